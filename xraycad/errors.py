@@ -10,7 +10,16 @@ class XRayCADError(Exception):
 
 
 class InputError(XRayCADError, ValueError):
-    """A file, click or option that cannot be used."""
+    """A file, click or option that cannot be used.
+
+    Attributes:
+        shareable: the cause in fixed words that quote no cell, path or name, for a report that
+            others will read. It is empty where the message alone exists.
+    """
+
+    def __init__(self, message: str = "", shareable: str = "") -> None:
+        super().__init__(message)
+        self.shareable = shareable
 
 
 class UnusableImageError(InputError):

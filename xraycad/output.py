@@ -1,34 +1,88 @@
-"""Writing files whole or not at all."""
+"""Writing one file whole or not at all."""
 
 import hashlib
 import json
 import os
 import secrets
+import shutil
+import sqlite3
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from xraycad.errors import OutputError
 
 DRAFT_PREFIX = ".draft-"
+_LOCK_FILE = ".xraycad.lock"
+_LOCK_WAIT_S = 120
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
-    """Give a draft path, which replaces `path` only if the block ends well."""
-    draft = path.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(4)}{''.join(path.suffixes[-2:])}")
+    """Give a draft path, which replaces `path` only if the block ends well.
+
+    A link stays a link, and a file keeps its permissions.
+    """
+    with naming_write_errors(path):
+        target = Path(os.path.realpath(path))
+        check_writable(path)
+        suffixes = "".join(target.suffixes[-2:])
+        draft = target.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(4)}{suffixes}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file)
+            if not target.exists():
+                draft.replace(target)
+            elif target.stat().st_nlink > 1:  # renaming would part it from its hard links
+                shutil.copyfile(draft, target)
+            else:
+                shutil.copymode(target, draft)
+                draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+@contextmanager
+def naming_write_errors(path: Path) -> Iterator[None]:
+    """Turn the system's refusal into an `OutputError` that names the file and what to do."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file)
-        draft.replace(path)
+        yield
     except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+        advice = ""
+        if isinstance(error, PermissionError):
+            advice = " If it is open in another program, such as Excel, close it and try again."
+        raise OutputError(f"Cannot write {path}: {error.strerror or error}.{advice}") from error
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an existing file that is read-only, or that another program holds open."""
+    with naming_write_errors(path):
+        if path.exists():
+            if not path.stat().st_mode & stat.S_IWUSR:
+                raise OutputError(f"{path} is read-only. Allow writing, or choose another place.")
+            path.open("r+b").close()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Let one thread or process at a time change the files of a folder.
+
+    SQLite's file lock works on every system, and ends with its process.
+    """
+    with naming_write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = sqlite3.connect(folder / _LOCK_FILE, timeout=_LOCK_WAIT_S)
+        lock.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        raise OutputError(f"Cannot write in {folder}: {error}.") from error
+    with closing(lock):
+        yield
 
 
 def write_bytes(path: Path, content: bytes) -> None:

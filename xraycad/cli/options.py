@@ -49,6 +49,12 @@ method = click.option(
 model = click.option(
     "--model", metavar="FILE", help="A model.json, or 'demo' for the demonstration."
 )
+scanner = click.option(
+    "--scanner",
+    default="",
+    metavar="NAME",
+    help="Name of the device, as the model knows it. Give it if the files name none.",
+)
 seed = click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Of the folds.")
 masks = click.option("--masks", is_flag=True, help="Also write each outline in masks/.")
 

@@ -27,7 +27,9 @@ class Radiograph:
         notes: what a user should know about the file.
         doubts: reasons for which no result from it can be `ok`.
         mirrored: whether the header puts the patient's right on the image's right.
-        uid: DICOM's SOP Instance UID, by which copies are found; empty where unknown.
+        uid: DICOM's SOP Instance UID; empty where unknown.
+        station: the device's station name and serial number; empty where unknown.
+        software: the device's software versions; empty where unknown.
     """
 
     pixels: NDArray[Any]
@@ -39,6 +41,8 @@ class Radiograph:
     doubts: tuple[str, ...] = ()
     mirrored: bool = False
     uid: str = ""
+    station: str = ""
+    software: str = ""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.size == 0:

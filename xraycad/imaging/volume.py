@@ -30,6 +30,10 @@ class Volume:
         notes: what a user should know about the file.
         doubts: reasons for which no result from it can be `ok`.
         resized_by: 4 x 4, from the file's own LPS positions, where the user gave the voxel size.
+        station: the device's station name and serial number; empty where unknown.
+        software: the device's software versions; empty where unknown.
+        date: of the acquisition, as YYYY-MM-DD; empty where unknown.
+        source_fingerprint: of the whole scan, where this is a saved part of one.
     """
 
     source: VoxelSource
@@ -38,6 +42,10 @@ class Volume:
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     resized_by: Floats | None = None
+    station: str = ""
+    software: str = ""
+    date: str = ""
+    source_fingerprint: str = ""
 
     def __post_init__(self) -> None:
         shape = getattr(self.source, "shape", self.grid.shape)
