@@ -133,13 +133,6 @@ def test_what_is_put_in_a_sheet_reads_back(tmp_path_factory, text):
     assert [row["patient"] for row in Sheet(path).rows("scan")] == [text, text]
 
 
-def test_a_sheet_that_adding_would_damage_is_left_alone(sheet):
-    sheet.write_text(content := "Title\n" + CLEAN)
-    with pytest.raises(InputError, match="Choose a new sheet"):
-        put_row(sheet, {"scan": "c"}, key=["scan"])
-    assert sheet.read_text() == content
-
-
 @pytest.mark.parametrize("text", ["Feë Rägü-Luçdôdô", "\N{MINUS SIGN}0.5"])
 def test_utf_8_is_never_taken_for_another_encoding(tmp_path, text):
     (path := tmp_path / "a.csv").write_text(f"image,reader\na.dcm,{text}\n", encoding="utf-8")

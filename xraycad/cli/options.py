@@ -34,10 +34,27 @@ def numbers(*counts: int) -> Callable[[Any, Any, Any], Any]:
     return parse
 
 
-def _pairs(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, str]:
+def _check_pairs(option: Any, texts: tuple[str, ...]) -> None:
     if not all("=" in text for text in texts):
         raise click.BadParameter(f"write it as {option.metavar}.")
-    return dict(text.rsplit("=", 1) for text in texts)
+
+
+def _columns(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    """Every repeat is kept: the sheet knows which columns may have one for each reader."""
+    _check_pairs(option, texts)
+    columns: dict[str, list[str]] = {}
+    for ours, theirs in (text.split("=", 1) for text in texts):
+        columns.setdefault(ours, []).append(theirs)
+    return columns
+
+
+def _labels(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, str]:
+    _check_pairs(option, texts)
+    labels: dict[str, str] = {}
+    for typed, meaning in (text.rsplit("=", 1) for text in texts):
+        if labels.setdefault(typed, meaning).casefold() != meaning.casefold():
+            raise click.BadParameter(f"'{typed}' has two meanings. Give it one.")
+    return labels
 
 
 out = click.option("--out", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
@@ -66,14 +83,14 @@ def sheet(command: Command) -> Command:
     @click.option(
         "--column",
         multiple=True,
-        callback=_pairs,
+        callback=_columns,
         metavar="NAME=YOURS",
-        help="What the sheet calls a column.",
+        help="What the sheet calls a column. Repeat reading=YOURS for each reader's column.",
     )
     @click.option(
         "--label",
         multiple=True,
-        callback=_pairs,
+        callback=_labels,
         metavar="TEXT=MEANING",
         help="What a diagnosis or reading means, such as 'pocket cyst=cyst'.",
     )
@@ -82,8 +99,7 @@ def sheet(command: Command) -> Command:
     def with_sheet(sheet: Path, column: Any, label: Any, worksheet: str, **others: Any) -> None:
         from xraycad.study.sheets import Sheet
 
-        columns = {ours.strip().lower(): theirs for ours, theirs in column.items()}
-        command(sheet=Sheet(sheet, columns, worksheet, label), **others)
+        command(sheet=Sheet(sheet, column, worksheet, label), **others)
 
     return with_sheet
 

@@ -4,10 +4,11 @@ import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from typing import Self
 
-from xraycad.study.sheets import plain
+from xraycad.study.sheets import plain, yes_or_no
 
 PROFUSIONS = ("0/-", "0/0", "0/1", "1/0", "1/1", "1/2", "2/1", "2/2", "2/3", "3/2", "3/3", "3/+")
 
@@ -21,6 +22,7 @@ OPACITY_SIZES_MM = {
     "u": (3.0, 10.0),
 }
 IRREGULAR_OPACITIES = "stu"
+UNREADABLE = 4  # the lowest image quality
 
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 _MONTHS = {"jan": "1", "feb": "2", "mar": "3", "mär": "3", "mrz": "3", "fév": "2", "ene": "1"}
@@ -28,6 +30,12 @@ _WORDS = {
     True: ("yes", "y", "true", "positive", "pos", "+", "abnormal", "是", "有", "阳性"),
     False: ("no", "n", "false", "negative", "neg", "normal", "否", "无", "阴性", "正常", "无尘肺"),
     None: ("u/r", "ur", "q4", "unreadable"),
+}
+_QUALITIES = {
+    **dict.fromkeys(("good", "excellent", "i", "一级"), 1),
+    **dict.fromkeys(("acceptable", "ok", "fair", "ii", "二级"), 2),
+    **dict.fromkeys(("poor", "iii", "三级"), 3),
+    **dict.fromkeys(("unacceptable", "iv", "四级", *_WORDS[None]), UNREADABLE),
 }
 _STAGE = re.compile(r"(?:stage ?|category ?|尘肺)?(0|o|i{1,3}|[123一二三壹贰叁])期?\+?")
 _LARGE_OPACITY = re.compile(r"(?:^|[ ,;])([abc])$")
@@ -54,20 +62,21 @@ class Reading:
         return cls(bool(large_opacity) or (profusion or 0) >= 3, profusion, large_opacity)
 
 
+@lru_cache(maxsize=1024)
 def parse_reading(text: str) -> Reading | None:
     """An ILO code, a GBZ stage or a yes or no, however it was typed; None if it is none of these.
 
     A code that a spreadsheet turned into a date is recovered. 1/2 and 2/1, or 2/3 and 3/2, then
     depend on that computer's language: such a reading is positive, with no profusion.
     """
-    text = plain(text)
+    text = re.sub(r"^(\d+)[.,]0$", r"\1", plain(text))
     if text in _WORDS[None]:  # first, since u/r is also a pair of shapes
         return Reading(None)
     text = _SHAPES.sub("", text).removeprefix("ilo").strip(" ,;")
     for positive, words in _WORDS.items():
         if text in words:
             return Reading(positive)
-    if stage := _STAGE.fullmatch(text.removesuffix(".0").removesuffix(",0")):
+    if stage := _STAGE.fullmatch(text):
         return Reading(stage[1] not in "0o")
     large = ""
     if match := _LARGE_OPACITY.search(text):
@@ -81,6 +90,32 @@ def parse_reading(text: str) -> Reading | None:
     if codes := _codes_behind_date(text):
         return Reading(True, PROFUSIONS.index(min(codes)) if len(codes) == 1 else None, large)
     return None
+
+
+def is_two_digit_code(text: str) -> bool:
+    """Whether plain text is a profusion without its slash, such as 01 or `10 q/q`."""
+    match = re.fullmatch(r"(\d)(\d)(?:[ ,;]+[abc])?", _SHAPES.sub("", text).strip(" ,;"))
+    return match is not None and f"{match[1]}/{match[2]}" in PROFUSIONS
+
+
+def parse_large_opacity(text: str) -> Reading | None:
+    """A category, a yes or a no; None if it is none of these."""
+    text = plain(text).removeprefix("category ")
+    if text in ("", "-", "none", "absent"):
+        return Reading(False)
+    if (present := yes_or_no(text)) is not None:
+        return Reading(present)
+    reading = parse_reading(text)
+    if reading is None or reading.positive is None or reading.profusion is not None:
+        return None
+    return reading
+
+
+def parse_quality(text: str) -> int | None:
+    """From 1 (good) to 4 (unreadable); None if it is neither a grade nor a grade's name."""
+    text = plain(text)
+    grade = re.fullmatch(r"(?:q|grade |quality )?([1-4])(?:[.,]0|级|\W+[a-z]+\W*)?", text)
+    return int(grade[1]) if grade else _QUALITIES.get(text)
 
 
 def _codes_behind_date(text: str) -> set[str]:

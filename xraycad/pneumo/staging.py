@@ -4,20 +4,33 @@ This is the 2015 text without its amendment, and without the further routes for 
 exposure. A diagnosis also needs an exposure history and the exclusion of other disease.
 """
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from numbers import Real
+from os import PathLike
 from typing import Any, Self
 
 from xraycad.errors import InputError
-from xraycad.pneumo.readings import PROFUSIONS, parse_reading, safe_code
+from xraycad.pneumo.readings import (
+    PROFUSIONS,
+    UNREADABLE,
+    parse_large_opacity,
+    parse_quality,
+    parse_reading,
+    safe_code,
+)
 from xraycad.pneumo.zones import ZONES
-from xraycad.study.sheets import read_sheet
-from xraycad.study.tables import put_row
+from xraycad.study.sheet_editing import get_row, put_row
+from xraycad.study.sheets import Row, as_path, plain
 
 LARGE_OPACITIES = ("", "A", "B", "C")
-UNREADABLE = 4
+_ZONE_COLUMNS = {zone: f"zone_{zone.lower()}" for zone in ZONES}
+_COLUMNS = ("patient", "quality", "overall", "large_opacity", "large_opacity_mm", "aggregation")
+_AXES = re.compile(r"(\d+(?:[.,]\d+)?)(?: ?(?:mm)? ?[x\u00d7*] ?(\d+(?:[.,]\d+)?))? ?(?:mm)?")
+
+File = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -52,14 +65,26 @@ class Grades:
     aggregation: bool = False
 
     def __post_init__(self) -> None:
-        for given, allowed in (
-            (self.zones, ZONES),
-            ([*self.zones.values(), self.overall or "0/0"], PROFUSIONS),
-            ([self.large_opacity or "A"], LARGE_OPACITIES[1:]),
-            ([str(self.quality or 1)], "1234"),
+        if not isinstance(self.zones, Mapping):
+            raise InputError("Give the zones as a dict, such as {'RU': '1/0'}.")
+        for name, given, allowed in (
+            ("zone", self.zones, ZONES),
+            ("profusion", self.zones.values(), PROFUSIONS),
+            ("overall profusion", [self.overall], ("", *PROFUSIONS)),
+            ("large opacity", [self.large_opacity], LARGE_OPACITIES),
+            ("quality", [self.quality], range(UNREADABLE + 1)),
+            ("aggregation", [self.aggregation], (False, True)),
         ):
-            if unknown := set(given) - set(allowed):
-                raise InputError(f"'{min(unknown)}' is not one of {', '.join(allowed)}.")
+            for value in given:
+                if value not in allowed:
+                    choices = ", ".join(str(choice) for choice in allowed if choice != "")
+                    raise InputError(f"The {name} {value!r} is not one of {choices}.")
+        axes = tuple(self.large_opacity_mm) if isinstance(self.large_opacity_mm, Iterable) else ()
+        if len(axes) != 2 or not all(
+            isinstance(a, Real) and 0 <= float(a) < math.inf for a in axes
+        ):
+            raise InputError("Give the large opacity's axes as two lengths in mm, such as 20, 10.")
+        object.__setattr__(self, "large_opacity_mm", axes)
 
     @property
     def is_complete(self) -> bool:
@@ -76,7 +101,9 @@ class Grades:
         categories = [int(code[0]) for code in self.zones.values()]
         highest, extent = max(categories), sum(category > 0 for category in categories)
         long_mm, short_mm = sorted(self.large_opacity_mm, reverse=True)
-        caveats = ["Quality 3 may not be used for a first diagnosis."] * (self.quality == 3)
+        caveats = []
+        if self.quality == 3:
+            caveats.append("Quality 3 may not be used for a first diagnosis.")
         large = bool(self.large_opacity) or long_mm > 10
         if (long_mm >= 20 and short_mm > 10) or (
             highest == 3 and extent > 4 and (large or self.aggregation)
@@ -91,48 +118,66 @@ class Grades:
         return Stage("I" if extent > 1 else "none", tuple(caveats))
 
     @classmethod
-    def load(cls, sheet: Path, image: Path, reader: str) -> tuple[Self | None, str]:
-        """The grades and the patient that `save` put in a sheet, if any."""
-        for row in read_sheet(sheet, ["image"]) if sheet.is_file() else []:
-            if row["reader"] == reader.strip() and row.path("image").resolve() == image.resolve():
-                cells = {zone: row[f"zone_{zone.lower()}"] for zone in ZONES}
-                axes = re.findall(r"[\d.]+", row["large_opacity_mm"]) or (0, 0)
-                grades = cls(
-                    {zone: _code(cell) for zone, cell in cells.items() if _code(cell)},
-                    _code(row["overall"]),
-                    int(row["quality"]) if row["quality"].isdigit() else 0,
-                    row["large_opacity"],
-                    (float(axes[0]), float(axes[-1])),
-                    row["aggregation"] == "yes",
-                )
-                return grades, row["patient"]
-        return None, ""
+    def load(cls, sheet: File, image: File, reader: str) -> tuple[Self | None, str]:
+        """The grades and the patient that `save` put in a sheet, if any.
 
-    def save(self, sheet: Path, image: Path, patient: str, reader: str, **more: Any) -> None:
+        Raises:
+            InputError: if a cell of that row cannot be understood.
+        """
+        key = {"image": as_path(image, "image"), "reader": _text(reader, "reader")}
+        row = get_row(as_path(sheet, "sheet"), key, [*_COLUMNS, *_ZONE_COLUMNS.values()])
+        if row is None:
+            return None, ""
+        quality = parse_quality(row["quality"]) if row["quality"] else 0
+        if quality is None:
+            raise row.problem("quality", "is not a quality from 1 (good) to 4 (unreadable)")
+        large = parse_large_opacity(row["large_opacity"])
+        if large is None or (large.positive and not large.large_opacity):
+            raise row.problem("large_opacity", "is not A, B, C or no")
+        axes = _AXES.fullmatch(plain(row["large_opacity_mm"]) or "0")
+        if axes is None:
+            raise row.problem("large_opacity_mm", "is not two lengths in mm, such as 20 x 10")
+        long_mm, short_mm = (float(axis.replace(",", ".")) for axis in axes.groups("0"))
+        grades = cls(
+            {zone: _code(row, column) for zone, column in _ZONE_COLUMNS.items() if row[column]},
+            _code(row, "overall") if row["overall"] else "",
+            quality,
+            large.large_opacity,
+            (long_mm, short_mm),
+            bool(row.flag("aggregation")),
+        )
+        return grades, row.text("patient")
+
+    def save(self, sheet: File, image: File, patient: str, reader: str, **more: Any) -> None:
         """Put this reader's row for an image in a training sheet."""
-        if not patient.strip() or not reader.strip():
+        patient, reader = _text(patient, "patient"), _text(reader, "reader")
+        if not patient or not reader:
             raise InputError("A reading needs the patient's code and the reader's name.")
         overall = safe_code(PROFUSIONS.index(self.overall)) if self.overall else ""
         reading = "U/R" if self.quality == UNREADABLE else f"{overall} {self.large_opacity}".strip()
         if max(self.large_opacity_mm) > 10 and not self.large_opacity and reading != "U/R":
             reading = "yes"  # a large opacity, though its category has not been given
         stage = self.stage()
-        row: dict[str, str | Path] = {
-            "image": image,
-            "patient": patient.strip(),
-            "reader": reader.strip(),
-        }
+        row = {"image": as_path(image, "image"), "patient": patient, "reader": reader}
         row |= {"reading": reading, "quality": str(self.quality or ""), "overall": overall}
-        for zone in ZONES:
+        for zone, column in _ZONE_COLUMNS.items():
             code = self.zones.get(zone)
-            row[f"zone_{zone.lower()}"] = safe_code(PROFUSIONS.index(code)) if code else ""
+            row[column] = safe_code(PROFUSIONS.index(code)) if code else ""
         row["large_opacity"] = self.large_opacity
         row["large_opacity_mm"] = "{:g} x {:g}".format(*self.large_opacity_mm)
         row["aggregation"] = "yes" if self.aggregation else "no"
         row |= {"gbz_stage": stage.name, "gbz_caveats": " ".join(stage.caveats)}
-        put_row(sheet, row | more, key=("image", "reader"))
+        put_row(as_path(sheet, "sheet"), row | more, key=("image", "reader"))
 
 
-def _code(cell: str) -> str:
-    reading = parse_reading(cell)
-    return "" if reading is None or reading.profusion is None else PROFUSIONS[reading.profusion]
+def _text(text: object, what: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"Give the {what} as text, not as {type(text).__name__}.")
+    return text.strip()
+
+
+def _code(row: Row, column: str) -> str:
+    reading = parse_reading(row[column])
+    if reading is None or reading.profusion is None:
+        raise row.problem(column, "is not one profusion; write it as P1_2, which Excel keeps")
+    return PROFUSIONS[reading.profusion]

@@ -12,7 +12,7 @@ from xraycad.imaging.grid import Grid
 from xraycad.imaging.itk_files import nrrd_bytes
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph
-from xraycad.output import write_bytes
+from xraycad.output import check_writable, write_bytes
 from xraycad.pneumo.readings import parse_reading
 from xraycad.pneumo.staging import Grades
 from xraycad.study.tables import put_row
@@ -33,6 +33,7 @@ def add_radiograph(
     """
     if isinstance(reading, str) and parse_reading(reading) is None:
         raise InputError(f"'{reading}' is no ILO code, GBZ stage, yes or no.")
+    check_writable(sheet)  # before the lungs that it names are replaced
     if not case["image"].exists():
         row_mm, column_mm = radiograph.pixel_size_mm or (1, 1)
         grid = Grid.aligned((1, *radiograph.pixels.shape), (column_mm, row_mm, 1))

@@ -1,50 +1,119 @@
 """Reading a study sheet as people save it: CSV, TSV or a workbook. Every cell becomes text."""
 
-import csv
-import datetime
-import io
 import re
-import unicodedata
-import zipfile
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from os import PathLike
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
 from xraycad.errors import InputError, reading
+from xraycad.study.columns import UNITS_MM, Columns, chosen_columns, column_name, plain, unit_mm
+from xraycad.study.delimited import Delimited, unguarded
+from xraycad.study.sheet_paths import PathFinder
+from xraycad.study.workbooks import UNCALCULATED, is_workbook, worksheets
 
-MAX_ROWS = 500_000
-_MAX_UNPACKED_MB = 1000
+__all__ = [
+    "Header",
+    "Row",
+    "Sheet",
+    "as_path",
+    "column_notes",
+    "find_header",
+    "patient_key",
+    "plain",
+    "read_sheet",
+    "refuse_look_alikes",
+    "rows_below",
+    "yes_or_no",
+]
+
 _HEADER_WITHIN_ROWS = 30
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_LONGEST_QUOTE = 200
+_ERROR = re.compile(r"#(N/[ADV]|NV|[^\W\d][\w/]*[!?]|[¡¿].+)|Err:\d+", re.IGNORECASE)
+_LENGTH = re.compile(rf"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?({'|'.join(UNITS_MM)})?")
+_YES = ("yes", "y", "true", "t", "1", "1.0", "是", "有", "ja", "wahr", "oui", "vrai")
+_NO = ("no", "n", "false", "f", "0", "0.0", "否", "无", "nein", "falsch", "non", "faux")
 
 
-def plain(text: str) -> str:
-    """Lower case, with single spaces and no full-width or invisible characters."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return " ".join("".join(c for c in folded if unicodedata.category(c) != "Cf").split())
+def patient_key(text: str) -> str:
+    """The same for the spellings of one code: `007`, `7` and `7.0`, or `P-007` and `p7`."""
+    key = re.sub(r"^(\d+)[.,]0+$", r"\1", plain(text))
+    key = re.sub(r"[\s_.,:/#\u2010-\u2015\u2212-]+", "-", key)
+    key = re.sub(r"(?<!\d)-|-(?!\d)", "", key)  # 1-23 and 12-3 stay apart
+    return re.sub(r"(?<!\d)0+(?=\d)", "", key) or plain(text)
+
+
+def yes_or_no(text: str) -> bool | None:
+    """None if the text is neither."""
+    text = plain(text)
+    return text in _YES if text in _YES + _NO else None
+
+
+def as_path(path: object, what: str) -> Path:
+    """An argument that must be a path."""
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"Give the {what} as a path, not as {type(path).__name__}.")
+    return Path(path)
 
 
 @dataclass(frozen=True)
 class Header:
-    """The row of column names: its number, its cells as typed, and our names for them."""
+    """The row of column names.
 
+    Attributes:
+        path: the sheet.
+        number: what a spreadsheet shows beside it.
+        cells: as typed.
+        ours: our name for each place that has one of our columns.
+        columns: what was looked for.
+        below: the cells of each row.
+    """
+
+    path: Path
     number: int
     cells: list[str]
-    names: list[str]
+    ours: Mapping[int, str]
+    columns: Columns
     below: list[Mapping[str, str]] = field(default_factory=list, repr=False, compare=False)
 
     @cached_property
-    def endings(self) -> Counter[tuple[str, ...]]:
-        """How many different absolute paths of the sheet end in each way."""
-        typed = {cell.strip('"') for row in self.below for cell in row.values()}
-        paths = {path for path in map(PureWindowsPath, typed) if path.anchor}
-        return Counter(p.parts[start:] for p in paths for start in range(1, len(p.parts)))
+    def names(self) -> list[str]:
+        """What each column is called in a `Row`. An unused one never takes a name of ours."""
+        names, taken = [], {"", *self.ours.values(), *self.columns.chosen}
+        for place, name in enumerate(map(column_name, self.cells)):
+            names.append(self.ours.get(place) or (f"#{place}" if name in taken else name))
+            taken.add(name)
+        return names
+
+    @cached_property
+    def typed(self) -> dict[str, str]:
+        """What the sheet calls each of `names`."""
+        return {n: " ".join(cell.split()) for n, cell in zip(self.names, self.cells, strict=True)}
+
+    @cached_property
+    def units_mm(self) -> dict[str, float | None]:
+        """The unit that each column states; see `unit_mm`."""
+        return {name: unit_mm(typed) for name, typed in self.typed.items()}
+
+    @cached_property
+    def unused(self) -> dict[str, str]:
+        """Each named column that is not ours, and the one of ours that it may be meant for."""
+        names = (name for place, name in enumerate(self.names) if place not in self.ours)
+        return {n: self.columns.resembles(self.typed[n]) for n in names if self.typed[n]}
+
+    @cached_property
+    def finder(self) -> PathFinder:
+        """Finds the files that the rows name."""
+        return PathFinder(self.path, self.below)
+
+    def option(self, name: str) -> str:
+        """The option that would use an unused column as the one that it resembles."""
+        ours, used = self.unused[name], set(self.ours.values())
+        if ours in used and ours in self.columns.by_reader:
+            ours = next(n for k in range(2, len(used) + 3) if (n := f"{ours}_{k}") not in used)
+        return f'--column "{ours}={self.typed[name]}"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,37 +129,59 @@ class Row:
         return self.cells.get(column, "")
 
     def problem(self, column: str, cause: str) -> InputError:
-        """An error that names the cell."""
-        return InputError(f"Row {self.number}, column {column}: '{self[column]}' {cause}.")
+        """An error that names the cell. `cause` is in fixed words, since a report may share it."""
+        cell = " ".join(self[column].split())
+        if cell == UNCALCULATED:
+            cause = "is a formula with no saved value; open the workbook in Excel and save it"
+        elif _ERROR.fullmatch(cell):
+            cause = "is a spreadsheet's error value; correct its formula, or type the value"
+        if len(cell) > _LONGEST_QUOTE:
+            cell = f"{cell[:_LONGEST_QUOTE]}..."
+        typed = self.header.typed.get(column, column)
+        return InputError(
+            f"Row {self.number}, column {typed}: '{cell}' {cause}.", f"The {column} cell {cause}."
+        )
 
-    def require(self, column: str) -> str:
-        """A cell that must not be empty."""
-        if not self[column]:
-            raise InputError(f"Row {self.number} has no {column}.")
+    def text(self, column: str) -> str:
+        """A cell that may be empty, but not an error value such as #N/A."""
+        if _ERROR.fullmatch(self[column]):
+            raise self.problem(column, "is an error value")
         return self[column]
 
+    def require(self, column: str) -> str:
+        """A cell that must not be empty, nor an error value."""
+        if not self[column]:
+            raise InputError(f"Row {self.number} has no {column}.", f"The {column} cell is empty.")
+        return self.text(column)
+
+    def flag(self, column: str) -> bool | None:
+        """A yes or a no; None if the cell is empty."""
+        flag = yes_or_no(self[column])
+        if flag is None and self[column]:
+            raise self.problem(column, "is neither yes nor no")
+        return flag
+
     def millimetres(self, column: str) -> float:
-        """A length, with a decimal point or comma. No length here has a thousands separator."""
-        text = plain(self.require(column)).removesuffix("mm").replace("\N{MINUS SIGN}", "-").strip()
-        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", text):
+        """A length, in the unit that the cell or its column states, or else in mm.
+
+        It has a decimal point or comma. No length here has a thousands separator.
+        """
+        match = _LENGTH.fullmatch(plain(self.require(column)).replace("\N{MINUS SIGN}", "-"))
+        unit = UNITS_MM[match[2]] if match and match[2] else self.header.units_mm[column]
+        if match is None or unit is None:
             raise self.problem(column, "is not a number of mm")
-        return float(text.replace(",", "."))
+        number = float(match[1].replace(",", "."))
+        return number if unit == 1 else round(number * unit, 9)
 
     def path(self, column: str) -> Path:
         """A file relative to the sheet, also where it was typed on Windows."""
-        typed = self.require(column).strip('"')
-        exact = self.folder / typed.replace("\\", "/")
-        if exact.exists():
-            return exact
-        # Moved from another computer: the longest end of the path that lies beside the sheet,
-        # unless another path ends in the same way.
-        windows = PureWindowsPath(typed)
-        parts = windows.parts[bool(windows.anchor) :]
-        starts = range(len(parts)) if windows.anchor else [0]
-        ends = (
-            parts[s:] for s in starts if not windows.anchor or self.header.endings[parts[s:]] < 2
-        )
-        return next(filter(None, (_find(self.folder, end) for end in ends)), exact)
+        typed = self.require(column)
+        try:
+            return self.header.finder.find(typed)
+        except PermissionError as error:
+            raise self.problem(column, "is in a folder that you may not read") from error
+        except (OSError, ValueError) as error:
+            raise self.problem(column, "is too long, or is not a usable path") from error
 
 
 @dataclass(frozen=True)
@@ -99,184 +190,209 @@ class Sheet:
 
     Attributes:
         path: the file.
-        columns: our name to the sheet's, for columns that it calls something else.
-        worksheet: needed where several of a workbook's have the columns.
+        columns: our name to the sheet's, for columns that it calls something else. `reading` may
+            have a list, with a column for each reader. An empty name says that there is none.
+        worksheet: needed where several of a workbook's have the columns, or for a hidden one.
         labels: a diagnosis or reading as typed, to what it means.
     """
 
     path: Path
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     worksheet: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", as_path(self.path, "sheet"))
+        if not isinstance(self.worksheet, str | None):
+            raise InputError(f"Give the worksheet by its name, not as {self.worksheet!r}.")
+        if not isinstance(self.columns, Mapping) or not all(
+            isinstance(theirs, Sequence) and _are_texts([ours, *theirs])
+            for ours, theirs in self.columns.items()
+        ):
+            raise InputError("Give columns as a dict of texts, such as {'patient': 'Worker'}.")
+        if not isinstance(self.labels, Mapping) or not _are_texts(
+            [*self.labels, *self.labels.values()]
+        ):
+            raise InputError("Give labels as a dict of texts, such as {'1': 'cyst'}.")
+        for typed, meaning in self.labels.items():
+            if self.meanings[plain(typed)] != plain(meaning):
+                raise InputError(f"--label gives '{typed}' two meanings. Give it one.")
 
     @classmethod
     def of(cls, sheet: "str | PathLike[str] | Sheet") -> "Sheet":
         """From a path, for a sheet that needs no options."""
-        return sheet if isinstance(sheet, Sheet) else cls(Path(sheet))
+        return sheet if isinstance(sheet, Sheet) else cls(as_path(sheet, "sheet"))
 
-    def rows(self, *required: str) -> list[Row]:
+    @cached_property
+    def meanings(self) -> dict[str, str]:
+        """`labels` in plain form."""
+        return {plain(typed): plain(meaning) for typed, meaning in self.labels.items()}
+
+    def rows(
+        self, *required: str, optional: Collection[str] = (), by_reader: Collection[str] = ()
+    ) -> list[Row]:
         """See `read_sheet`."""
-        return read_sheet(self.path, required, self.columns, self.worksheet)
+        return read_sheet(self.path, required, self.columns, self.worksheet, optional, by_reader)
 
     def label(self, row: Row, column: str) -> str:
         """A cell in plain form, or what the user says that it means."""
         typed = plain(row[column])
-        return next((plain(to) for old, to in self.labels.items() if plain(old) == typed), typed)
+        return self.meanings.get(typed, typed)
 
 
-def _find(folder: Path, parts: tuple[str, ...]) -> Path | None:
-    """Below a folder, in any letter case."""
-    for part in parts:
-        if not folder.is_dir():
-            return None
-        matches = [folder / part] if (folder / part).exists() else None
-        matches = matches or [p for p in folder.iterdir() if plain(p.name) == plain(part)]
-        if len(matches) != 1:
-            return None
-        folder = matches[0]
-    return folder
+def _are_texts(values: Iterable[object]) -> bool:
+    return all(isinstance(value, str) for value in values)
 
 
 def read_sheet(
     path: Path,
     required: Collection[str],
-    names: Mapping[str, str] | None = None,
+    names: Mapping[str, str | Sequence[str]] | None = None,
     worksheet: str | None = None,
+    optional: Collection[str] = (),
+    by_reader: Collection[str] = (),
 ) -> list[Row]:
-    """The rows below the first one that holds the required column names.
+    """The rows below the header, which is the row that holds the required column names.
 
-    `required` is in lower case; `names` and `worksheet` are as in `Sheet`.
+    Args:
+        path: the file.
+        required: our names for the columns that it must have.
+        names: as `Sheet.columns`.
+        worksheet: as in `Sheet`.
+        optional: all the other columns that are read. Evident spellings of both kinds are accepted.
+        by_reader: optional columns that may be repeated for each reader, as `reading_2`.
     """
-    ours = {_column_name(theirs): name for name, theirs in (names or {}).items()}
-    wanted = {*required, *ours.values()}
+    known = list(dict.fromkeys([*required, *optional, *by_reader]))
+    columns = Columns(known, by_reader, chosen_columns(names or {}, known, by_reader))
+    for name in columns.chosen:
+        if optional and not columns.recognise(name):
+            raise InputError(f"--column {name} is not one of our columns: {', '.join(known)}.")
     with reading(path):
-        with path.open("rb") as file:
-            is_workbook = file.read(4) in _WORKBOOK_MARKS
-        found, nearest = [], wanted
-        for title, lines in _worksheets(path) if is_workbook else _delimited(path):
-            numbered = enumerate(lines, 1)
-            for number, line in islice(numbered, _HEADER_WITHIN_ROWS):
-                header = _header(line, ours)
-                nearest = min(nearest, wanted - set(header), key=len)
-                if wanted <= set(header):
-                    if worksheet is None or plain(worksheet) == plain(title):
-                        found.append((title, Header(number, line, header), numbered))
-                    break
-        if not found:
-            raise _no_header(path, nearest or wanted, names or {}, worksheet)
-        if is_workbook and len(found) > 1:
-            titles = ", ".join(title for title, _, _ in found)
-            raise InputError(f"Choose a worksheet of {path.name} with --worksheet: {titles}.")
-        return _rows(path, *found[0][1:])
-
-
-def _no_header(
-    path: Path, missing: set[str], names: Mapping[str, str], worksheet: str | None
-) -> InputError:
-    where = f"Worksheet '{worksheet}' of {path.name}" if worksheet else path.name
-    wanted = ", ".join(sorted(names.get(name, name) for name in missing))
-    return InputError(f"{where} has no column {wanted}; name yours with --column NAME=YOURS.")
-
-
-def _header(line: list[str], ours: Mapping[str, str]) -> list[str]:
-    """A column that the user mapped hides the one that happens to bear our name."""
-    theirs = [_column_name(cell) for cell in line]
-    return [ours.get(name, "" if name in ours.values() else name) for name in theirs]
-
-
-def _column_name(text: str) -> str:
-    return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[]mm[)\]]", "", plain(text)).strip(" *:'\""))
-
-
-def _rows(path: Path, header: Header, lines: Iterable[tuple[int, list[str]]]) -> list[Row]:
-    rows = []
-    for number, line in lines:
-        cells = [cell.replace("\ufeff", "").replace("\u200b", "").strip() for cell in line]
-        if not any(cells) or list(map(_column_name, cells[:2])) == header.names[:2]:
-            continue
-        if any(cells[len(header.names) :]):
-            raise InputError(
-                f"Row {number} of {path.name} has more cells than the header; "
-                "put quotes around a cell that holds the separator."
-            )
-        named: dict[str, str] = {}
-        for name, cell in zip(header.names, cells, strict=False):
-            if name and cell and named.setdefault(name, _unguarded(cell)) != _unguarded(cell):
-                raise InputError(f"Row {number} of {path.name} has two columns {name} that differ.")
-        header.below.append(named)
-        rows.append(Row(number, named, path.parent, header))
+        if not is_workbook(path):
+            text = Delimited.read(path)
+            readings = {separator: text.lines(separator) for separator in text.separators}
+            separator, header = find_header(path, readings, columns, required)[0]
+            rows = rows_below(header, text.lines(separator))
+        else:
+            pages, hidden = worksheets(path, worksheet)
+            hint = f" Hidden worksheets are read only with --worksheet: {', '.join(hidden)}."
+            found = find_header(path, pages, columns, required, hint if hidden else "")
+            if len(found) > 1:
+                titles = ", ".join(title for title in pages if title in dict(found))
+                raise InputError(f"Choose a worksheet of {path.name} with --worksheet: {titles}.")
+            rows = rows_below(found[0][1], pages[found[0][0]])
     if not rows:
         raise InputError(f"{path.name} has no rows below its header.")
     return rows
 
 
-def _unguarded(cell: str) -> str:
-    """Without the marks that keep a spreadsheet from reading text as a number or a formula."""
-    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell.removeprefix("'")
+def find_header(
+    path: Path,
+    pages: Mapping[str, Iterable[list[str]]],
+    columns: Columns,
+    required: Collection[str],
+    hint: str = "",
+) -> list[tuple[str, Header]]:
+    """The header of each worksheet, or under each separator, that has one; the fullest first."""
+    found, nearest, failure = [], columns.missing([], required), None
+    for title, lines in pages.items():
+        headers = []
+        try:
+            for number, line in enumerate(islice(lines, _HEADER_WITHIN_ROWS), 1):
+                missing = columns.missing(line, required)
+                nearest = min(nearest, missing, key=len)
+                if not missing:
+                    headers.append(Header(path, number, line, columns.names(line), columns))
+                    if len(set(headers[-1].ours.values())) > 1:
+                        break  # a title may hold one of our names, but hardly two
+        except InputError as error:  # perhaps only because this is the wrong separator
+            failure = failure or error
+        if headers:
+            found.append((title, max(headers, key=_fullness)))
+    if not found:
+        raise failure or InputError(
+            f"{path.name} has no column {', '.join(nearest)}; name yours with --column NAME=YOURS."
+            + hint
+        )
+    return sorted(found, key=lambda entry: (-_fullness(entry[1]), -len(entry[1].cells)))
 
 
-def _check_length(path: Path, rows: int) -> None:
-    if rows > MAX_ROWS + 1:
-        raise InputError(f"{path.name} is past a sheet's limit of {MAX_ROWS:,} rows.")
+def _fullness(header: Header) -> int:
+    return len(set(header.ours.values()))
 
 
-def _delimited(path: Path) -> Iterator[tuple[str, Iterable[list[str]]]]:
-    """The text under each separator; the header shows which one is right."""
-    from charset_normalizer import from_bytes
-
-    with path.open(encoding="latin-1") as file:
-        _check_length(path, sum(1 for _ in islice(filter(_is_filled, file), MAX_ROWS + 2)))
-    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=0.9)
-    # Text is hardly ever valid UTF-8 by chance, however odd its names look.
-    decoded = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
-    if decoded is None:
-        raise InputError(f"{path.name} is not a CSV, TSV or xlsx sheet.")
-    text = str(decoded)
-    for separator in ",;\t|":
-        lines = io.StringIO(text, newline="")
-        yield "", _whole_lines(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-
-
-def _is_filled(line: str) -> bool:
-    return bool(line.strip("\0\r\n,;\t "))
-
-
-def _whole_lines(reader: Any) -> Iterator[list[str]]:
-    """A quote that is never closed would swallow the rows below it without a word."""
-    start = 1
-    for line in reader:
-        if reader.line_num > start and any(
-            cell.count(reader.dialect.delimiter) > 3 and "\n" in cell for cell in line
+def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
+    """Empty rows and repeats of the header are skipped."""
+    path, names, folder, rows = header.path, header.names, header.path.parent, []
+    titles = {name: column_name(header.cells[place]) for place, name in header.ours.items()}
+    first = min(header.ours)
+    first_title = header.cells[first].strip().casefold()
+    twins = [(names.index(name), p) for p, name in header.ours.items() if names.index(name) < p]
+    for number, line in islice(enumerate(lines, 1), header.number, None):
+        cells = [cell.replace("\ufeff", "").replace("\u200b", "").strip() for cell in line]
+        if not any(cells):
+            continue
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"Row {number} of {path.name} has more cells than the header; "
+                "put quotes around a cell that holds the separator."
+            )
+        named = {n: unguarded(cell) for n, cell in zip(names, cells, strict=False) if cell}
+        if named.get(names[first], "").casefold() == first_title and all(
+            column_name(cell) == titles[name] for name, cell in named.items() if name in titles
         ):
-            raise InputError(f"Line {start} opens a quote that it does not close.")
-        start = reader.line_num + 1
-        yield line
+            continue
+        for one, other in twins:
+            if "".join(cells[one : one + 1]) != "".join(cells[other : other + 1]):
+                raise InputError(
+                    f"Row {number} of {path.name} has two columns {names[one]} that differ. "
+                    "Give each column its own name."
+                )
+        header.below.append(named)
+        rows.append(Row(number, named, folder, header))
+    return rows
 
 
-def _worksheets(path: Path) -> Iterator[tuple[str, Iterable[list[str]]]]:
-    from python_calamine import CalamineWorkbook
-
-    if zipfile.is_zipfile(path):
-        _check_packed(path)
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
-    for title in book.sheet_names:
-        lines = book.get_sheet_by_name(title, load_merged_cells=False).to_python(False)
-        yield title, ([_cell_text(cell) for cell in line] for line in lines)
-
-
-def _check_packed(path: Path) -> None:
-    """Count a workbook's rows before anything is built from them."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > _MAX_UNPACKED_MB * 1e6:
-            raise InputError(f"{path.name} unpacks past the limit of {_MAX_UNPACKED_MB} MB.")
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                blocks = iter(lambda part=part: part.read(1 << 20), b"")  # type: ignore[misc]
-                _check_length(path, sum(block.count(b"</row>") for block in blocks))
+def column_notes(rows: Sequence[Row]) -> list[str]:
+    """Sentences on the columns that were not used. They quote the sheet, so do not share them."""
+    if not rows:
+        return []
+    header = rows[0].header
+    unused = [f"'{header.typed[name]}'" for name in header.unused]
+    unnamed = {name for name in header.names if not header.typed[name]}
+    filled = {name for cells in header.below for name in unnamed & cells.keys()} if unnamed else ()
+    unused += [f"column {n} (no name)" for n, name in enumerate(header.names, 1) if name in filled]
+    notes = [f"These columns were not used: {', '.join(unused)}."] if unused else []
+    for name, ours in header.unused.items():
+        if ours and (ours not in header.ours.values() or ours in header.columns.by_reader):
+            notes.append(
+                f"Column '{header.typed[name]}' looks like {ours}. "
+                f"To use it, add {header.option(name)}."
+            )
+    return notes
 
 
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, datetime.date):
-        return f"{cell:%Y-%m-%d}"
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+def refuse_look_alikes(
+    rows: Sequence[Row], column: str, could_count: Callable[[Row, str], bool]
+) -> None:
+    """Stop where an unused column looks like `column`, and ignoring it could change a label.
+
+    `could_count` says whether a row's cell in a column would count if that were `column`.
+    """
+    header = rows[0].header
+    for name, ours in header.unused.items():
+        if header.columns.stem(ours) == column and any(
+            row[name] and could_count(row, name) for row in rows
+        ):
+            raise InputError(
+                f"Column '{header.typed[name]}' of {header.path.name} looks like {column}, and "
+                f"could change labels. To use it, add {header.option(name)}. To ignore it, add "
+                f'--column "{_choice(header, column)}".'
+            )
+
+
+def _choice(header: Header, column: str) -> str:
+    """The option that keeps a column as it is now read."""
+    names = [name for name in header.ours.values() if header.columns.stem(name) == column]
+    options = [f"{name}={header.typed[name]}" for name in names]
+    return '" --column "'.join(options if column in names else [f"{column}=", *options])

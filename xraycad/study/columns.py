@@ -1,0 +1,179 @@
+"""Which of a sheet's columns are ours, however they are spelled, and which only look like ours."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import count
+
+from xraycad.errors import InputError
+
+UNITS_MM = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "μm": 1e-3, "micron": 1e-3, "microns": 1e-3}
+_LENGTHS = ("x", "y", "z", "inner", "outer", "pixel_size", "voxel_size")
+_UNIT = re.compile(rf"(.+?)_(?:in_)?({'|'.join(UNITS_MM)})")
+_NOT_MM = re.compile(r"(?:^|_)(?:px|pixels|voxels|inch|inches)$|_(?:pixel|voxel|vox|in|m|nm)$")
+_READER = r"(\d+|[a-h])"
+# Other spellings of our names, as patterns without separators.
+_SPELLINGS = {
+    **{name: f"{name}(file|path|filename|folder)" for name in ("scan", "image", "points")},
+    "mask": "mask(file|path|filename)|lungs?mask",
+    "patient": "patient(id|code|no|number)",
+    "reader": "reader(id|code|name|initials)",
+    "scanner": "scanner(id|name)",
+    "tooth": "tooth(no|number)",
+    "inner": "innerradius",
+    "outer": "outerradius",
+    "pixel_size": "pixelspacing",
+    "voxel_size": "voxelspacing",
+    "diagnosis": "diagnosis1",
+    "diagnosis_2": "(second|2nd)diagnosis",
+    "reading": "readings",
+    "large_opacity": "largeopacities",
+    "quality": "(image|film|technical)quality|qualitygrade",
+}
+# Words that suggest one of our columns, but leave a doubt.
+_HINTS = {
+    "reading": rf"\b(readings|read|profusion|ilo|consensus|reader ?{_READER})\b|密集度",
+    "large_opacity": r"\b(large op\w*|pmf)\b|大阴影",
+    "diagnosis": r"\b(diagnoses|histo(patho)?logy|pathology)\b|病理",
+    "inverted": r"\b(invert|inverse|inversion|polarity)\b",
+    "pixel_size": r"\bpixel\b",
+    "voxel_size": r"\bvoxel\b",
+}
+# These make a column a remark about ours, as in "Reading date".
+_REMARKS = re.compile(r"\b(date|time|year|notes?|comments?|remarks?|by)\b")
+# XRayCAD writes these beside the columns that they resemble.
+_WRITTEN_BY_US = ("large_opacity_mm", "patient_id")
+
+
+def plain(text: str) -> str:
+    """Lower case, with single spaces and no full-width or invisible characters."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        text = "".join(c for c in text if unicodedata.category(c) != "Cf")
+    return " ".join(text.casefold().split())
+
+
+def column_name(text: str) -> str:
+    """In lower case, with underscores. A length's unit is dropped if it is `(mm)`."""
+    name = re.sub(r"[\s_-]+", "_", plain(text).strip(" *:'\""))
+    bare = re.sub(r"_?[(\[]mm[)\]]", "", name)
+    return bare if bare in _LENGTHS else name
+
+
+def _words(text: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", plain(text)))
+
+
+def unit_mm(typed: str) -> float | None:
+    """The unit that a column's name states, in mm; None if it cannot be converted."""
+    words = _words(typed)
+    if match := _UNIT.fullmatch(words):
+        return UNITS_MM[match[2]]
+    return None if _NOT_MM.search(words) else 1.0
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a command reads.
+
+    Attributes:
+        known: our names.
+        by_reader: those that may be repeated with a reader's number or letter, as `reading_2`.
+        chosen: the user's word on what the sheet calls some of them; empty for none.
+    """
+
+    known: Collection[str]
+    by_reader: Collection[str]
+    chosen: Mapping[str, Sequence[str]]
+
+    def recognise(self, typed: str) -> str:
+        """Our name for a column that is evidently ours, or else an empty string."""
+        words = _words(typed)
+        unit = _UNIT.fullmatch(words)
+        for name in self.known:
+            letters = (unit[1] if unit and name in _LENGTHS else words).replace("_", "")
+            spellings = f"(?:{name.replace('_', '')}|{_SPELLINGS.get(name, '(?!)')})"
+            if re.fullmatch(spellings, letters):
+                return name
+            if name in self.by_reader and (
+                match := re.fullmatch(f"{spellings}(?P<reader>{_READER})", letters)
+            ):
+                return f"{name}_{match['reader'].lstrip('0') or 0}"
+        return ""
+
+    def names(self, line: Sequence[str]) -> dict[int, str]:
+        """Our name for each place of a header that has one of our columns.
+
+        The user's choice comes first, then our exact name, then the only other spelling of it.
+        """
+        typed = {place: column_name(cell) for place, cell in enumerate(line) if cell}
+        taken = {column_name(theirs) for several in self.chosen.values() for theirs in several}
+        spelled: dict[str, list[int]] = {}
+        for place, name in typed.items():
+            ours = "" if name in taken else self.recognise(name)
+            stem, _, reader = ours.rpartition("_")
+            # With `--column reading=Final`, "Reading A" is not one more reader.
+            if ours and ours not in self.chosen and not (stem in self.chosen and reader.isalpha()):
+                spelled.setdefault(ours, []).append(place)
+        names: dict[int, str] = {}
+        for ours, places in spelled.items():
+            exact = [place for place in places if typed[place] == ours]
+            if exact or len(places) == 1:
+                names |= dict.fromkeys(exact or places, ours)
+        for ours, several in self.chosen.items():
+            numbered = (f"{ours}_{number}" for number in count(2))
+            free = (name for name in numbered if name not in spelled and name not in self.chosen)
+            for order, theirs in enumerate(map(column_name, several)):
+                places = [place for place, name in typed.items() if name == theirs]
+                names |= dict.fromkeys(places, next(free) if order else ours)
+        return names
+
+    def missing(self, line: Sequence[str], required: Collection[str]) -> list[str]:
+        """The required and the chosen columns that a header lacks, as the user would call them."""
+        ours, typed = set(self.names(line).values()), {column_name(cell) for cell in line if cell}
+        chosen = [theirs for several in self.chosen.values() for theirs in several]
+        return sorted(
+            [name for name in required if name not in ours and not self.chosen.get(name)]
+            + [theirs for theirs in chosen if column_name(theirs) not in typed]
+        )
+
+    def resembles(self, typed: str) -> str:
+        """The column of ours that an unused one may be meant for, unless the user has chosen it."""
+        words = _words(typed)
+        spaced = re.sub(r"(?<=[a-z])(?=\d)", " ", words.replace("_", " "))
+        if words in _WRITTEN_BY_US or _REMARKS.search(spaced):
+            return ""
+        found = [self.recognise(typed)]
+        found += [n for n in self.known if n in _HINTS and re.search(_HINTS[n], spaced)]
+        named = [n for n in self.known if f" {n.replace('_', ' ')} " in f" {spaced} "]
+        found += sorted(named, key=lambda name: name not in self.by_reader)
+        found += get_close_matches(words.rstrip("_0123456789"), self.known, cutoff=0.8)
+        ours = next(filter(None, found), "")
+        return "" if ours in self.chosen or self.stem(ours) in self.chosen else ours
+
+    def stem(self, name: str) -> str:
+        """A name without its reader's number or letter."""
+        stem = name.rpartition("_")[0]
+        return stem if stem in self.by_reader else name
+
+
+def chosen_columns(
+    names: Mapping[str, str | Sequence[str]], known: Collection[str], by_reader: Collection[str]
+) -> dict[str, list[str]]:
+    """The user's `--column` options, by our exact names, with their conflicts refused."""
+    chosen: dict[str, list[str]] = {}
+    owners: dict[str, str] = {}
+    for typed, several in names.items():
+        ours = Columns(known, by_reader, {}).recognise(typed) or column_name(typed)
+        mine = chosen.setdefault(ours, [])
+        for theirs in [several] if isinstance(several, str) else several:
+            if owners.get(column_name(theirs), ours) != ours:
+                raise InputError(f"--column gives '{theirs}' two meanings. Give it one.")
+            if theirs.strip() and column_name(theirs) not in owners:
+                owners[column_name(theirs)] = ours
+                mine.append(theirs)
+        if len(mine) > 1 and ours != "reading":
+            raise InputError(f"--column {ours} is both '{mine[0]}' and '{mine[1]}'. Choose one.")
+    return chosen
