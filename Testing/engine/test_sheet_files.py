@@ -124,6 +124,7 @@ def test_a_panic_of_the_library_is_an_input_error(book, monkeypatch):
         ",,scan,patient\n,,a,P1\n,,Scan,Patient\n",
         "Scan:,CBCT\nscan,patient\na,P1\n",
         'scan,patient,notes,notes\na,P1,"red, hot, sore, big,\nand old",other\n',
+        "scan,patient\na,P1\0\n",
         "Scan file;Patient ID\na;P1\n",
     ],
 )

@@ -329,7 +329,7 @@ def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
     first_title = header.cells[first].strip().casefold()
     twins = [(names.index(name), p) for p, name in header.ours.items() if names.index(name) < p]
     for number, line in islice(enumerate(lines, 1), header.number, None):
-        cells = [cell.replace("\ufeff", "").replace("\u200b", "").strip() for cell in line]
+        cells = [cell.strip() if cell.isprintable() else _visible(cell) for cell in line]
         if not any(cells):
             continue
         if any(cells[len(names) :]):
@@ -337,7 +337,11 @@ def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
                 f"Row {number} of {path.name} has more cells than the header; "
                 "put quotes around a cell that holds the separator."
             )
-        named = {n: unguarded(cell) for n, cell in zip(names, cells, strict=False) if cell}
+        named = {
+            name: unguarded(cell) if cell[0] in "'=" else cell
+            for name, cell in zip(names, cells, strict=False)
+            if cell
+        }
         if named.get(names[first], "").casefold() == first_title and all(
             column_name(cell) == titles[name] for name, cell in named.items() if name in titles
         ):
@@ -351,6 +355,10 @@ def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
         header.below.append(named)
         rows.append(Row(number, named, folder, header))
     return rows
+
+
+def _visible(cell: str) -> str:
+    return cell.replace("\ufeff", "").replace("\u200b", "").strip("\0").strip()
 
 
 def column_notes(rows: Sequence[Row]) -> list[str]:

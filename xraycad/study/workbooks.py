@@ -21,6 +21,8 @@ _FILLED_COLUMN = re.compile(rb""" r=["']([A-Z]+)\d[^>/]*>\s*<(?!/)""")
 _CELL = re.compile(rb"<(?:\w+:)?c( [^>/]*)>(.*?)</(?:\w+:)?c>", re.DOTALL)
 _ADDRESS = re.compile(rb""" r=["']([A-Z]+)(\d+)""")
 _FORMULA = re.compile(rb"[<:]f[ >/]")
+# A formula that is not followed by a value other than 0. Only these need a closer look.
+_DOUBTFUL = re.compile(rb"<(?:/f>|f[^>]*/>|\w+:f\b)(?!<v>(?!0<)[^<])")
 _CONTENT = re.compile(rb"[<:](?:v|is|f)[ >/]")
 _PADDED = re.compile(r'((?:"[^"]*"|\\.)*)(0+)')  # number formats such as 000 and "P"000
 
@@ -140,7 +142,7 @@ def _survey(path: Path, title: str, part: str) -> dict[Place, str]:
             columns.update(_FILLED_COLUMN.findall(block))
             if last := _ADDRESS.search(rows[-1]):
                 height = max(height, int(last[2]))
-            if padded or b"<f" in block or b":f" in block:
+            if padded or ((b"<f" in block or b":f" in block) and _DOUBTFUL.search(block)):
                 shown |= _shown_otherwise(block, padded, stale)
         widest = max(columns, key=_column_number)
         if height * _column_number(widest) > _MAX_EMPTY_CELLS + archive.getinfo(part).file_size / 4:
