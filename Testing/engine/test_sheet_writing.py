@@ -124,6 +124,7 @@ def test_parallel_saves_lose_no_row_also_through_a_link(sheet, tmp_path):
 
 def test_a_read_only_sheet_or_a_workbook_is_left_alone(sheet):
     write_xlsx(sheet, ["image"], [{"image": "a"}])
+    assert Grades.load(sheet, sheet.with_name("a"), "") == (Grades({}), "")
     before = sheet.read_bytes()
     with pytest.raises(InputError, match="is a workbook"):
         put_row(sheet, {"image": "b"}, key=["image"])

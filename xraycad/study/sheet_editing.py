@@ -11,7 +11,7 @@ from xraycad.output import check_writable, locked, write_bytes
 from xraycad.study.columns import Columns
 from xraycad.study.delimited import Delimited, guarded
 from xraycad.study.sheet_paths import file_key
-from xraycad.study.sheets import Header, Row, find_header, plain, rows_below
+from xraycad.study.sheets import Header, Row, find_header, plain, read_sheet, rows_below
 from xraycad.study.workbooks import is_workbook
 
 Cells = Mapping[str, Any]
@@ -22,10 +22,13 @@ def get_row(path: Path, key: Cells, columns: Sequence[str]) -> Row | None:
     with reading(path):
         if not path.is_file():
             return None
-        text = _csv_text(path)
+        names = [*key, *columns]
+        if is_workbook(path):
+            return _matching(read_sheet(path, names[:1], optional=names), key)
+        text = Delimited.read(path)
         if not text.text.strip():
             return None
-        separator, header = _header(path, text, [*key, *columns])
+        separator, header = _header(path, text, names)
         return _matching(rows_below(header, text.lines(separator)), key)
 
 
@@ -40,7 +43,9 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
     check_writable(path)
     with locked(Path(os.path.realpath(path)).parent):
         with reading(path):
-            text = _csv_text(path) if path.exists() else Delimited("")
+            if path.exists() and is_workbook(path):
+                raise InputError(f"{path.name} is a workbook. Save it as CSV to add cases to it.")
+            text = Delimited.read(path) if path.exists() else Delimited("")
             if not text.text.strip():
                 # Without the mark, Excel would open it in another encoding and save it damaged.
                 text = Delimited(",".join(row) + "\r\n", prefix="\ufeff")
@@ -56,12 +61,6 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
         added = [name for name in row if name not in header.ours.values()]
         lines = _changed(records, header, separator, old, changes, added)
         write_bytes(path, replace(text, text="".join(lines)).encode())
-
-
-def _csv_text(path: Path) -> Delimited:
-    if is_workbook(path):
-        raise InputError(f"{path.name} is a workbook. Cases are kept in a sheet saved as CSV.")
-    return Delimited.read(path)
 
 
 def _header(path: Path, text: Delimited, names: Sequence[str]) -> tuple[str, Header]:
