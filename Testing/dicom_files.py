@@ -36,3 +36,18 @@ def write_slices(folder, voxels, heights_mm=None, prefix="I", each=None, **field
         )
         for n, (pixels, height) in enumerate(zip(voxels, heights_mm, strict=True))
     ]
+
+
+def replace_bytes(paths, old, new):
+    """Put into files what pydicom refuses to write."""
+    assert len(old) == len(new)
+    for path in paths:
+        assert old in path.read_bytes()
+        path.write_bytes(path.read_bytes().replace(old, new))
+
+
+def code(value, meaning=""):
+    """A code sequence of one item."""
+    item = Dataset()
+    item.CodeValue, item.CodeMeaning = value, meaning
+    return [item]

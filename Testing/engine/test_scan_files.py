@@ -1,4 +1,5 @@
 import json
+import struct
 
 import numpy as np
 import pydicom
@@ -8,7 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.fileset import FileSet
 
 import dicom_files
-from dicom_files import write, write_slices
+from dicom_files import replace_bytes, write, write_slices
 from xraycad import Grid, InputError, read_volume
 from xraycad.imaging import dicom_stack, itk_files
 from xraycad.imaging.inventory import inventory
@@ -168,6 +169,101 @@ def test_an_oblique_series_lies_where_simpleitk_puts_it(tmp_path):
     assert read_volume(tmp_path).grid.to_lps([7, 4, 5]) == pytest.approx(theirs)
 
 
+def test_decimal_commas(tmp_path):
+    files = write_slices(tmp_path, 2 * VOXELS + 3, RescaleSlope="0.5", RescaleIntercept="-1.5")
+    for number in (b"0.5", b"-1.5", b"0.2", b"0.0"):
+        replace_bytes(files, number, number.replace(b".", b","))
+    assert_is_the_scan(read_volume(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"RescaleIntercept": "7777"}, "RescaleIntercept"),
+        ({"PixelSpacing": ["7777", 1]}, "--voxel-size"),
+        ({"ImageOrientationPatient": [1, 0, 0, 0, "7777", 0]}, "ImageOrientationPatient"),
+        ({"NumberOfFrames": "7777"}, "damaged"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_a_garbled_field_is_not_taken_for_an_absent_one(tmp_path, fields, cause):
+    replace_bytes(write_slices(tmp_path, VOXELS, SOPInstanceUID="1.2", **fields), b"7777", b"n/a ")
+    with pytest.raises(InputError, match=cause):
+        read_volume(tmp_path).cropped(np.s_[0:8, 0:5, 0:6])
+
+
+def lookup_table(values):
+    item = Dataset()
+    item.add_new("LUTDescriptor", "US", [len(values), 0, 16])
+    item.add_new("LUTData", "US", list(values))
+    return [item]
+
+
+@pytest.mark.parametrize(
+    ("stored", "fields"),
+    [
+        (4095 - VOXELS, {"PhotometricInterpretation": "MONOCHROME1", "BitsStored": 12}),
+        (~VOXELS.astype("i2"), {"PhotometricInterpretation": "MONOCHROME1"}),
+        (VOXELS << 4, {"BitsStored": 12, "HighBit": 15}),
+        (VOXELS, {"BitsStored": 12, "HighBit": 15}),
+        (999 - VOXELS, {"ModalityLUTSequence": lookup_table(range(999, -1, -1))}),
+        (VOXELS, {"NumberOfFrames": 0, "PixelSpacing": 0.2, "BitsStored": None}),
+        (VOXELS, {"ImageOrientationPatient": [2, 0, 0, 0, 2, 0]}),
+        (np.where(VOXELS, VOXELS, 9000), {"PixelPaddingValue": 9000}),
+        (VOXELS, {"each": lambda n: {"SeriesInstanceUID": f"1.{n}", "SeriesNumber": n}}),
+        (VOXELS, {"each": lambda n: {"PixelSpacing": [0.2, 0.2] if n else None}}),
+    ],
+    ids=range(10),
+)
+def test_what_a_series_states_about_its_pixels(tmp_path, stored, fields):
+    write_slices(tmp_path, stored, **fields)
+    assert_is_the_scan(read_volume(tmp_path))
+
+
+@pytest.mark.parametrize("stated", [uid.ImplicitVRLittleEndian, uid.JPEGLosslessSV1, "1.2.3.999"])
+@pytest.mark.filterwarnings("ignore:Expected implicit VR")
+def test_a_wrong_transfer_syntax(tmp_path, stated):
+    true = uid.ExplicitVRLittleEndian
+    for path in write_slices(tmp_path, VOXELS):
+        old, new = (struct.pack("<H", len(name)) + name.encode() for name in (true + "\0", stated))
+        path.write_bytes(path.read_bytes().replace(old, new))
+        assert pydicom.dcmread(path).file_meta.TransferSyntaxUID == stated
+    assert_is_the_scan(read_volume(tmp_path))
+
+
+def test_slice_locations_overrule_the_thickness(tmp_path):
+    def each(n):
+        return {"SliceLocation": f"{5 - n / 5:.1f}", "InstanceNumber": n, "SliceThickness": 1}
+
+    write_slices(tmp_path, VOXELS, np.zeros(8), each=each)
+    assert_is_the_scan(read_volume(tmp_path))
+
+
+def test_two_series_under_one_uid_are_not_interleaved(tmp_path):
+    write_slices(tmp_path, VOXELS, SeriesNumber=1)
+    write_slices(tmp_path, VOXELS, 0.1 + 0.2 * np.arange(8), "Z", SeriesNumber=2)
+    assert_is_the_scan(read_volume(tmp_path, series=1))
+
+
+def test_slices_that_are_left_out_are_named_with_the_reason(tmp_path):
+    files = write_slices(
+        tmp_path, VOXELS, each=lambda n: {"PixelSpacing": [0.3, 0.3]} if n == 7 else {}
+    )
+    files[0].write_bytes(b"")
+    files[1].write_bytes(files[1].read_bytes()[:400])
+    assert read_volume(tmp_path).notes == (
+        "I0 was left out because it is damaged or cannot be read. So were 1 more.",
+        "I259 was left out because it has another pixel size.",
+    )
+
+
+def test_the_device_and_the_date_of_a_series(tmp_path):
+    stated = {"StationName": "Room 1", "DeviceSerialNumber": "77", "SoftwareVersions": ["2", "b"]}
+    write_slices(tmp_path, VOXELS, SeriesDate="20200131", StudyDate="20200130", **stated)
+    volume = read_volume(tmp_path)
+    assert (volume.station, volume.software, volume.date) == ("Room 1 77", "2 b", "2020-01-31")
+
+
 def test_inventory_lists_problems_and_no_patient(tmp_path):
     write_slices(tmp_path / "scan", VOXELS)
     write(tmp_path / "chest", VOXELS[0], ImagerPixelSpacing=[0.14, 0.14], SeriesInstanceUID="1.8")
@@ -193,6 +289,9 @@ def markups(system, position):
     [
         '# CoordinateSystem = 0\r\n# columns = id,x,y,z,label\r\n1,10,20,30,"a, b"\r\n',
         "# CoordinateSystem = LPS\n# columns = label,z,y,x\na,30,-20,-10\n",
+        "label,r,a,s,defined\nF-1,10,20,30,1\nF-2,0,0,0,0\n",
+        "label;l;p;s\nF-1;-10,0;-20;30\n;;;\n",
+        markups("LPS", [-1, -2, 3]).replace('"coord', '"coordinateUnits": "cm", "coord'),
         markups("LPS", [-10, -20, 30]),
         markups("RAS", [10, 20, 30]),
     ],

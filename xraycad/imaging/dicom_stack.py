@@ -2,12 +2,16 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydicom import Dataset
+from pydicom.pixels import apply_modality_lut
 
 from xraycad.errors import InputError
-from xraycad.imaging.dicom import read_header, stored_pixels
+from xraycad.imaging.decoders import decoding
+from xraycad.imaging.dicom import device_of, is_negative, padding_in, read_header, stored_pixels
 from xraycad.imaging.dicom_series import Frame, Series
 from xraycad.imaging.grid import Box, Floats, Grid
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Volume
@@ -22,8 +26,11 @@ def stack(series: Series, voxel_size_mm: ArrayLike | None = None) -> Volume:
     """Place the slices by their positions, or where they have none by the header's spacing."""
     stated = voxel_size_mm is not None
     if series.pixel_mm is None and not stated:
-        raise InputError(f"The series states no pixel size; {GIVE_VOXEL_SIZE}.")
-    along_row, along_column = np.reshape(series.orientation, (2, 3))
+        raise InputError(f"The series states no valid pixel size; {GIVE_VOXEL_SIZE}.")
+    axes = np.reshape(series.orientation, (2, 3))
+    if not np.linalg.norm(np.cross(*axes)) > 0:
+        raise InputError("The ImageOrientationPatient of the series is not valid; export it again.")
+    along_row, along_column = axes / np.linalg.norm(axes, axis=1, keepdims=True)
     normal = np.cross(along_row, along_column)
     positions, notes = _positions(series, normal, stated)
     order = np.argsort(positions @ normal, kind="stable")
@@ -53,24 +60,45 @@ def stack(series: Series, voxel_size_mm: ArrayLike | None = None) -> Volume:
     frames = [[series.frames[index] for index in place] for place in places]
     true_grid = grid if voxel_size_mm is None else grid.with_voxel_size(voxel_size_mm)
     slices = _Slices(frames, steps, true_grid.spacing_mm[0])
-    volume = Volume(slices, grid, series.scanner, tuple(notes))
+    if is_negative(series.header):
+        notes.append("The scan is stored as a negative (MONOCHROME1), and was inverted.")
+    described: dict[str, Any] = device_of(series.header) | {"date": series.date}
+    volume = Volume(slices, grid, notes=(*notes, *series.notes), **described)
     return volume if voxel_size_mm is None else volume.with_voxel_size(voxel_size_mm)
 
 
 def _positions(series: Series, normal: Floats, size_given: bool) -> tuple[Floats, list[str]]:
     known = [frame.position_lps for frame in series.frames]
+    for frame in series.frames:
+        if frame.position_lps and np.isnan(frame.position_lps[0]):
+            raise InputError(
+                f"The ImagePositionPatient of {frame.path.name} is not valid; "
+                "export the series again."
+            )
     given = np.reshape([position for position in known if position is not None], (-1, 3))
     if given.size and np.ptp(given @ normal) > _SAME_PLACE_MM:
         if None in known:
             name = series.frames[known.index(None)].path.name
             raise InputError(f"{name} has no position, unlike the other slices; move it away.")
         return np.array(known), []
-    if not series.stated_slice_mm and not size_given:
-        raise InputError(f"The series states no distance between slices; {GIVE_VOXEL_SIZE}.")
     order = np.array([frame.order for frame in series.frames])
-    offsets = np.outer((order - order.min()) * (series.stated_slice_mm or 1), normal)
-    note = f"The slices have no positions; the header's {series.stated_slice_mm:g} mm was used."
-    return offsets + (known[order.argmin()] or 0), [] if size_given else [note]
+    locations_mm = np.array([frame.location_mm for frame in series.frames])
+    start_lps = known[order.argmin()] or 0
+    if np.ptp(locations_mm) > _SAME_PLACE_MM:
+        if locations_mm[order.argmin()] > locations_mm[order.argmax()]:
+            locations_mm = -locations_mm  # its sign is arbitrary
+        offsets = np.outer(locations_mm - locations_mm.min(), normal)
+        return offsets + start_lps, ["The slices have no positions; their SliceLocation was used."]
+    step_mm = series.stated_slice_mm if series.stated_slice_mm > 0 else 0
+    if not step_mm and not size_given:
+        raise InputError(f"The series states no valid distance between slices; {GIVE_VOXEL_SIZE}.")
+    if not np.ptp(order) > 0:
+        raise InputError(
+            "The slices have no positions and no valid instance numbers; export the series again."
+        )
+    offsets = np.outer((order - order.min()) * (step_mm or 1), normal)
+    note = f"The slices have no positions; the header's {step_mm:g} mm was used."
+    return offsets + start_lps, [] if size_given else [note]
 
 
 def _steps_along(heights_mm: Floats) -> Floats:
@@ -79,6 +107,28 @@ def _steps_along(heights_mm: Floats) -> Floats:
     count = np.round(gaps_mm / np.percentile(gaps_mm, 25, method="lower")).sum()
     steps = (heights_mm - heights_mm[0]) * count / gaps_mm.sum()
     return np.where(np.abs(steps - steps.round()) < _ON_THE_GRID, steps.round(), steps)
+
+
+def _grey_values(frame: Frame, header: Dataset, box: Box) -> NDArray[np.float32]:
+    """A box of one slice in the modality's units, with dense tissue bright and padding dark."""
+    if np.isnan(frame.slope + frame.intercept):
+        raise InputError(
+            f"The RescaleSlope or RescaleIntercept of {frame.path.name} is not a number; "
+            "export the series again."
+        )
+    stored = stored_pixels(frame.path, header, frame.index)
+    padding = padding_in(stored, header)
+    if header.get("ModalityLUTSequence"):
+        stored = apply_modality_lut(stored, header)
+    if is_negative(header):  # within the stored range and before the rescale, as Slicer does
+        highest = 2 ** header.get("BitsStored", 0) - 1 if stored.dtype.kind == "u" else -1
+        stored = highest - stored.astype(np.float32)
+    if padding is not None and stored[padding].min() > stored[~padding].max(initial=0):
+        # Bright padding would pass for the wall of a lesion that the field of view cuts.
+        stored = np.where(padding, 0, stored)
+    if header.get("ModalityLUTSequence"):
+        return stored[box].astype(np.float32)
+    return (stored[box] * float(frame.slope) + frame.intercept).astype(np.float32)
 
 
 class _Slices:
@@ -100,8 +150,8 @@ class _Slices:
         header_of = lru_cache(maxsize=1)(read_header)
 
         def read(frame: Frame) -> NDArray[np.float32]:
-            stored = stored_pixels(frame.path, header_of(frame.path), frame.index)[box[1:]]
-            return (stored * float(frame.slope) + frame.intercept).astype(np.float32)
+            with decoding(frame.path):
+                return _grey_values(frame, header_of(frame.path), box[1:])
 
         def read_place(place: int) -> NDArray[np.float32]:
             first, *copies = self._frames[place]
@@ -114,7 +164,8 @@ class _Slices:
                     )
             return values
 
-        with ThreadPoolExecutor(4) as threads:  # the decoders release the GIL
+        # The decoders release the GIL.
+        with decoding(self._frames[0][0].path.parent), ThreadPoolExecutor(4) as threads:
             slices = np.stack(list(threads.map(read_place, range(below[0], above[-1] + 1))))
         voxels = slices[below - below[0]]
         for row in np.flatnonzero(gaps):

@@ -1,6 +1,8 @@
 """Finding images in folders, by their content and not their names."""
 
 import os
+import re
+import stat
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from pathlib import Path
@@ -8,11 +10,33 @@ from pathlib import Path
 from pydicom.filereader import read_file_meta_info
 
 from xraycad.errors import InputError, reading
-from xraycad.imaging.dicom import is_dicom
+from xraycad.imaging.dicom import holds_image, is_dicom, is_image_class, read_header
+from xraycad.imaging.nifti import nifti_header
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
-_PICTURE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0")
-_IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".jp2")
+_IMAGE_SUFFIXES = (
+    *(".dcm", ".dicom", ".dic", ".ima"),
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".jp2", ".j2k", ".webp"),
+)
+_PICTURE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM....\0{4}|\0\0\0\x0cjP|\xff\x4f\xff\x51"
+    rb"|GIF8[79]a|RIFF....WEBP|P[56]\s+[#\d]",
+    re.DOTALL,
+)
+_TEXT_HEADER = re.compile(rb"NRRD000|(\s*\w+ *=.*\n)*\s*NDims *=")
+# Programs for Windows, Linux and macOS, scripts, archives, documents and databases.
+_OTHER_CONTENT = re.compile(
+    rb"MZ|\x7fELF|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe|#!|PK\x03|%PDF|SQLite|bplist"
+)
+_OTHER_NAMES = re.compile(
+    r"(?i)dicomdir|dirfile|read_?me|licen[cs]e|copying|version|lockfile|icon\r"
+)
+_SYSTEM_FOLDERS = {
+    *("system volume information", "$recycle.bin", "recycler", "recycled", "config.msi"),
+    *("__macosx", "network trash folder", "temporary items", "lost+found"),
+    *("@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "~snapshot"),
+}
+_BATCH_FILES = {"batch.sqlite", ".xraycad.json"}
 
 
 class Kind(Enum):
@@ -24,52 +48,101 @@ class Kind(Enum):
     OTHER = auto()
 
 
-def kind_of(path: Path) -> Kind:
-    """Volume formats go by their suffix, as ITK's readers do; the rest by their first bytes."""
+def first_bytes_of(path: Path) -> bytes:
+    """Enough to recognise any format, even under compression."""
     with reading(path), path.open("rb") as file:
-        first_bytes = file.read(132)
-    if path.name.lower().endswith(VOLUME_SUFFIXES):
-        return Kind.VOLUME
+        return file.read(2048)
+
+
+def is_text_header(first_bytes: bytes) -> bool:
+    """Whether a file begins as NRRD or MetaImage does."""
+    return bool(_TEXT_HEADER.match(first_bytes))
+
+
+def kind_of(path: Path) -> Kind:
+    """By the first bytes. The suffix counts only for a volume file that is not recognised."""
+    first_bytes = first_bytes_of(path)
     if is_dicom(first_bytes):
         return Kind.DICOM
-    return Kind.PICTURE if first_bytes.startswith(_PICTURE_MARKS) else Kind.OTHER
+    if _PICTURE.match(first_bytes):
+        return Kind.PICTURE
+    if is_text_header(first_bytes) or nifti_header(first_bytes):
+        return Kind.VOLUME
+    return Kind.VOLUME if path.name.lower().endswith(VOLUME_SUFFIXES) else Kind.OTHER
 
 
 def files_in(paths: Iterable[Path], skip: Iterable[Path] = ()) -> Iterator[Path]:
     """The named files and all those below the named folders, in a fixed order.
 
-    Hidden files and the folders `skip` are left out. Linked folders are followed, once.
+    Hidden files, system folders, the masks of our own batches and the folders `skip` are left
+    out. Linked folders are followed, once. A file or folder that cannot be opened is listed, so
+    that reading it reports why.
+
+    Raises:
+        InputError: if a named path does not exist.
     """
-    seen = {folder.resolve() for folder in skip}
-
-    def unreadable(error: OSError) -> None:
-        raise InputError(f"Cannot read the folder {error.filename}: {error.strerror}.")
-
+    seen = {os.path.realpath(folder) for folder in skip}
     for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-        if not path.is_dir():
-            yield path
+        try:
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+            raise InputError(f"{path} does not exist.") from error
+        except OSError:
+            is_folder = False
+        yield from _walk(path, seen) if is_folder else [path]
+
+
+def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
+    seen.add(os.path.realpath(folder))
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError:
+        yield folder
+        return
+    is_batch = any(entry.name in _BATCH_FILES for entry in entries)
+    folders = []
+    for entry in entries:
+        name, path = entry.name, folder / entry.name
+        if (
+            name.startswith(".")
+            or name.lower() in _SYSTEM_FOLDERS
+            or (is_batch and name == "masks")
+        ):
             continue
-        for folder, folders, names in os.walk(path, onerror=unreadable, followlinks=True):
-            seen.add(Path(folder).resolve())
-            folders[:] = [f for f in _visible(folders) if Path(folder, f).resolve() not in seen]
-            files = (Path(folder, name) for name in _visible(names))
-            yield from (file for file in files if file.is_file() or not file.exists())
-
-
-def _visible(names: list[str]) -> list[str]:
-    return sorted(name for name in names if not name.startswith("."))
+        try:
+            if entry.is_dir():
+                folders.append(path)
+                continue
+            is_file = entry.is_file() or stat.S_ISREG(path.stat().st_mode)
+        except OSError:  # such as a broken link
+            is_file = True
+        if is_file:
+            yield path
+    for path in folders:
+        if os.path.realpath(path) not in seen:
+            yield from _walk(path, seen)
 
 
 def is_image(path: Path) -> bool:
     """Whether a file is meant as an image. A damaged one counts, so that it gets reported."""
     try:
         kind = kind_of(path)
-        if kind is Kind.DICOM:
+        if kind is Kind.DICOM and path.name.upper() != "DICOMDIR":
             with reading(path):
                 sop_class = read_file_meta_info(path).MediaStorageSOPClassUID
-                return bool("Image" in sop_class.name or sop_class.name == sop_class)
+                return is_image_class(sop_class) or holds_image(read_header(path))
+        return kind in (Kind.PICTURE, Kind.VOLUME) or _may_be_damaged_image(path)
     except InputError:
         return True
-    return kind is not Kind.OTHER or path.suffix.lower() in _IMAGE_SUFFIXES
+
+
+def _may_be_damaged_image(path: Path) -> bool:
+    """DICOM files often have no suffix, or are named by a number or a UID."""
+    if path.suffix and not path.suffix[1:].isdigit():
+        return path.suffix.lower() in _IMAGE_SUFFIXES
+    first_bytes = first_bytes_of(path)
+    if _OTHER_NAMES.match(path.name) or _OTHER_CONTENT.match(first_bytes):
+        return False
+    is_text = bool(first_bytes) and not re.search(rb"[\0-\x08]", first_bytes)
+    return not is_text or any(map(str.isdigit, path.name))

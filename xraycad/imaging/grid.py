@@ -9,10 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from xraycad.errors import InputError
+from xraycad.imaging.arguments import real_numbers
 
 Box = tuple[slice, ...]
 Floats = NDArray[np.floating]
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
+_UNITS_BY_MM = {
+    1.0: ("mm", "millimeter", "millimetre"),
+    1e-3: ("um", "\u00b5m", "\u03bcm", "micron", "micrometer", "micrometre"),
+    1e-6: ("nm", "nanometer", "nanometre"),
+    10.0: ("cm", "centimeter", "centimetre"),
+    25.4: ("in", "inch", "inches"),
+    1e3: ("m", "meter", "metre"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +101,19 @@ class Grid:
         origin_lps = self.to_lps([part.start for part in box])
         return self.from_axes(shape, self.kji_to_lps[:3, :3].T, origin_lps)
 
+    def flat(self) -> Self:
+        """The grid of a single slice in any plane, with its one-voxel axis first."""
+        thin = self.shape.index(1)
+        axes = [thin, *(axis for axis in range(3) if axis != thin)]
+        return type(self)(tuple(self.shape[axis] for axis in axes), self.kji_to_lps[:, [*axes, 3]])
+
     def moved(self, lps_to_lps: Floats) -> Self:
         """The same voxels under a linear transform."""
         return type(self)(self.shape, lps_to_lps @ self.kji_to_lps)
 
     def with_voxel_size(self, voxel_mm: ArrayLike) -> Self:
         """With one voxel size, or three along i, j and k."""
-        sizes = np.ravel(voxel_mm).astype(float)
+        sizes = real_numbers(voxel_mm)
         if sizes.size not in (1, 3) or not np.all((sizes > 0) & (sizes < 100)):
             raise InputError("The voxel size is one or three positive numbers, in mm.")
         return type(self)(self.shape, self.kji_to_lps * np.append(sizes[::-1] / self.spacing_mm, 1))
@@ -126,6 +141,15 @@ class Grid:
                 values, matrix, output_shape=onto.shape, order=order, mode="grid-constant"
             )
         )
+
+
+def mm_per_unit(unit: str, file_name: str) -> float:
+    """The length of a unit that a file names."""
+    name = unit.strip().lower()
+    for length_mm, names in _UNITS_BY_MM.items():
+        if name in names or name.removesuffix("s") in names[1:]:
+            return length_mm
+    raise InputError(f"{file_name} states the unknown unit '{unit}'; save it again in mm.")
 
 
 def transformed(matrix: Floats, points: ArrayLike) -> Floats:

@@ -31,7 +31,7 @@ def inventory(path: Path) -> Iterator[str]:
     for file in (file for file in files if file not in stacked):
         name = file.name if file == path else file.relative_to(path)
         try:
-            if kind_of(file) is Kind.VOLUME and ItkFile(file).grid.shape[0] > 1:
+            if kind_of(file) is Kind.VOLUME and min(ItkFile(file).grid.shape) > 1:
                 yield f"Scan {name}: {_volume_text(read_volume(file))}"
             elif file in shapes and shapes[file].modality in ("CT", "MR"):
                 radiographs[f"{shapes[file].modality} scout or single slice"] += 1

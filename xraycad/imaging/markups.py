@@ -1,4 +1,4 @@
-"""Slicer's point lists, .mrk.json and .fcsv, as LPS mm."""
+"""Slicer's point lists, .mrk.json, .fcsv and exported tables, as LPS mm."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xraycad.errors import InputError, reading
-from xraycad.imaging.grid import RAS_TO_LPS, Floats, transformed
+from xraycad.imaging.grid import RAS_TO_LPS, Floats, mm_per_unit, transformed
 from xraycad.output import to_json
 
 _SCHEMA = (
@@ -16,17 +16,22 @@ _SCHEMA = (
     "Resources/Schema/markups-schema-v1.0.3.json#"
 )
 _SYSTEMS = {"LPS": np.eye(4), "1": np.eye(4), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
-_MM_PER_UNIT = {"mm": 1.0, "um": 1e-3}
 
 
 def read_points(path: Path) -> tuple[Floats, list[str]]:
     """The placed points of a markups file, and their labels."""
     with reading(path):
         text = path.read_text("utf-8-sig", errors="replace")
-        positions, labels, system = (_from_json if text.lstrip()[:1] == "{" else _from_fcsv)(text)
+        parse = {"{": _from_json, "#": _from_fcsv}.get(text.lstrip()[:1], _from_table)
+        positions, labels, system = parse(text)
         if system.upper() not in _SYSTEMS:
-            raise InputError(f"{path.name} does not say whether its points are RAS or LPS.")
-        return transformed(_SYSTEMS[system.upper()], np.reshape(positions, (-1, 3))), labels
+            raise InputError(
+                f"{path.name} does not say whether its points are RAS or LPS; "
+                "save them from Slicer as a .mrk.json file."
+            )
+        if not np.isfinite(positions).all():
+            raise InputError(f"A position in {path.name} is not a number.")
+        return transformed(_SYSTEMS[system.upper()], positions.reshape(len(labels), 3)), labels
 
 
 def _from_json(text: str) -> tuple[Floats, list[str], str]:
@@ -37,7 +42,7 @@ def _from_json(text: str) -> tuple[Floats, list[str], str]:
     placed = [point for point in points if point.get("positionStatus", "defined") == "defined"]
     unit = markups[0].get("coordinateUnits", "mm")
     positions = np.array([point["position"] for point in placed], float)
-    positions *= _MM_PER_UNIT[unit if isinstance(unit, str) else unit[0]]
+    positions *= mm_per_unit(unit if isinstance(unit, str) else unit[0], "The markups file")
     labels = [point.get("label", "") for point in placed]
     return positions, labels, markups[0].get("coordinateSystem", "LPS")
 
@@ -52,6 +57,24 @@ def _from_fcsv(text: str) -> tuple[Floats, list[str], str]:
     placed = [r for r in rows if "columns" not in header or r.get(None, ["2"])[0] not in ("0", "3")]
     positions = np.array([[row[axis] for axis in "xyz"] for row in placed], float)
     return positions, [row.get("label") or "" for row in placed], header.get("coordinatesystem", "")
+
+
+def _from_table(text: str) -> tuple[Floats, list[str], str]:
+    """Slicer's control point table, whose column names give the coordinate system."""
+    first, *lines = text.strip().splitlines() or [""]
+    delimiter = max(",;\t", key=first.count)
+    columns = [name.strip(' "').lower() for name in first.split(delimiter)]
+    rows = csv.DictReader(lines, columns, restval="", delimiter=delimiter)
+    for system in ("LPS", "RAS"):
+        if set(system.lower()) <= set(columns):
+            placed = [row for row in rows if _is_placed(row)]
+            cells = [[row[axis].replace(",", ".") for axis in system.lower()] for row in placed]
+            return np.array(cells, float), [row.get("label", "") for row in placed], system
+    return np.empty(0), [], ""
+
+
+def _is_placed(row: dict[str, str]) -> bool:
+    return any(row.values()) and row.get("defined", "1").strip() != "0"
 
 
 def points_json(points_lps: ArrayLike, labels: list[str]) -> str:

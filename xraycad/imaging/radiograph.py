@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import InputError
+from xraycad.imaging.arguments import check_descriptions, check_real_array, real_numbers
 
 MAX_MEGAPIXELS = 100
 # Finer is no detector. From 1 mm up it is what readers report when they do not know.
 BELIEVABLE_PIXEL_MM = (0.02, 0.99)
 FROM_USER = "the user"
+GARBLED_PIXEL_SIZE = "The pixel size in the header is not a number; give it with --pixel-size."
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,9 @@ class Radiograph:
         uid: DICOM's SOP Instance UID; empty where unknown.
         station: the device's station name and serial number; empty where unknown.
         software: the device's software versions; empty where unknown.
+        pixel_aspect: a pixel's height over its width, which a file may state without a size.
+        in_colour: whether the file holds a colour picture; see `has_colour`.
+        kji_to_lps: the 16 entries of its matrix, if it was read from a volume file.
     """
 
     pixels: NDArray[Any]
@@ -43,8 +48,18 @@ class Radiograph:
     uid: str = ""
     station: str = ""
     software: str = ""
+    pixel_aspect: float = 1.0
+    in_colour: bool = False
+    kji_to_lps: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
+        check_real_array(self.pixels, "The pixels of a radiograph")
+        check_descriptions(self)
+        if self.pixel_size_mm is not None:
+            sizes_mm = real_numbers(self.pixel_size_mm)
+            if sizes_mm.size != 2 or not ((sizes_mm > 0) & np.isfinite(sizes_mm)).all():
+                raise InputError("The pixel size of a Radiograph is two positive numbers, in mm.")
+            object.__setattr__(self, "pixel_size_mm", tuple(sizes_mm.tolist()))
         if self.pixels.ndim != 2 or self.pixels.size == 0:
             raise InputError(f"A radiograph has rows and columns, not shape {self.pixels.shape}.")
         check_radiograph_size(*self.pixels.shape)
@@ -52,11 +67,16 @@ class Radiograph:
             raise InputError("The radiograph holds NaN or infinite values; export it again.")
 
     def with_pixel_size(self, pixel_size_mm: float | None) -> Self:
-        """The same image with the user's pixel size, if they gave one."""
+        """The same image with the user's pixel width, if they gave one. The shape is kept."""
         if pixel_size_mm is None:
             return self
         check_pixel_size(pixel_size_mm)
-        return replace(self, pixel_size_mm=(pixel_size_mm,) * 2, pixel_size_source=FROM_USER)
+        return replace(
+            self,
+            pixel_size_mm=(pixel_size_mm * self.pixel_aspect, pixel_size_mm),
+            pixel_size_source=FROM_USER,
+            doubts=tuple(doubt for doubt in self.doubts if doubt != GARBLED_PIXEL_SIZE),
+        )
 
 
 def to_grey(pixels: NDArray[Any]) -> NDArray[Any]:
@@ -66,6 +86,21 @@ def to_grey(pixels: NDArray[Any]) -> NDArray[Any]:
     if pixels.shape[2] < 3:
         return pixels[..., 0]
     return np.asarray((pixels[..., 0].astype(np.float32) + pixels[..., 1] + pixels[..., 2]) / 3)
+
+
+def has_colour(pixels: NDArray[Any]) -> bool:
+    """Whether much of a picture is in colour. A tint or some coloured labels do not count."""
+    if pixels.ndim == 2 or pixels.shape[2] < 3:
+        return False
+    step = 1 + max(pixels.shape) // 128
+    rgb = pixels[::step, ::step, :3].reshape(-1, 3).astype(float)
+    grey = rgb.mean(axis=1)
+    chroma, grey_range = rgb - grey[:, None], np.ptp(grey)
+    # A tint is weak, and follows the brightness.
+    trend = np.column_stack([grey, np.ones_like(grey)])
+    residual = chroma - trend @ np.linalg.lstsq(trend, chroma)[0]
+    strength, variety = (np.percentile(np.ptp(part, axis=1), 75) for part in (chroma, residual))
+    return bool(strength > 0.3 * grey_range or min(strength / 2, variety) > 0.06 * grey_range)
 
 
 def inverted(pixels: NDArray[Any]) -> NDArray[Any]:
@@ -82,6 +117,8 @@ def is_believable(*pixel_sizes_mm: float) -> bool:
 def check_pixel_size(pixel_size_mm: float) -> None:
     """Refuse a typed pixel size that must be a slip, such as one in micrometres."""
     finest = BELIEVABLE_PIXEL_MM[0]
+    if real_numbers(pixel_size_mm).size != 1 or np.ndim(pixel_size_mm):
+        raise InputError(f"The pixel size must be one number in mm, not {pixel_size_mm!r}.")
     if not finest <= pixel_size_mm <= 3:
         raise InputError(f"The pixel size must be {finest} to 3 mm, not {pixel_size_mm:g}.")
 

@@ -1,5 +1,6 @@
 """Radiographs from DICOM, PNG, JPEG, TIFF and single-slice volume files."""
 
+import math
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -7,18 +8,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
 from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import InputError
 from xraycad.imaging import dicom
+from xraycad.imaging.arguments import as_path
+from xraycad.imaging.decoders import decoding
+from xraycad.imaging.dicom_exam import review_reasons, view_of
 from xraycad.imaging.discovery import Kind, kind_of
 from xraycad.imaging.fingerprint import fingerprint
+from xraycad.imaging.lung_masks import labels_in_picture, labels_in_volume
+from xraycad.imaging.picture_files import read_picture
 from xraycad.imaging.radiograph import (
-    MAX_MEGAPIXELS,
+    GARBLED_PIXEL_SIZE,
     Radiograph,
     check_radiograph_size,
+    has_colour,
     inverted,
     is_believable,
     to_grey,
@@ -27,9 +33,11 @@ from xraycad.output import writing
 
 # In order of trust: the first may be calibrated to the patient, the others are at the detector.
 _SPACING_FIELDS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
+_ASPECT_FIELDS = ("PixelAspectRatio", *_SPACING_FIELDS)
 _SOFTWARE_DPI = (72, 96, 100, 120, 144, 150, 200, 300, 600)  # what programs write unasked
 _MIRRORED_ORIENTATIONS = ("RF", "FL", "LH", "HR")
-_MOST_LABELS = 8
+_MIRRORED_EXIF = (2, 4, 5, 7)
+_LONGEST_STATION_NAME = 16
 _NO_PIXELS = np.zeros((1, 1), np.uint8)
 
 
@@ -38,9 +46,12 @@ def read_radiograph(path: str | PathLike[str], *, pixel_size_mm: float | None = 
 
     Args:
         path: the file, with any name.
-        pixel_size_mm: in the place of what the file says.
+        pixel_size_mm: the width of a pixel. It overrides the size in the file.
+
+    Raises:
+        InputError: if the file cannot be read, or is not a single image.
     """
-    return _read(Path(path), decode=True).with_pixel_size(pixel_size_mm)
+    return _read(as_path(path), decode=True).with_pixel_size(pixel_size_mm)
 
 
 def described_by_file(pixels: NDArray[Any], path: Path) -> Radiograph:
@@ -48,13 +59,25 @@ def described_by_file(pixels: NDArray[Any], path: Path) -> Radiograph:
     return replace(_read(path, decode=False), pixels=pixels)
 
 
-def read_lung_mask(path: str | PathLike[str]) -> NDArray[np.uint8]:
-    """A label picture. One with many grey values, as a JPEG has, is cut at half its range."""
-    pixels = _read(Path(path), decode=True).pixels
-    levels = np.unique(pixels[::2, ::2])
-    if levels.size > _MOST_LABELS:
-        return (pixels > pixels.max() / 2).astype(np.uint8)
-    return np.searchsorted(levels[levels > 0], pixels, side="right").astype(np.uint8)
+def read_lung_mask(
+    path: str | PathLike[str], radiograph: Radiograph | None = None
+) -> NDArray[np.uint8]:
+    """Read a lung mask as labels, with 0 for the background.
+
+    Args:
+        path: a picture, a label volume of one slice, or a .seg.nrrd file.
+        radiograph: the image of the mask. It places a cropped mask that states only its origin.
+
+    Returns:
+        (rows, columns), covering the whole radiograph at any resolution.
+    """
+    path = as_path(path)
+    kind = kind_of(path)
+    with decoding(path):
+        if kind is Kind.VOLUME:
+            return labels_in_volume(path, radiograph)
+        image = _read_dicom(path, True) if kind is Kind.DICOM else read_picture(path)
+        return labels_in_picture(np.asarray(image.pixels), path.name)
 
 
 def write_dicom(path: Path, radiograph: Radiograph) -> None:
@@ -68,92 +91,117 @@ def write_dicom(path: Path, radiograph: Radiograph) -> None:
         )
     dataset.ImagerPixelSpacing = [f"{size:.6g}" for size in radiograph.pixel_size_mm or ()]
     dataset.ViewPosition, dataset.Manufacturer = radiograph.view, radiograph.scanner
+    if not (radiograph.scanner + radiograph.station + radiograph.software).isascii():
+        dataset.SpecificCharacterSet = "ISO_IR 192"
+    if len(radiograph.station) > _LONGEST_STATION_NAME:
+        dataset.DeviceSerialNumber = radiograph.station
+    elif radiograph.station:
+        dataset.StationName = radiograph.station
+    if radiograph.software:
+        dataset.SoftwareVersions = radiograph.software
     with writing(path) as draft:
         dataset.save_as(draft, enforce_file_format=True)
 
 
 def _read(path: Path, *, decode: bool) -> Radiograph:
     reader = {Kind.DICOM: _read_dicom, Kind.VOLUME: _read_slice}.get(kind_of(path), _read_picture)
-    with reading(path):
+    with decoding(path):
         return reader(path, decode)
+
+
+def _described(pixels: NDArray[Any] | None, **fields: Any) -> Radiograph:
+    if pixels is None:
+        return Radiograph(_NO_PIXELS, **fields)
+    return Radiograph(to_grey(pixels), in_colour=has_colour(pixels), **fields)
+
+
+def size_fields(size_mm: tuple[float, ...] | None, source: str) -> dict[str, Any]:
+    """With no `source`, or a size that no detector has, only the shape of the pixels counts."""
+    fields: dict[str, Any] = {}
+    if size_mm and min(size_mm) > 0:
+        if 1.005 < max(size_mm) / min(size_mm) < 10:
+            fields["pixel_aspect"] = size_mm[0] / size_mm[1]
+        if source and is_believable(*size_mm):
+            fields |= {"pixel_size_mm": size_mm, "pixel_size_source": source}
+    return fields
 
 
 def _read_dicom(path: Path, decode: bool) -> Radiograph:
     header = dicom.read_header(path)
     if "Rows" not in header:
         raise InputError(f"{path.name} is damaged, or is a DICOM file with no image.")
-    if dicom.number(header, "NumberOfFrames", 1) > 1 or header.get("Modality") in ("CT", "MR"):
+    if dicom.frame_count(header, path) > 1 or header.get("Modality") in ("CT", "MR"):
         raise InputError(f"{path.name} holds slices of a scan, not a radiograph.")
     check_radiograph_size(header.Rows, header.Columns)
-    sizes = {name: dicom.numbers(header, name, 2) for name in _SPACING_FIELDS}
-    source = next((name for name, size in sizes.items() if size and is_believable(*size)), "")
-    notes, doubts = [], []
-    if header.get("LossyImageCompression") == "01":
+    fields = dicom.frame_fields(header)
+    sizes = {name: size for name in _ASPECT_FIELDS if (size := dicom.numbers(fields, name, 2))}
+    source = next((n for n in _SPACING_FIELDS if n in sizes and is_believable(*sizes[n])), "")
+    size = sizes[source] if source else next((s for s in sizes.values() if min(s) > 0), None)
+    notes, doubts = [], review_reasons(header)
+    if garbled := [name for name in sizes if math.isnan(sizes[name][0])]:
+        if source:
+            notes.append(f"The {garbled[0]} in the header is not valid, so {source} was used.")
+        else:
+            doubts.append(GARBLED_PIXEL_SIZE)
+    if dicom.number(header, "LossyImageCompression") == 1:
         notes.append("The image was stored with lossy compression.")
-    if header.get("PresentationIntentType") == "FOR PROCESSING":
-        doubts.append("This is a raw FOR PROCESSING image; use the one for presentation.")
-    orientation = "".join(letters[:1] for letters in header.get("PatientOrientation") or ())
-    return Radiograph(
-        _dicom_pixels(path, header) if decode else _NO_PIXELS,
-        sizes.get(source),  # type: ignore[arg-type]
-        source,
-        view=str(header.get("ViewPosition") or "").strip().upper(),
-        scanner=dicom.scanner_of(header),
+    directions = dicom.text(header, "PatientOrientation").upper().split()
+    return _described(
+        _dicom_pixels(path, header) if decode else None,
+        view=view_of(header),
         notes=tuple(notes),
         doubts=tuple(doubts),
-        mirrored=orientation in _MIRRORED_ORIENTATIONS,
-        uid=str(header.get("SOPInstanceUID") or ""),
+        mirrored="".join(letters[0] for letters in directions) in _MIRRORED_ORIENTATIONS,
+        uid=dicom.text(header, "SOPInstanceUID"),
+        **dicom.device_of(header),
+        **size_fields(size, source),
     )
 
 
 def _dicom_pixels(path: Path, header: Dataset) -> NDArray[Any]:
     """A rescale matters only by its sign, since no measure depends on gain or offset."""
     pixels = dicom.stored_pixels(path, header)
-    if header.PhotometricInterpretation == "PALETTE COLOR":
+    padding = dicom.padding_in(pixels, header)
+    if header.get("PhotometricInterpretation") == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, header)
     if header.get("ModalityLUTSequence"):
         pixels = apply_modality_lut(pixels, header)
-    # The standard pairs MONOCHROME1 with INVERSE: the two name one inversion.
-    negative = (
-        header.PhotometricInterpretation == "MONOCHROME1"
-        or header.get("PresentationLUTShape") == "INVERSE"
-    )
-    pixels = to_grey(pixels)
-    return inverted(pixels) if negative != (dicom.number(header, "RescaleSlope") < 0) else pixels
+    slope = dicom.number(dicom.frame_fields(header), "RescaleSlope")
+    if dicom.is_negative(header) != (slope < 0):
+        pixels = inverted(pixels)
+    if padding is not None and not padding.all():
+        # Padding far from the image's own values would set the grey range.
+        darkest, brightest = float(pixels[~padding].min()), float(pixels[~padding].max())
+        if float(pixels.max()) - float(pixels.min()) > 2 * (brightest - darkest):
+            pixels[padding] = darkest
+    return pixels
 
 
 def _read_picture(path: Path, decode: bool) -> Radiograph:
-    try:
-        picture = Image.open(path)
-    except Image.DecompressionBombError as error:
-        raise InputError(f"The image is past the limit of {MAX_MEGAPIXELS} megapixels.") from error
-    except UnidentifiedImageError as error:
-        raise InputError(f"{path.name} is not a DICOM, PNG, JPEG or TIFF image.") from error
-    with picture:
-        check_radiograph_size(picture.height, picture.width)
-        if picture.format == "TIFF" and picture.n_frames > 1:  # type: ignore[attr-defined]
-            raise InputError(f"{path.name} has several pages; save each radiograph by itself.")
-        across, down = (float(dpi) or 1 for dpi in picture.info.get("dpi", (1, 1)))
-        stated = is_believable(25.4 / down, 25.4 / across) and round(down) not in _SOFTWARE_DPI
-        pixels = _NO_PIXELS
-        if decode:
-            plain = picture.mode.startswith(("L", "I", "F", "RGB"))
-            pixels = to_grey(np.asarray(picture if plain else picture.convert("RGB")))
-    if stated:
-        return Radiograph(pixels, (25.4 / down, 25.4 / across), "the file's resolution")
-    return Radiograph(pixels)
+    picture = read_picture(path, decode)
+    down, across = picture.density
+    is_measured = picture.is_dpi and round(down) not in _SOFTWARE_DPI
+    return _described(
+        picture.pixels,
+        mirrored=not decode and picture.orientation in _MIRRORED_EXIF,  # Slicer ignores EXIF
+        **size_fields((25.4 / down, 25.4 / across), "the file's resolution" if is_measured else ""),
+    )
 
 
 def _read_slice(path: Path, decode: bool) -> Radiograph:
     from xraycad.imaging.itk_files import ItkFile  # SimpleITK is slow to load, and rarely needed
 
     file = ItkFile(path)
-    slices, rows, columns = file.grid.shape
-    if slices > 1:
+    if min(file.grid.shape) > 1:
         raise InputError(f"{path.name} holds slices of a scan, not a radiograph.")
-    check_radiograph_size(rows, columns)
-    pixels = to_grey(file[file.grid.whole][0]) if decode else _NO_PIXELS
-    _, row_mm, column_mm = file.grid.spacing_mm.tolist()
-    if is_believable(row_mm, column_mm):
-        return Radiograph(pixels, (row_mm, column_mm), "the file's spacing")
-    return Radiograph(pixels)
+    grid = file.grid.flat()
+    check_radiograph_size(*grid.shape[1:])
+    _, down_lps, across_lps = grid.kji_to_lps[:3, :3].T
+    # An unmirrored image faces +z in the axial plane, where pictures lie, and +y in the coronal.
+    _, posterior, superior = np.cross(across_lps, down_lps)
+    return _described(
+        file[file.grid.whole].reshape(*grid.shape[1:], -1) if decode else None,
+        mirrored=bool(posterior + superior < 0),
+        kji_to_lps=tuple(grid.kji_to_lps.ravel().tolist()),
+        **size_fields(tuple(grid.spacing_mm[1:].tolist()), "the file's spacing"),
+    )

@@ -1,6 +1,7 @@
 """A three-dimensional scan, and a mask in the same space."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xraycad.errors import InputError
+from xraycad.imaging.arguments import check_descriptions, check_real_array
 from xraycad.imaging.grid import Box, Floats, Grid, bounding_box
 
 GIVE_VOXEL_SIZE = "give it with --voxel-size (voxel_size_mm in Python)"
@@ -34,6 +36,7 @@ class Volume:
         software: the device's software versions; empty where unknown.
         date: of the acquisition, as YYYY-MM-DD; empty where unknown.
         source_fingerprint: of the whole scan, where this is a saved part of one.
+        uncropped_grid: set by `cropped`; see `whole_grid`.
     """
 
     source: VoxelSource
@@ -46,27 +49,41 @@ class Volume:
     software: str = ""
     date: str = ""
     source_fingerprint: str = ""
+    uncropped_grid: Grid | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.grid, Grid):
+            raise InputError(f"The grid of a scan must be a Grid, not {type(self.grid).__name__}.")
+        if isinstance(self.source, Collection) or not hasattr(self.source, "__getitem__"):
+            check_real_array(self.source, "The voxels of a scan")
+        check_descriptions(self)
         shape = getattr(self.source, "shape", self.grid.shape)
-        if len(shape) != 3 or min(shape) < 2 or shape != self.grid.shape:
+        if len(shape) != 3 or min(shape) < 2:
             raise InputError(f"A scan is a 3D grid of single grey values, not shape {shape}.")
+        if tuple(shape) != tuple(self.grid.shape):
+            raise InputError(f"The voxels have shape {shape}, but their grid {self.grid.shape}.")
 
     @property
     def voxels(self) -> NDArray[Any]:
         """Every voxel. On a scan from a file this reads it whole; `cropped` does not."""
         return self.source[self.grid.whole]
 
+    @property
+    def whole_grid(self) -> Grid:
+        """The grid of the scan that this was cropped from, or else its own."""
+        return self.uncropped_grid or self.grid
+
     def cropped(self, box: Box) -> Self:
         """A copy in memory of one box."""
-        return replace(self, source=np.array(self.source[box]), grid=self.grid.cropped(box))
+        source, grid = np.array(self.source[box]), self.grid.cropped(box)
+        return replace(self, source=source, grid=grid, uncropped_grid=self.whole_grid)
 
     def with_voxel_size(self, voxel_size_mm: ArrayLike) -> Self:
         """In the place of the file's."""
         grid = self.grid.with_voxel_size(voxel_size_mm)
-        return replace(
-            self, grid=grid, resized_by=grid.kji_to_lps @ np.linalg.inv(self.grid.kji_to_lps)
-        )
+        resized_by = grid.kji_to_lps @ np.linalg.inv(self.grid.kji_to_lps)
+        uncropped = self.uncropped_grid and self.uncropped_grid.moved(resized_by)
+        return replace(self, grid=grid, resized_by=resized_by, uncropped_grid=uncropped)
 
     def placed(self, mask: "Mask") -> "Mask":
         """A mask that was drawn before the voxel size was put right is resized with the scan."""

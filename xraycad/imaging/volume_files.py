@@ -1,21 +1,39 @@
 """Scans and masks from files and folders."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError, OutputError
+from xraycad.errors import InputError, OutputError, reading
+from xraycad.imaging.arguments import as_path
+from xraycad.imaging.dicom import is_dicom, read_header
 from xraycad.imaging.dicom_series import Series, find_series
 from xraycad.imaging.dicom_stack import stack
-from xraycad.imaging.discovery import Kind, files_in, kind_of
+from xraycad.imaging.discovery import Kind, files_in, first_bytes_of, is_text_header, kind_of
+from xraycad.imaging.grid import Grid
 from xraycad.imaging.itk_files import ItkFile, nrrd_bytes
+from xraycad.imaging.nifti import TWO_VOXEL_SIZES, data_file, nifti_header
+from xraycad.imaging.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, doubt_about_slices
+from xraycad.imaging.volume_headers import TextHeader
 
 SCANNER_FIELD = "XRayCAD_scanner"
 _DIGEST_FIELD = "XRayCAD_digest"
+# The attributes of a Volume that our NRRD files keep, and their keys there.
+PROVENANCE_FIELDS = {
+    "scanner": SCANNER_FIELD,
+    "station": "XRayCAD_station",
+    "software": "XRayCAD_software",
+    "date": "XRayCAD_date",
+    "source_fingerprint": "XRayCAD_source_fingerprint",
+}
 
 
 def read_volume(
@@ -30,30 +48,49 @@ def read_volume(
         path: a NRRD, NIfTI or MetaImage file, a DICOM folder, or one file of a DICOM series.
         series: in a folder of several, the number that `xraycad inspect` shows, or the UID.
         voxel_size_mm: one size, or three along i, j and k, in the place of the file's.
+
+    Raises:
+        InputError: if the scan cannot be read, or states no voxel size and none is given.
     """
-    path = Path(path)
-    if path.is_dir() or path.name.upper() == "DICOMDIR":
-        folder = path if path.is_dir() else path.parent
-        return stack(_choose(find_series(files_in([folder]))[0], series, folder), voxel_size_mm)
+    path = as_path(path)
+    if isinstance(series, bool) or not isinstance(series, Integral | str | None):
+        raise InputError(f"The series must be a number or a UID, not {series!r}.")
+    with reading(path):
+        is_folder = path.is_dir()
+    if is_folder or path.name.upper() == "DICOMDIR":
+        folder = path if is_folder else path.parent
+        return stack(_choose(*find_series(files_in([folder])), series, folder), voxel_size_mm)
     kind = kind_of(path)
     if kind is Kind.DICOM:
         return stack(_series_with(path), voxel_size_mm)
     if kind is not Kind.VOLUME:
         raise InputError(f"{path.name} is not a DICOM, NRRD, NIfTI or MetaImage scan.")
     file = ItkFile(path)
-    scanner = file.fields.get(SCANNER_FIELD, "")
+    volume = Volume(file, file.grid, doubts=file.doubts, **provenance_in(file.fields))
     if voxel_size_mm is not None:
-        return Volume(file, file.grid, scanner).with_voxel_size(voxel_size_mm)
-    volume = Volume(file, file.grid, scanner, doubts=doubt_about_slices(file.grid))
+        doubts = tuple(doubt for doubt in file.doubts if doubt != TWO_VOXEL_SIZES)
+        return replace(volume, doubts=doubts).with_voxel_size(voxel_size_mm)
     if not file.states_voxel_size():
         raise InputError(f"{path.name} states no voxel size; {GIVE_VOXEL_SIZE}.")
-    return volume
+    return replace(volume, doubts=file.doubts + doubt_about_slices(file.grid))
 
 
-def _choose(found: list[Series], wanted: int | str | None, folder: Path) -> Series:
+def provenance_in(fields: Mapping[str, str]) -> dict[str, Any]:
+    """The device, date and fingerprint that `volume_bytes` stored, as arguments of `Volume`."""
+    return {name: fields.get(key, "") for name, key in PROVENANCE_FIELDS.items()}
+
+
+def _choose(
+    found: list[Series], damaged: list[Path], wanted: int | str | None, folder: Path
+) -> Series:
     volumes = {n: series for n, series in enumerate(found, 1) if series.is_volume}
     if not volumes:
-        raise InputError(f"{folder} holds no DICOM series of slices.")
+        message = f"{folder} holds no DICOM series of slices."
+        if found:
+            message += " Its images are single slices, scouts, radiographs or colour pictures."
+        if damaged:
+            message += f" {damaged[0].name} is damaged or cannot be read."
+        raise InputError(message)
     chosen = [s for n, s in volumes.items() if wanted is None or str(wanted) in (str(n), s.uid)]
     if len(chosen) != 1:
         choices = ", ".join(f"{n} ({len(s.frames)} slices)" for n, s in volumes.items())
@@ -62,55 +99,74 @@ def _choose(found: list[Series], wanted: int | str | None, folder: Path) -> Seri
 
 
 def _series_with(path: Path) -> Series:
-    """A multi-frame file by itself, or a slice with its neighbours in the folder."""
-    for files in ([path], sorted(filter(Path.is_file, path.parent.iterdir()))):
+    """The series of a file, among the files of its folder."""
+    # A multi-frame file is a scan by itself, unless it is one part of a concatenation.
+    if "ConcatenationUID" not in read_header(path):
+        for series in find_series([path])[0]:
+            if series.is_volume:
+                return series
+    with reading(path):
+        files = [file for file in sorted(path.parent.iterdir()) if file.is_file()]
+        files = [file for file in files if not file.name.startswith(".") or file.samefile(path)]
         for series in find_series(files)[0]:
-            if series.is_volume and any(frame.path == path for frame in series.frames):
+            if series.is_volume and any(frame.path.samefile(path) for frame in series.frames):
                 return series
     raise InputError(f"{path.name} is damaged, or is not part of a series of slices.")
 
 
+def companions(path: str | PathLike[str]) -> tuple[Path, ...]:
+    """What else decides the content of a file that is read as a scan, a mask or a radiograph.
+
+    Returns:
+        The data files that a header names, or the folder of a DICOM file. Nothing for any other
+        file, or for one that cannot be read.
+    """
+    with suppress(InputError), reading(path := as_path(path)):
+        first_bytes = first_bytes_of(path)
+        if is_dicom(first_bytes):
+            return (path.parent,)
+        if is_text_header(first_bytes):
+            return tuple(TextHeader.read(path).data_files())
+        if (header := nifti_header(first_bytes)) and data_file(path, header) != path:
+            return (data_file(path, header),)
+    return ()
+
+
 def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
-    """Read an outline. In a file of several, `segment` is its name or its label value."""
-    path = Path(path)
+    """Read one segment of a label volume or a .seg.nrrd file.
+
+    Args:
+        path: a NRRD, NIfTI or MetaImage file.
+        segment: in a file of several, its name, its ID or its label value.
+
+    Raises:
+        InputError: if the file cannot be read, is empty, or `segment` does not name one segment.
+    """
+    path = as_path(path)
+    if isinstance(segment, bool) or not isinstance(segment, Integral | str | None):
+        raise InputError(f"The segment must be a name or a label value, not {segment!r}.")
     if kind_of(path) is not Kind.VOLUME:
         raise InputError(f"{path.name} is not a NRRD, NIfTI or MetaImage mask.")
-    file = ItkFile(path)
-    layers = file[file.grid.whole].reshape(*file.grid.shape, -1)
-    segments = {
-        name: (
-            int(file.fields.get(key.replace("_Name", "_Layer"), 0)),
-            float(file.fields.get(key.replace("_Name", "_LabelValue"), 1)),
-        )
-        for key, name in file.fields.items()
-        if key.startswith("Segment") and key.endswith("_Name")
-    } or {f"{value:g}": (0, value) for value in np.unique(layers[layers != 0])}
-    if not segments:
-        raise InputError(f"The mask {path.name} is empty.")
-    if segment not in segments and (segment or len(segments) > 1):
-        names = ", ".join(list(segments)[:8])
-        raise InputError(f"Name one segment of {path.name}; it holds {names}.")
-    layer, value = segments[segment or next(iter(segments))]
-    return Mask(layers[..., layer] == value, file.grid).tight()
+    segments, layers, grid = read_segments(ItkFile(path))
+    chosen = choose_segment(segments, "" if segment is None else str(segment), path.name)
+    return Mask(chosen.voxels_in(layers), grid).tight()
 
 
 def volume_bytes(volume: Volume) -> bytes:
-    """A scan as a NRRD file that remembers its scanner."""
-    return nrrd_bytes(volume.voxels, volume.grid, {SCANNER_FIELD: volume.scanner})
+    """A scan as a NRRD file that keeps its device, its date and its source's fingerprint."""
+    fields = {key: getattr(volume, name) for name, key in PROVENANCE_FIELDS.items()}
+    return nrrd_bytes(volume.voxels, volume.grid, {k: v for k, v in fields.items() if v})
 
 
-def mask_bytes(mask: Mask, name: str = "Lesion") -> bytes:
-    """An outline as a .seg.nrrd file, which Slicer opens as a named segment."""
-    fields = {
-        "Segment0_ID": "Segment_1",
-        "Segment0_Name": name,
-        "Segment0_Color": "0.95 0.55 0.2",
-        "Segment0_LabelValue": "1",
-        "Segment0_Layer": "0",
-        "Segment0_Extent": " ".join(f"0 {size - 1}" for size in mask.grid.shape[::-1]),
-        "Segmentation_MasterRepresentation": "Binary labelmap",
-        _DIGEST_FIELD: mask.digest,
-    }
+def mask_bytes(mask: Mask, name: str = "Lesion", reference: Grid | None = None) -> bytes:
+    """A mask as a .seg.nrrd file, which Slicer opens as a named segment.
+
+    Args:
+        mask: it may cover only a part of its scan.
+        name: of the segment.
+        reference: the grid of the whole scan, anywhere on which Segment Editor can then paint.
+    """
+    fields = segment_fields(mask, name, reference) | {_DIGEST_FIELD: mask.digest}
     return nrrd_bytes(mask.voxels.astype(np.uint8), mask.grid, fields)
 
 

@@ -105,7 +105,7 @@ def screen(
     if not isinstance(radiograph, Radiograph):
         radiograph = read_radiograph(radiograph)
     radiograph = radiograph.with_pixel_size(pixel_size_mm)
-    own_lungs = read_lung_mask(lungs) if isinstance(lungs, str | PathLike) else lungs
+    own_lungs = read_lung_mask(lungs, radiograph) if isinstance(lungs, str | PathLike) else lungs
     working_mm = model.working_pixel_mm if model else DEFAULT_WORKING_PIXEL_MM
     progress(0.2)
     shown = measure(radiograph, method, working_mm, own_lungs, inverted)
