@@ -7,6 +7,7 @@ import pywt
 from PIL import Image
 from pydicom.data import get_testdata_file
 from scipy import ndimage
+from sklearn.datasets import load_sample_image
 
 from xraycad import InputError, Radiograph, read_radiograph
 from xraycad.imaging.resize import lanczos
@@ -133,6 +134,35 @@ def test_what_is_no_whole_chest_is_never_ok(real, kind):
     assert found.reasons
     assert found.finding is None
     assert found.score is None or kind in ("cut apices", "mirrored")
+
+
+def test_a_colour_picture_fails_but_a_tinted_and_labelled_film_does_not(real, tmp_path):
+    grey = real.pixels[..., None] / real.pixels.max()
+    tinted = grey * [215, 235, 255]
+    tinted[:60, :200] = 255, 255, 0
+    flesh = np.where(grey < np.median(grey), grey * [255, 110, 120], grey * 255)
+    for name, pixels in (("tinted.bmp", tinted), ("flesh.bmp", flesh)):
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name)
+    assert screen(tmp_path / "tinted.bmp").status == "ok"
+    found = screen(tmp_path / "flesh.bmp", model="demo")
+    assert (found.status, "photograph" in found.reasons[0]) == ("failed", True)
+
+
+def test_a_grey_photograph_that_fools_the_view_network_fails():
+    photograph = load_sample_image("china.jpg").mean(axis=2)[120:380, 40:360]
+    assert screen(Radiograph(photograph)).status == "failed"
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_label_mask_fails_as_one(chest, tmp_path, name):
+    Image.fromarray(40 * chest.zone_image).save(tmp_path / name)
+    found = screen(tmp_path / name)
+    assert (found.status, "label mask" in found.reasons[0]) == ("failed", True)
+
+
+def test_an_estimated_pixel_size_keeps_the_stated_shape(chest):
+    found = screen(Radiograph(np.rot90(chest.radiograph.pixels[::2]), pixel_aspect=0.5))
+    assert found.chest.pixel_size_mm == pytest.approx((0.6, 0.3), rel=0.15)
 
 
 def test_the_header_can_say_lateral_or_mirrored(chest):

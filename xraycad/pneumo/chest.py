@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import InputError, UnusableImageError
+from xraycad.imaging.arguments import check_real_array
+from xraycad.imaging.dicom_exam import SIDE_VIEWS
 from xraycad.imaging.grid import bounding_box
 from xraycad.imaging.radiograph import FROM_USER, Radiograph
 from xraycad.imaging.resize import nearest
@@ -20,7 +22,7 @@ THUMBNAIL_BELOW_PX = 200
 USUAL_LUNG_WIDTH_MM = 280.0
 FROM_LUNG_WIDTH = "the lungs' width"
 _PLAUSIBLE_LUNG_WIDTH_MM = (175, 420)
-_SIDE_VIEWS = ("LL", "RL", "LAT", "LATERAL", "LLD", "RLD", "LLO", "RLO", "LAO", "RAO", "LPO", "RPO")
+_MOST_LABELS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +109,23 @@ def find_chest(
 
 
 def _check_file(radiograph: Radiograph) -> None:
-    if radiograph.view in _SIDE_VIEWS:
+    if radiograph.view in SIDE_VIEWS:
         raise UnusableImageError(f"The header says that the view is {radiograph.view}, not PA.")
-    sample = radiograph.pixels[::7, ::7]
-    if sample.min() == sample.max():
+    if radiograph.in_colour:
+        raise UnusableImageError("The image is a photograph or a colour picture, not a radiograph.")
+    step = 1 + min(radiograph.pixels.shape) // 128
+    counts = np.sort(np.unique(radiograph.pixels[::step, ::step], return_counts=True)[1])
+    if counts.size == 1:
         raise UnusableImageError("The image is blank.")
+    if counts[-_MOST_LABELS:].sum() > 0.95 * counts.sum():  # JPEG adds a few other values
+        raise UnusableImageError(
+            "The image has only a few grey levels: it is a label mask or a drawing, "
+            "not a radiograph."
+        )
 
 
 def _fitted(mask: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    check_real_array(mask, "The lung mask")
     scales = np.divide(mask.shape, pixels.shape) if mask.ndim == 2 else np.array([1, 0])
     if np.ptp(scales) > 0.02 * scales.max():
         raise InputError(f"The lung mask has shape {mask.shape}, and the image {pixels.shape}.")
@@ -128,7 +139,10 @@ def _automatic_lungs(
     overview: NDArray[np.float32], frontal: float, method: Method
 ) -> tuple[NDArray[np.uint8], list[str]]:
     lungs, expected_dice = network_lungs(overview)
-    if frontal < 0.2 or (frontal < 0.5 and expected_dice < 0.93):
+    # Either network alone is fooled by some photographs, so the less sure one is, the surer the
+    # other must be.
+    least_dice = 0.93 if frontal < 0.7 else 0.9 if frontal < 0.95 else 0.7
+    if frontal < 0.2 or expected_dice < least_dice:
         raise UnusableImageError("The image does not look like a frontal chest radiograph.")
     doubts = ["The image may not be an upright frontal chest."] * (frontal < 0.7)
     if method is Method.PAPER:
@@ -186,4 +200,5 @@ def _pixel_size(
     notes.append(
         f"{stated}The pixel size was estimated from the lungs' width: {estimate_mm:.3g} mm."
     )
-    return (estimate_mm, estimate_mm), FROM_LUNG_WIDTH
+    aspect = 1 / radiograph.pixel_aspect if pose.turns % 2 else radiograph.pixel_aspect
+    return (estimate_mm * aspect, estimate_mm), FROM_LUNG_WIDTH
