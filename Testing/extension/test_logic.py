@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from lesion_cases import sarcoma_rows
 from slicer_host.mrml import load_scene, load_volume, save_scene
 from slicer_host.user import erase_first_half
 from xraycad import InputError, periapical, pneumo, scene
+from xraycad.imaging.radiograph_files import read_lung_mask
+from xraycad.imaging.volume import Mask
+from xraycad.imaging.volume_files import mask_bytes, volume_bytes
 from xraycad.scene import tables
 
 
@@ -102,6 +106,65 @@ def test_a_series_loaded_by_slicer(lesions, jaw, tmp_path):
     assert result.scan.scanner == "Maker"
 
 
+def test_a_scans_device_and_date_are_the_commands_also_from_a_saved_scene(app, jaw, tmp_path):
+    def provenance(scan):
+        return scan.scanner, scan.station, scan.software, scan.date, scan.source_fingerprint
+
+    stated = {"StationName": "Room 1", "SoftwareVersions": ["2", "b"], "StudyDate": "20200131"}
+    files = write_slices(tmp_path / "a", jaw.volume.voxels[:3], **stated)
+    first, *_ = [file.rename(file.with_name(f"{n}.dcm")) for n, file in enumerate(files)]
+    series = xraycad.read_volume(first)
+    (tmp_path / "b.nrrd").write_bytes(volume_bytes(replace(series, source_fingerprint="abc")))
+    nodes = [load_volume(first, single_file=False)]
+    nodes += [load_volume(tmp_path / "b.nrrd"), scene.volumes.add_volume(series, "c")]
+    for node in nodes:
+        scene.volumes.volume_of(node)
+    save_scene(tmp_path / "a.mrb")
+    load_scene(tmp_path / "a.mrb")
+    nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    assert [provenance(scene.volumes.volume_of(node)) for node in nodes] == [
+        ("Maker", "Room 1", "2 b", "2020-01-31", source) for source in ("", "abc", "")
+    ]
+
+
+def test_a_unit_that_slicer_ignores_is_not_taken_for_mm(app, jaw, tmp_path):
+    content = volume_bytes(jaw.volume).replace(b"kinds:", b'space units: "cm" "cm" "cm"\nkinds:')
+    (tmp_path / "a.nrrd").write_bytes(content)
+    node = load_volume(tmp_path / "a.nrrd")
+    with pytest.raises(InputError, match="pixels of 3 mm"):
+        scene.volumes.volume_of(node)
+    node.SetSpacing(3, 3, 3)
+    assert scene.volumes.volume_of(node).grid.voxel_mm3 == pytest.approx(27)
+
+
+def test_slicer_opens_our_mask_on_the_whole_scan_with_its_terminology(app, tmp_path):
+    grid = xraycad.Grid.from_axes(
+        (20, 30, 40), [[0.6, 0, 0], [0, 0, -0.3], [0, 0.2, 0]], [5, -7, 9]
+    )
+    part = Mask(np.ones((2, 3, 4), bool), grid.cropped(np.s_[3:5, 10:13, 30:34]))
+    (path := tmp_path / "a.seg.nrrd").write_bytes(mask_bytes(part, "Cyst", grid))
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
+    (segment_id,) = scene.segments.segment_ids(node)
+    assert node.GetSegmentation().GetSegment(segment_id).GetTerminology() == scene.segments.MASS
+    labels = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+    slicer.vtkSlicerSegmentationsModuleLogic.ExportAllSegmentsToLabelmapNode(
+        node, labels, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY
+    )
+    assert scene.geometry.grid_of(labels).kji_to_lps == pytest.approx(grid.kji_to_lps)
+    assert np.array_equal(slicer.util.arrayFromVolume(labels), part.on(grid).voxels)
+
+
+def test_lungs_that_slicer_saved_are_read_back(chests, chest, tmp_path):
+    node = chests.screen(chests.loadSample()).segmentationNode
+    node.GetSegmentation().SeparateSegmentLabelmap(scene.segments.segment_ids(node)[2])
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(tmp_path / "a.seg.nrrd"))
+    storage.SetCropToMinimumExtent(True)
+    assert storage.WriteData(node)
+    expected = pneumo.screen(chest.radiograph).zone_image
+    assert np.array_equal(read_lung_mask(tmp_path / "a.seg.nrrd"), expected)
+
+
 def test_wrong_nodes_are_named(lesions, chests):
     volume, points = lesions.loadSample()
     points.RemoveNthControlPoint(2)
@@ -123,6 +186,8 @@ def test_a_real_radiograph_gives_its_files_numbers_also_from_a_saved_scene(chest
     load_scene(tmp_path / "a.mrb")
     again = chests.screen(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")[0], model="demo")
     assert again.score == pytest.approx(expected.score, abs=1e-4)
+    film = scene.radiographs.radiograph_of(again.volumeNode)
+    assert (film.station, film.software) == ("THORAVISION 92.00.003", "Version 3.3.1")
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
 
 

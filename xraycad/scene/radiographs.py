@@ -10,8 +10,9 @@ import slicer
 from xraycad.errors import InputError
 from xraycad.imaging.discovery import Kind, kind_of
 from xraycad.imaging.grid import Grid
-from xraycad.imaging.radiograph import Radiograph, is_believable, to_grey
-from xraycad.imaging.radiograph_files import described_by_file
+from xraycad.imaging.picture_files import read_picture
+from xraycad.imaging.radiograph import Radiograph, has_colour, to_grey
+from xraycad.imaging.radiograph_files import described_by_file, size_fields
 from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.nodes import Node, recall, remember, require, source_file
 
@@ -25,23 +26,31 @@ def radiograph_of(node: Node) -> Radiograph:
     require(node, "vtkMRMLScalarVolumeNode", "a radiograph")
     if grid_of(node).shape[0] > 1:
         raise InputError(f"{node.GetName()} has several slices; load a radiograph by itself.")
-    plain = Radiograph(to_grey(slicer.util.arrayFromVolume(node)[0]))
-    if recall(node, "radiograph") is None and (path := source_file(node)):
+    stored = slicer.util.arrayFromVolume(node)[0]
+    plain = Radiograph(to_grey(stored), in_colour=has_colour(stored))
+    header = recall(node, "radiograph")
+    # Scenes of release 0.1.0 lack the newer fields, which the file gives if it is still there.
+    if (header is None or "station" not in header) and (path := source_file(node)):
         with suppress(InputError):
-            if kind_of(path) is not Kind.VOLUME:
-                _remember_header(node, described_by_file(plain.pixels, path), path)
+            kind = kind_of(path)
+            if kind is Kind.DICOM or (kind is not Kind.VOLUME and header is None):
+                described = described_by_file(plain.pixels, path)
+                # Slicer ignores EXIF, so lungs drawn on the node would not fit a turned file.
+                turned = kind is Kind.PICTURE and read_picture(path, decode=False).orientation > 1
+                if header is None or header.get("uid") == described.uid:
+                    _remember_header(node, described, None if turned else path)
     if header := recall(node, "radiograph"):
         fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items()}
+        if plain.in_colour:  # which a header does not show
+            fields["in_colour"] = True
         return replace(plain, **fields)
     column_mm, row_mm, _ = node.GetSpacing()
-    if is_believable(row_mm, column_mm):
-        return Radiograph(plain.pixels, (row_mm, column_mm), "the volume's spacing")
-    return plain
+    return replace(plain, **size_fields((row_mm, column_mm), "the volume's spacing"))
 
 
 def add_radiograph(radiograph: Radiograph, name: str, path: Path | None = None) -> Node:
     """A new node, laid out as Slicer's reader would."""
-    row_mm, column_mm = radiograph.pixel_size_mm or (1, 1)
+    row_mm, column_mm = radiograph.pixel_size_mm or (radiograph.pixel_aspect, 1)
     grid = Grid.aligned((1, *radiograph.pixels.shape), (column_mm, row_mm, 1))
     name = slicer.mrmlScene.GenerateUniqueName(name)
     node = slicer.util.addVolumeFromArray(radiograph.pixels[None], ijk_to_ras(grid), name)

@@ -9,20 +9,19 @@ import vtk
 from vtk.util import numpy_support
 
 from xraycad.errors import InputError
+from xraycad.imaging import segmentations
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps
 from xraycad.scene.nodes import Node, link, linked, new_node, require
 
 _OUTLINE_TAG = "XRayCAD.outline"
-_TERMS = (
-    "Segmentation category and type - 3D Slicer General Anatomy list~{}~{}~{}~"
-    "Anatomic codes - DICOM master list~^^~^^"
-)
 _LUNG = "SCT^123037004^Anatomical Structure", "SCT^39607008^Lung"
-# The stock list has nothing periapical, and "Cyst" would be a diagnosis.
-MASS = _TERMS.format("SCT^49755003^Morphologically Altered Structure", "SCT^4147007^Mass", "^^")
-LUNGS = _TERMS.format(*_LUNG, "SCT^24028007^Right"), _TERMS.format(*_LUNG, "SCT^7771000^Left")
+MASS = segmentations.MASS
+LUNGS = tuple(
+    segmentations.TERMINOLOGY.format(*_LUNG, side)
+    for side in ("SCT^24028007^Right", "SCT^7771000^Left")
+)
 
 
 def add_segmentation(volume_node: Node, role: str) -> Node:

@@ -1,16 +1,19 @@
 """Scans to volume nodes and back."""
 
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import slicer
 
-from xraycad.errors import InputError
-from xraycad.imaging.dicom import read_header, scanner_of
+from xraycad.errors import InputError, reading
+from xraycad.imaging import dicom
 from xraycad.imaging.discovery import Kind, kind_of
 from xraycad.imaging.itk_files import ItkFile
 from xraycad.imaging.volume import Volume, doubt_about_slices
-from xraycad.imaging.volume_files import SCANNER_FIELD
+from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
 from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.nodes import Node, recall, remember, require, source_file
 
@@ -22,38 +25,61 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
     """
     require(node, "vtkMRMLScalarVolumeNode", "a scan")
     grid = grid_of(node)
-    scanner, states_size = _header(node)
-    volume = Volume(slicer.util.arrayFromVolume(node), grid, scanner)
+    _remember_header(node)
+    scanner, states_size = recall(node, "scan")
+    provenance = recall(node, "provenance", {"scanner": scanner})
+    volume = Volume(slicer.util.arrayFromVolume(node), grid, **provenance)
     if spacing_checked or states_size:
         return volume
     if states_size is False and np.isclose(node.GetSpacing(), 1).any():
         raise InputError(
             f"The file of {node.GetName()} states no voxel size; enter it in the Volumes module."
         )
-    return Volume(volume.source, grid, scanner, doubts=doubt_about_slices(grid))
+    file_mm = recall(node, "pixel_mm")
+    if file_mm and not np.isclose(node.GetSpacing()[0], file_mm, rtol=0.01):
+        raise InputError(
+            f"The file of {node.GetName()} states pixels of {file_mm:.4g} mm, which Slicer "
+            "misread; enter the voxel size in the Volumes module."
+        )
+    return replace(volume, doubts=doubt_about_slices(grid))
 
 
-def _header(node: Node) -> tuple[str, bool | None]:
-    """The scanner, and whether a voxel size is stated, if the file tells.
+def _remember_header(node: Node) -> None:
+    """Keep what the file says on the node, since a saved scene has a file of its own.
 
-    The node remembers them, since a saved scene has a file of its own.
+    "scan" holds the scanner, and whether a voxel size is stated (None if that is unknown).
+    Scenes of release 0.1.0 have only that; their DICOM source gives the rest if it still exists.
     """
-    if recall(node, "scan") is None:
-        found: tuple[str, bool | None] = "", None
-        with suppress(InputError):
-            path = source_file(node)
-            if path and kind_of(path) is Kind.DICOM:
-                header = read_header(path)
-                sized = "PixelSpacing" in header or "SharedFunctionalGroupsSequence" in header
-                found = scanner_of(header), None if sized else False
-            elif path and kind_of(path) is Kind.VOLUME:
-                file = ItkFile(path)
-                found = file.fields.get(SCANNER_FIELD, ""), file.states_voxel_size() and None
-            elif path:
-                found = "", False  # a stack of pictures
-        remember(node, "scan", found)
-    scanner, states_size = recall(node, "scan")
-    return scanner, states_size
+    if recall(node, "provenance") is not None:
+        return
+    found: dict[str, Any] = {"scan": ["", None], "provenance": {}}
+    if path := source_file(node):
+        with suppress(InputError), reading(path):
+            found = _read_header(path)
+    found["scan"] = recall(node, "scan", found["scan"])
+    found["provenance"]["scanner"] = found["scan"][0]
+    for key, value in found.items():
+        remember(node, key, value)
+
+
+def _read_header(path: Path) -> dict[str, Any]:
+    """The pixel size is kept only where Slicer misreads it: with a comma, or in another unit."""
+    kind, provenance, has_size, pixel_mm = kind_of(path), {}, False, None
+    if kind is Kind.DICOM:
+        header = dicom.read_header(path)
+        provenance = dicom.device_of(header) | {"date": dicom.date_of(header)}
+        fields = dicom.frame_fields(header)
+        size_mm = dicom.numbers(fields, "PixelSpacing", 2)
+        has_size = size_mm is not None and min(size_mm) > 0
+        if size_mm and has_size and "," in dicom.text(fields, "PixelSpacing"):
+            pixel_mm = size_mm[1]
+    elif kind is Kind.VOLUME:
+        file = ItkFile(path)
+        provenance, has_size = provenance_in(file.fields), file.states_voxel_size()
+        if not file.is_in_mm:
+            pixel_mm = file.grid.spacing_mm[2]
+    scan = [provenance.get("scanner", ""), None if has_size else False]
+    return {"scan": scan, "provenance": provenance, "pixel_mm": pixel_mm}
 
 
 def add_volume(volume: Volume, name: str) -> Node:
@@ -61,4 +87,5 @@ def add_volume(volume: Volume, name: str) -> Node:
     name = slicer.mrmlScene.GenerateUniqueName(name)
     node = slicer.util.addVolumeFromArray(volume.voxels, ijk_to_ras(volume.grid), name)
     remember(node, "scan", [volume.scanner, True])
+    remember(node, "provenance", {name: getattr(volume, name) for name in PROVENANCE_FIELDS})
     return node
