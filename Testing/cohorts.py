@@ -4,12 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
+from xraycad.periapical import training as lesions
+from xraycad.periapical.choice import best_k
+from xraycad.pneumo import training as chests
 from xraycad.pneumo.texture import feature_names
+from xraycad.progress import ignore_progress
+from xraycad.study.acquisition import Acquisition
 from xraycad.study.cohort import Case, Cohort, Exclusions
 from xraycad.study.sheets import Row
+from xraycad.study.training import Study
+from xraycad.study.validation import MODEL, Prediction
 
 
 def _cohort(shape, count, shift, repeats, seed):
+    """`repeats` is each patient's number of scans, or one number for all."""
     rng = np.random.default_rng(seed)
     patients = np.arange(count).repeat(repeats)
     labels = patients % 2 == 1
@@ -18,8 +26,10 @@ def _cohort(shape, count, shift, repeats, seed):
     )
     values[labels] += shift
     cases = [Case(Row(n + 2, {}, Path(), None), label, None) for n, label in enumerate(labels)]
-    blank = [""] * len(cases)
-    return Cohort(cases, values, labels, patients, blank, blank, [], ("no", "yes"), Exclusions(), 0)
+    unknown, blank = [Acquisition()] * len(cases), [""] * len(cases)
+    return Cohort(
+        cases, values, labels, patients, unknown, blank, [], ("no", "yes"), Exclusions(), 0
+    )
 
 
 def lesion_cohort(count, shift, repeats=1, seed=0):
@@ -31,3 +41,26 @@ def chest_cohort(count, shift, repeats=1, seed=0):
     energies = np.char.startswith(feature_names(), "energy")
     cohort.values[:, energies] = 10 ** cohort.values[:, energies]
     return cohort
+
+
+def lesion_auc(cohort, seed=0):
+    """The interval that `periapical train` reports, without the time that its rivals take."""
+    recipe = lesions._Recipe(cohort, lesions.Options(seed=seed))
+
+    def model_alone(train):
+        place = best_k(recipe.merits(train)["mta"])
+        return {MODEL: recipe.boosted(train, place)}
+
+    return Study(cohort, model_alone, seed, 1).validate(ignore_progress).auc
+
+
+def chest_auc(cohort, seed=0):
+    """The same of `pneumo train`."""
+    recipe = chests._Recipe(cohort, chests.Options(seed=seed))
+
+    def model_alone(train):
+        ensemble, threshold = recipe.fit(train, recipe.inputs, "default")
+        scores = ensemble.vote_.probability(recipe.inputs)
+        return {MODEL: Prediction.of_probabilities(scores, threshold)}
+
+    return Study(cohort, model_alone, seed, 1).validate(ignore_progress).auc

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
 import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from xraycad.errors import OutputError
@@ -83,6 +84,14 @@ def locked(folder: Path) -> Iterator[None]:
         raise OutputError(f"Cannot write in {folder}: {error}.") from error
     with closing(lock):
         yield
+
+
+def default_results_folder(images: PurePath) -> PurePath:
+    """Beside a folder of images. A drive or a share has nothing beside it, and may be read-only."""
+    if images.name:
+        return images.with_name(f"{images.name}-results")
+    drive = "-".join(re.findall(r"\w+", images.anchor)) or "root"
+    return Path.home() / f"xraycad-{drive}-results"
 
 
 def write_bytes(path: Path, content: bytes) -> None:

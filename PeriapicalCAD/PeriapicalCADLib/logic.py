@@ -50,8 +50,9 @@ class PeriapicalCADLogic(StudyLogic):
             volumeNode: the scan.
             pointsNode: the centre, a point inside the lesion and a point beyond it. Further
                 points are labelled "inside" or "outside".
-            options: `method`, `k`, `model` and `sensitivity`, as in `xraycad.periapical.segment`,
-                and `spacingChecked`, which says that slices of exactly 1 mm are right.
+            options: `method`, `k`, `model`, `scanner` and `sensitivity`, as in
+                `xraycad.periapical.segment`, and `spacingChecked`, which says that slices of
+                exactly 1 mm are right.
         """
         return self.segmentTask(volumeNode, pointsNode, **options).run()
 
@@ -87,13 +88,14 @@ class PeriapicalCADLogic(StudyLogic):
         segmentID: str,
         *,
         model: Any = None,
+        scanner: str = "",
         spacingChecked: bool = False,
     ) -> Task[LesionResult]:
         """See `measure`."""
         volume = scene.volumes.volume_of(volumeNode, spacing_checked=spacingChecked)
         mask = scene.segments.mask_of(node, segmentID)
         return Task(
-            lambda _: periapical.measure(volume, mask, model=model),
+            lambda _: periapical.measure(volume, mask, model=model, scanner=scanner),
             lambda lesion: results.showMeasurements(lesion, volumeNode, node, segmentID),
             (volumeNode, node),
         )
@@ -142,13 +144,16 @@ class PeriapicalCADLogic(StudyLogic):
     ) -> None:
         """Put a lesion in a .csv sheet that `train` reads; added again, it replaces its row."""
         from xraycad.imaging.fingerprint import fingerprint
+        from xraycad.periapical.lesion import identified
 
-        scan = scene.volumes.volume_of(result.volumeNode, spacing_checked=True).voxels
+        scan = scene.volumes.volume_of(result.volumeNode, spacing_checked=True)
         pointsNode = results.pointsFor(result.segmentationNode, result.segmentID)
         lesionID = recall(pointsNode, "firstSegment", result.segmentID)
-        key = sha256((fingerprint(scan) + lesionID).encode()).hexdigest()
+        key = sha256((fingerprint(scan.voxels) + lesionID).encode()).hexdigest()
         stem = case_stem(sheet, patient, key)
-        periapical.add_lesion(Path(sheet), stem, result.lesion, patient, diagnosis)
+        periapical.add_lesion(
+            Path(sheet), stem, identified(result.lesion, scan), patient, diagnosis
+        )
 
     def saveReport(self, result: LesionResult | FollowUp, path: File) -> None:
         """One printable HTML page."""

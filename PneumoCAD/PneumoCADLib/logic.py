@@ -57,7 +57,7 @@ class PneumoCADLogic(StudyLogic):
 
         Args:
             volumeNode: the radiograph, grey or RGB.
-            options: `model`, `method`, `pixel_size_mm` and `inverted`, as in
+            options: `model`, `method`, `scanner`, `pixel_size_mm` and `inverted`, as in
                 `xraycad.pneumo.screen`, and `lungsNode`, a segmentation of the lungs. Lungs or
                 zones that were corrected in Segment Editor are used without being named.
         """

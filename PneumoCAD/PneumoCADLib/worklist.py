@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 from PneumoCADLib import results
 from xraycad import pneumo
 from xraycad.errors import InputError
+from xraycad.output import default_results_folder
 from xraycad.scene import packages, tables, views
 from xraycad.scene.nodes import Node, link, linked, recall, remember
 from xraycad.scene.runner import Runner
@@ -51,7 +52,7 @@ class Worklist:
         if not ui.folderPath.currentPath or not folder.is_dir():
             raise InputError(_("Choose a folder of radiographs."))
         if not ui.resultsPath.currentPath:
-            ui.resultsPath.currentPath = str(folder.with_name(f"{folder.name}-results"))
+            ui.resultsPath.currentPath = str(default_results_folder(folder))
         words: list[str | Path] = ["pneumo", "screen", folder, "--out", self._out]
         words += ["--method", panel.method.value]
         if model := ui.modelPath.currentPath:

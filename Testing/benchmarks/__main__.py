@@ -22,6 +22,7 @@ BENCHMARKS = {
     "boosting": "learning.boosting",
     "bootstrap": "learning.bootstrap",
     "cohorts": "learning.from_cache",
+    "coverage": "null_models.noise",
     "series": "archives.series",
     "batch": "archives.batch",
     "trials": "archives.trials",

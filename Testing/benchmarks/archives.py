@@ -121,8 +121,8 @@ def worklist():
         for n in range(20_000):
             (images / f"{n}.dcm").touch()
 
-        def copied(path, **_options):
-            return Outcome(one.row | {"fingerprints": [path.stem]}, one.files)
+        def copied(path, *_masks, **_options):
+            return Outcome(one.row | {"fingerprint": path.stem}, one.files)
 
         with patch.object(pneumo_batch, "_screen_file", copied):
             pneumo.screen_files(

@@ -84,7 +84,9 @@ def _cached_chests(work, count):
     def drawn(_method, _working_mm, path, *_rest):
         cells = {"status": "ok", "reasons": [], "scanner": "", "pixel_size_mm": 0.2}
         values = cohort.values[int(path.stem)].tolist()
-        return Outcome(cells | {"fingerprints": [path.stem], "values": values})
+        return Outcome(
+            cells | {"subject": {"image": path.stem}, "acquisition": {}, "values": values}
+        )
 
     with patch("xraycad.pneumo.cohort._measure_file", drawn):
         pneumo.train(work / "chests.csv", work / "first", workers=Workers(0))

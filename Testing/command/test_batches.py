@@ -138,9 +138,9 @@ def test_a_cluster_that_loses_a_worker(chest_sheet, uninterrupted, tmp_path):
 def test_measuring_a_sheet_with_a_bad_row(run, jaw_sheet, tmp_path):
     scan, points = (jaw_sheet.with_name(f"jaw-001.{end}") for end in ("nrrd", "mrk.json"))
     (sheet := tmp_path / "a.csv").write_text(
-        f"scan,points\n{scan},{points}\ngone.nrrd,{points}\n{scan},\n"
+        f"scan,points,age\n{scan},{points},5\ngone.nrrd,{points}\n{scan},\n"
     )
-    run(
+    printed = run(
         "periapical", "measure", sheet, "--out", tmp_path, "--masks", "--model", "demo", "--jobs", 0
     )
     run("periapical", "segment", scan, "--points", points, "--out", tmp_path)
@@ -151,6 +151,7 @@ def test_measuring_a_sheet_with_a_bad_row(run, jaw_sheet, tmp_path):
         == json.loads((tmp_path / "result.json").read_text())["volume_mm3"]
     )
     assert (tmp_path / rows[0]["mask"]).is_file()
+    assert "columns were not used: 'age'" in printed
 
 
 def test_masks_are_never_deleted_as_input_or_given_to_another_image(run, chest_sheet, tmp_path):

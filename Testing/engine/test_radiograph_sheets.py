@@ -162,7 +162,7 @@ def test_any_row_may_describe_its_image_but_rows_must_agree(read, tmp_path):
 def test_a_reading_that_is_not_understood_leaves_no_label_to_the_other_reader(read):
     images = read("image,patient,reading", "a,1,0/1", "a,1,1/3", "b,2,0/1", "b,2,")
     assert [image.path.name for image in images] == ["b"]
-    assert [row.number for row, _ in read.left_out.entries] == [3, 2, 5]
+    assert [row.number for row, _, _ in read.left_out.entries] == [3, 2, 5]
 
 
 @pytest.mark.parametrize("names", [("", ""), ("A", "a"), ("A", "B")])
@@ -185,15 +185,7 @@ def test_spellings_of_a_path_are_one_image(read, tmp_path):
     assert len(image.by_reader) == 4
 
 
-def test_each_shareable_cause_quotes_nothing(read, monkeypatch):
-    causes = []
-    init = InputError.__init__
-
-    def record(error, message="", shareable=""):
-        init(error, message, shareable)
-        causes.append(shareable)
-
-    monkeypatch.setattr(InputError, "__init__", record)
+def test_each_shareable_cause_quotes_nothing(read):
     header = "image,patient,Smith,large_opacity,quality,pixel_size,inverted"
     lines = [
         *(f"{n},P,{'0/0,' * (n > 0)}{',' * (n - 1)}Smith" for n in range(5)),
@@ -202,5 +194,6 @@ def test_each_shareable_cause_quotes_nothing(read, monkeypatch):
     ]
     read(header, *lines, columns={"reading": "Smith"})
     assert len(read.left_out.entries) == len(lines)
+    causes = [cause for _, cause in read.left_out.to_share()]
     assert len(set(causes)) == 11
     assert all(cause and "smith" not in cause.lower() for cause in causes)

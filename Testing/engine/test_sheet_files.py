@@ -202,7 +202,7 @@ def test_choices_that_conflict_are_refused(rows_of, columns, cause):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ([None], "sheet as a path"),
+        ([None], "sheet must be a path"),
         (["a.csv", ["scan"]], "columns as a dict"),
         (["a.csv", {"scan": 1}], "columns as a dict"),
         (["a.csv", {}, 0], "worksheet by its name"),

@@ -10,8 +10,9 @@ from python_calamine import CalamineWorkbook
 from xraycad import InputError
 from xraycad.errors import OutputError
 from xraycad.pneumo import Grades
+from xraycad.study.sheet_editing import put_row
 from xraycad.study.sheets import Sheet
-from xraycad.study.tables import put_row, write_csv, write_xlsx
+from xraycad.study.tables import write_csv, write_xlsx
 
 RETYPED = [
     *("1.10", "1.0", "007", ".5", "-1.50", "1,000", "1,5", "1E5", "1.5e-3", "0.00001", "(5)", "$5"),
@@ -170,8 +171,8 @@ def test_grades_as_a_spreadsheet_saved_them(sheet):
         (lambda: Grades({}, large_opacity_mm=20), "two lengths"),
         (lambda: Grades({}, large_opacity_mm=(20, float("nan"))), "two lengths"),
         (lambda: Grades({}).save("a.csv", "a.png", 7, "A"), "patient as text"),
-        (lambda: Grades({}).save(None, "a.png", "7", "A"), "sheet as a path"),
-        (lambda: Grades.load("a.csv", None, "A"), "image as a path"),
+        (lambda: Grades({}).save(None, "a.png", "7", "A"), "sheet must be a path"),
+        (lambda: Grades.load("a.csv", None, "A"), "image must be a path"),
     ],
 )
 def test_wrong_arguments_are_named(call, cause):

@@ -8,11 +8,14 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from xraycad import InputError
-from xraycad.periapical.study_sheet import is_cyst
+from xraycad.periapical.study_sheet import diagnosed_rows, is_cyst
+from xraycad.pneumo import Grades
+from xraycad.pneumo.study_entry import add_radiograph
 from xraycad.pneumo.study_sheet import read_images
 from xraycad.study.cohort import Exclusions
-from xraycad.study.sheets import Sheet
-from xraycad.study.tables import put_row, write_csv, write_xlsx
+from xraycad.study.sheet_editing import put_row
+from xraycad.study.sheets import Sheet, column_notes
+from xraycad.study.tables import write_csv, write_xlsx
 
 CLEAN = "scan,patient,inner\nscans/a.nrrd,007,1.5\nscans/b.nrrd,张三,2\n"
 
@@ -156,11 +159,27 @@ def test_two_lost_paths_never_become_one_file(tmp_path):
     assert not any(row.path("scan").exists() for row in Sheet(path).rows("scan"))
 
 
-@pytest.mark.parametrize(
-    ("cell", "shared"),
-    [("Maybe", True), ("ask John Smith", False), ("D:\\a", False), ("P9", False)],
-)
-def test_a_shared_report_quotes_only_plain_terms(tmp_path, cell, shared):
-    (path := tmp_path / "a.csv").write_text(f"image,patient,reading\na.dcm,P9,{cell}\n")
+@pytest.mark.parametrize("cell", ["wang wei", "张伟", "3 May 51", "ask John Smith"])
+def test_a_shared_report_quotes_no_cell(tmp_path, cell):
+    (path := tmp_path / "a.csv").write_text(f"image,patient,reading\na.dcm,P9,{cell}\n", "utf-8")
     read_images(Sheet(path), left_out := Exclusions())
-    assert (cell in left_out.to_share()[0][1]) == shared
+    assert cell in left_out.in_full()[0]
+    assert left_out.to_share() == [
+        (2, "The reading cell is no ILO code, GBZ stage, yes or no; map it with --label.")
+    ]
+
+
+def test_a_verdict_replaces_an_earlier_large_opacity(chest, tmp_path):
+    case = {"image": tmp_path / "a.nrrd", "patient": "1", "reader": "A"}
+    for reading in (Grades({}, "0/0", 1, "A"), "no"):
+        add_radiograph(tmp_path / "a.csv", tmp_path / "a", chest.radiograph, None, case, reading)
+    (image,) = read_images(Sheet(tmp_path / "a.csv"), Exclusions())
+    assert image.final.positive is False
+
+
+def test_a_second_column_of_diagnoses_is_not_passed_over(sheet):
+    sheet.write_text("scan,patient,mask,diagnosis,Final diagnosis,Age\na,1,m,cyst,granuloma,50\n")
+    with pytest.raises(InputError, match=r"'Final diagnosis' .* looks like diagnosis"):
+        diagnosed_rows(Sheet(sheet))
+    rows = diagnosed_rows(Sheet(sheet, {"diagnosis": "Final diagnosis"}))
+    assert (rows[0]["diagnosis"], "'Age'" in column_notes(rows)[0]) == ("granuloma", True)

@@ -2,14 +2,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from xraycad.pneumo import comparisons
 from xraycad.study import metrics
 from xraycad.study.calibration import fit_sigmoid
-from xraycad.study.folds import assign_folds, blend_632, bootstrap_draws
+from xraycad.study.folds import assign_folds, blend_632, bootstrap_draws, outer_folds
+from xraycad.study.held_out_auc import HeldOutPairs
 from xraycad.study.novelty import Novelty
+
+
+def one_sample(labels):
+    alike = np.zeros(len(labels), int)
+    return HeldOutPairs(labels, np.arange(len(labels)), alike[None], alike)
 
 
 def test_sensitivity_and_specificity_are_not_the_misprinted_ones():
@@ -19,7 +24,7 @@ def test_sensitivity_and_specificity_are_not_the_misprinted_ones():
 
 def test_intervals_of_the_errata():
     assert metrics.proportion(16 / 17, 17)[1:] == pytest.approx((0.713, 0.999), abs=5e-4)
-    assert metrics.auc_standard_error(0.961, 40, 85) == pytest.approx(0.022, abs=5e-4)
+    assert one_sample(np.arange(125) < 40).variance(0.961) ** 0.5 == pytest.approx(0.022, abs=5e-4)
 
 
 def test_the_papers_blends():
@@ -65,15 +70,52 @@ def test_no_patient_is_on_both_sides(seed):
         assert len(set(zip(patients, side, strict=True))) == len(set(patients))
 
 
-def test_intervals_cover_and_the_paired_test_keeps_its_size():
-    rng, labels, patients = np.random.default_rng(0), np.arange(80) < 30, np.arange(80)
-    covered, rejected = [], []
-    for first, second in rng.normal(size=(300, 2, 80)) + labels:
-        _, low, high = metrics.auc_interval(float(metrics.auc(labels, first)), 30, 50)
-        covered.append(low < special.ndtr(0.5**0.5) < high)
-        rejected.append(metrics.auc_difference(labels, first, second, patients)[1] < 0.05)
-    assert 0.93 < np.mean(covered) < 0.995
-    assert 0.02 < np.mean(rejected) < 0.09
+@given(st.integers(0, 10**6))
+def test_the_held_out_auc_is_that_of_a_plain_loop_over_pairs(seed):
+    rng = np.random.default_rng(seed)
+    patients, labels, groups = (
+        rng.integers(20, size=40),
+        rng.random(40) < 0.4,
+        rng.integers(2, size=40),
+    )
+    folds, scores = rng.integers(3, size=(2, 20))[:, patients], rng.integers(4, size=(2, 40))
+    weights = 1 / ((patients == patients[:, None]) & (labels == labels[:, None])).sum(axis=1)
+    wins = total = 0
+    for fold, score in zip(folds, scores, strict=True):
+        for i in np.flatnonzero(labels):
+            stratum = (fold == fold[i]) & (groups == groups[i])
+            for j in np.flatnonzero(stratum & ~labels):
+                weight = weights[i] * weights[j] / (weights[stratum].sum() + 1)
+                wins, total = wins + weight * (1 + np.sign(score[i] - score[j])) / 2, total + weight
+    pairs = HeldOutPairs(labels, patients, folds, groups)
+    assert pairs.auc(scores).value == pytest.approx(wins / total)
+    assert one_sample(labels).auc(scores[:1]).value == pytest.approx(
+        roc_auc_score(labels, scores[0])
+    )
+
+
+def test_the_variance_at_chance_is_that_of_random_scores_for_each_patient():
+    rng = np.random.default_rng(0)
+    patients = np.arange(30).repeat(rng.integers(1, 6, 30))
+    labels, groups = patients < 12, patients % 2
+    pairs = HeldOutPairs(labels, patients, outer_folds(labels, patients, groups), groups)
+    areas = [pairs.auc(np.tile(rng.random(30)[patients], (4, 1))).value for _ in range(1500)]
+    assert pairs.variance(0.5) == pytest.approx(np.var(areas), rel=0.1)
+
+
+def test_the_paired_test_finds_a_difference_and_invents_none():
+    rng, labels = np.random.default_rng(0), np.arange(200) < 80
+    draws, pairs = rng.normal(size=(200, 2, 1, 200)), one_sample(labels)
+    equal = [pairs.difference(first + labels, second + labels)[1] for first, second in draws]
+    unequal = [pairs.difference(first + 1.2 * labels, second)[1] for first, second in draws]
+    assert np.mean(np.less(equal, 0.05)) < 0.05
+    assert np.mean(np.less(unequal, 0.05)) > 0.9
+
+
+def test_one_patients_many_scans_do_not_narrow_an_interval():
+    patients = np.array([0] * 20 + [1, 2, 3, 4, 5, 6])
+    labels, area = patients < 4, metrics.Estimate(0.5, 0, 1)
+    assert metrics.Performance.of(area, labels, labels, patients).sensitivity.low < 0.1
 
 
 def test_calibration_and_threshold():

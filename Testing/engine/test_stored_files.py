@@ -1,6 +1,8 @@
 """What users saved with format version 1 still opens, and means the same."""
 
+import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,9 +11,8 @@ from xraycad.periapical import PeriapicalModel
 from xraycad.pneumo import ZONES, Grades, PneumoModel, screen
 from xraycad.pneumo.study_sheet import read_images
 from xraycad.study.cohort import Exclusions
-from xraycad.study.results import THUMBNAIL
 from xraycad.study.sheets import Sheet
-from xraycad.study.store import open_store
+from xraycad.study.store import THUMBNAIL, open_store
 
 STORED = Path(__file__).parents[1] / "samples/stored"
 
@@ -28,7 +29,15 @@ def test_a_model(kind, identity, probability):
 
 def test_a_stored_model_scores_the_phantom_as_it_did(chest):
     found = screen(chest.radiograph, model=STORED / "pneumo-model-1.json")
-    assert found.score == pytest.approx(0.9812, abs=0.002)
+    assert (found.score, found.finding) == (pytest.approx(0.9812, abs=0.002), "above threshold")
+    assert "train it again" in found.about_model
+    unnamed = screen(replace(chest.radiograph, scanner=""), model=found.model)
+    assert (unnamed.score, unnamed.finding) == (found.score, None)
+
+
+def test_a_stored_model_is_saved_as_it_was():
+    stored = STORED / "periapical-model-1.json"
+    assert json.loads(PeriapicalModel.load(stored).to_text()) == json.loads(stored.read_text())
 
 
 def test_a_sheet_of_readings():

@@ -14,8 +14,9 @@ from scipy.spatial.transform import Rotation
 from dicom_files import write
 from xraycad import Grid, InputError, Radiograph, Volume, read_radiograph, read_volume
 from xraycad.imaging import itk_files, raw_voxels
+from xraycad.imaging.discovery import companions
 from xraycad.imaging.itk_files import nrrd_bytes, to_itk
-from xraycad.imaging.volume_files import companions, read_mask, volume_bytes
+from xraycad.imaging.volume_files import read_mask, volume_bytes
 
 VOXELS = np.arange(-60, 60, dtype="<i2").reshape(4, 5, 6)
 GRID = Grid.aligned(VOXELS.shape, (0.2, 0.3, 0.4), (1, 2, 3))
@@ -228,9 +229,9 @@ def test_a_cropped_volume_remembers_its_whole_grid():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda _: read_volume(None), "path must be"),
-        (lambda _: read_radiograph(3), "path must be"),
-        (lambda path: read_mask([path]), "path must be"),
+        (lambda _: read_volume(None), "must be a path"),
+        (lambda _: read_radiograph(3), "must be a path"),
+        (lambda path: read_mask([path]), "must be a path"),
         (lambda _: read_volume(""), "not the name"),
         (lambda _: read_volume("x" * 5000), "too long"),
         (lambda path: read_volume(path, series=[1]), "series must be"),

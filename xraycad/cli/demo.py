@@ -4,6 +4,7 @@ from pathlib import Path
 
 import xraycad
 from xraycad.cli.options import progress_bar, say
+from xraycad.imaging.fingerprint import Subject
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.imaging.volume_files import volume_bytes
@@ -16,34 +17,31 @@ from xraycad.pneumo import simulation as chests
 from xraycad.pneumo.screening import screen
 from xraycad.progress import part_of
 from xraycad.study.model_file import DEMO
+from xraycad.study.result_folder import ResultFolder
 
 
 def run_demo(out: Path, cohort: int | None) -> None:
     """Print both results, and write the phantoms, their pictures and any cohorts."""
-    jaw = jaws.sample()
+    folder = ResultFolder(out, [Subject("demo")])
+    jaw, radiograph = jaws.sample(), chests.sample().radiograph
     lesion = outline(jaw.volume, jaw.clicks, model=DEMO)
-    jaws.write_case(out, "jaw", jaw)
-    write_bytes(out / "jaw-later.nrrd", volume_bytes(jaws.later_sample().volume))
-    write_bytes(out / "periapical.png", encoded(lesion_report.lesion_picture(lesion)))
-    say(
-        f"PeriapicalCAD on a simulated {jaw.diagnosis} of {jaw.lesion.volume_mm3:.1f} mm³",
-        lesion,
-        "",
-    )
-
-    radiograph = chests.sample().radiograph
     screening = screen(radiograph, model=DEMO)
-    write_dicom(out / "chest.dcm", radiograph)
-    if shown := chest_report.picture(screening):
-        write_bytes(out / "pneumo.png", encoded(shown))
+    with folder.replacing(["chest.dcm"]) as draft:
+        jaws.write_case(draft, "jaw", jaw)
+        write_bytes(draft / "jaw-later.nrrd", volume_bytes(jaws.later_sample().volume))
+        write_bytes(draft / "periapical.png", encoded(lesion_report.lesion_picture(lesion)))
+        write_dicom(draft / "chest.dcm", radiograph)
+        if shown := chest_report.picture(screening):
+            write_bytes(draft / "pneumo.png", encoded(shown))
+    truth = f"{jaw.diagnosis} of {jaw.lesion.volume_mm3:.1f} mm³"
+    say(f"PeriapicalCAD on a simulated {truth}", lesion, "")
     say(f"PneumoCAD on simulated opacities in {', '.join(chests.SAMPLE_ZONES)}", screening, "")
-
     say(f"Pictures: {out / 'periapical.png'} and {out / 'pneumo.png'}")
     if cohort:
         with progress_bar() as progress:
             for n, (simulation, name) in enumerate([(jaws, "periapical"), (chests, "pneumo")]):
-                sheet = simulation.write_cohort(
-                    out / name, cohort, part_of(progress, n / 2, (n + 1) / 2)
-                )
-                say(f"Next: xraycad {name} train {sheet} --out {out / f'{name}-model'}")
+                sheet, share = f"{name}/cases.csv", part_of(progress, n / 2, (n + 1) / 2)
+                with folder.replacing([sheet]) as draft:
+                    simulation.write_cohort(draft / name, cohort, share)
+                say(f"Next: xraycad {name} train {out / sheet} --out {out / f'{name}-model'}")
     say(xraycad.DISCLAIMER)

@@ -55,10 +55,12 @@ def _lesion_in_scan(command: Command) -> Command:
         clicks, segment, method, k = _clicks(**marks), *map(given.pop, ("segment", "method", "k"))
         volume = read_volume(scan, series=series, voxel_size_mm=voxel_size)
 
-        def lesion_by(model: str | None = None, sensitivity: bool = False) -> Any:
+        def lesion_by(sensitivity: bool = False, **classifying: Any) -> Any:
             if clicks is None:
-                return measure(volume, read_mask(marks["mask"], segment), model=model)
-            return outline(volume, clicks, method=method, k=k, model=model, sensitivity=sensitivity)
+                return measure(volume, read_mask(marks["mask"], segment), **classifying)
+            return outline(
+                volume, clicks, method=method, k=k, sensitivity=sensitivity, **classifying
+            )
 
         command(volume=volume, lesion_by=lesion_by, **given)
 
@@ -83,6 +85,7 @@ def _clicks(
 @periapical.command()
 @_lesion_in_scan
 @options.model
+@options.scanner
 @_sensitivity
 @options.out
 def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
@@ -90,7 +93,7 @@ def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
     from xraycad.periapical.report import save
 
     lesion = lesion_by(**choices)
-    save(lesion, out)
+    save(lesion, out, [volume])
     say(lesion)
 
 
@@ -114,7 +117,7 @@ def follow_up(
     later_volume = read_volume(later, series=series, voxel_size_mm=size_mm)
     drawn = reading["later_mask"] and read_mask(reading["later_mask"])
     result = healing.follow_up(lesion_by(), volume, later_volume, near=near, later_mask=drawn)
-    save(result, out)
+    save(result, out, [volume, later_volume])
     say(result)
 
 
@@ -123,6 +126,7 @@ def follow_up(
 @options.method
 @_k
 @options.model
+@options.scanner
 @_sensitivity
 @options.masks
 @options.batch

@@ -31,6 +31,7 @@ def pneumo() -> None:
 @_pixel_size
 @_polarity
 @_lungs
+@options.scanner
 @options.masks
 @options.batch
 @options.out
@@ -49,14 +50,17 @@ def screen(paths: tuple[Path, ...], **given: Any) -> None:
 @_pixel_size
 @_polarity
 @_lungs
+@options.scanner
 @options.out
 def report(image: Path, out: Path, **given: Any) -> None:
     """Write a printable page on one radiograph."""
+    from xraycad.imaging.radiograph_files import read_radiograph
     from xraycad.pneumo import screening
-    from xraycad.pneumo.report import write_report
+    from xraycad.pneumo.report import save_report
 
-    found = screening.screen(image, **given)
-    write_report(page := out / f"{image.stem}.html", found)
+    radiograph = read_radiograph(image)
+    found = screening.screen(radiograph, **given)
+    page = save_report(out, image, radiograph, found)
     say(found, f"Open {page}")
 
 

@@ -1,24 +1,12 @@
 """Checks of what a caller passes to the readers and the image classes."""
 
-import os
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import InputError
-
-
-def as_path(path: object) -> Path:
-    """A caller's argument as a path."""
-    name = os.fspath(path) if isinstance(path, os.PathLike) else path
-    if not isinstance(name, str):
-        raise InputError(f"The path must be a string or a Path, not {type(path).__name__}.")
-    if not name or "\0" in name:
-        raise InputError(f"The path {name!r} is not the name of a file.")
-    return Path(name)
 
 
 def real_numbers(values: Any) -> NDArray[np.float64]:

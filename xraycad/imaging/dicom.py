@@ -16,8 +16,8 @@ from pydicom.encaps import encapsulate, get_frame
 from pydicom.multival import MultiValue
 from pydicom.pixels import as_pixel_options, get_decoder, pixel_array
 
-from xraycad.errors import InputError
-from xraycad.imaging.decoders import TemporaryFolderError, decoding, temporary_file
+from xraycad.errors import InputError, reading
+from xraycad.imaging.temporary import TemporaryFolderError, temporary_file
 
 _PIXEL_FIELDS = (
     "Rows",
@@ -60,7 +60,7 @@ def holds_image(header: Dataset) -> bool:
 
 def read_header(path: Path) -> Dataset:
     """Everything but the pixels, whose position in the file it keeps as `pixels_at`."""
-    with decoding(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         header.pixels_at = file.tell()
         return header
@@ -183,7 +183,7 @@ def stored_pixels(path: Path, header: Dataset, frame: int = 0) -> NDArray[Any]:
 
     The bytes show how the pixels are encoded, since the transfer syntax can be wrong or absent.
     """
-    with decoding(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         if header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
             return pixel_array(pydicom.dcmread(file, force=True), index=frame)  # it cannot seek
         order = "<" if header.original_encoding[1] else ">"

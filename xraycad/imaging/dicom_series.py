@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, reading
 from xraycad.imaging import dicom
-from xraycad.imaging.decoders import decoding
 from xraycad.imaging.dicom import number, numbers, read_header, text
 from xraycad.imaging.discovery import Kind, is_image, kind_of
 
@@ -96,7 +95,7 @@ def find_series(files: Iterable[Path]) -> tuple[list[Series], list[Path]]:
     damaged = []
     for path in files:
         try:
-            with decoding(path):
+            with reading(path):
                 found = list(_frames_of(path))
         except InputError:
             damaged.append(path)

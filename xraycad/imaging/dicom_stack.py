@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydicom import Dataset
 from pydicom.pixels import apply_modality_lut
 
-from xraycad.errors import InputError
-from xraycad.imaging.decoders import decoding
+from xraycad.errors import InputError, reading
 from xraycad.imaging.dicom import device_of, is_negative, padding_in, read_header, stored_pixels
 from xraycad.imaging.dicom_series import Frame, Series
 from xraycad.imaging.grid import Box, Floats, Grid
@@ -150,7 +149,7 @@ class _Slices:
         header_of = lru_cache(maxsize=1)(read_header)
 
         def read(frame: Frame) -> NDArray[np.float32]:
-            with decoding(frame.path):
+            with reading(frame.path):
                 return _grey_values(frame, header_of(frame.path), box[1:])
 
         def read_place(place: int) -> NDArray[np.float32]:
@@ -165,7 +164,7 @@ class _Slices:
             return values
 
         # The decoders release the GIL.
-        with decoding(self._frames[0][0].path.parent), ThreadPoolExecutor(4) as threads:
+        with reading(self._frames[0][0].path.parent), ThreadPoolExecutor(4) as threads:
             slices = np.stack(list(threads.map(read_place, range(below[0], above[-1] + 1))))
         voxels = slices[below - below[0]]
         for row in np.flatnonzero(gaps):

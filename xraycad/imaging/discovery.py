@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from pydicom.filereader import read_file_meta_info
 
 from xraycad.errors import InputError, reading
 from xraycad.imaging.dicom import holds_image, is_dicom, is_image_class, read_header
-from xraycad.imaging.nifti import nifti_header
+from xraycad.imaging.nifti import data_file, nifti_header
+from xraycad.imaging.volume_headers import TextHeader
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
 _IMAGE_SUFFIXES = (
@@ -146,3 +148,21 @@ def _may_be_damaged_image(path: Path) -> bool:
         return False
     is_text = bool(first_bytes) and not re.search(rb"[\0-\x08]", first_bytes)
     return not is_text or any(map(str.isdigit, path.name))
+
+
+def companions(path: Path) -> tuple[Path, ...]:
+    """What else decides the content of a file that is read as a scan, a mask or a radiograph.
+
+    Returns:
+        The data files that a header names, or the folder of a DICOM file. Nothing for any other
+        file, or for one that cannot be read.
+    """
+    with suppress(InputError), reading(path):
+        first_bytes = first_bytes_of(path)
+        if is_dicom(first_bytes):
+            return (path.parent,)
+        if is_text_header(first_bytes):
+            return tuple(TextHeader.read(path).data_files())
+        if (header := nifti_header(first_bytes)) and data_file(path, header) != path:
+            return (data_file(path, header),)
+    return ()

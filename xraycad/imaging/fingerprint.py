@@ -1,13 +1,63 @@
-"""Telling copies of an image from other images."""
+"""What an image is, from its content. Names, dates, row numbers and UIDs identify nothing."""
 
 import hashlib
-from typing import Any
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from xraycad.errors import InputError
+from xraycad.imaging.volume import Mask, Volume
+
+_SLAB_VOXELS = 4_000_000
 
 
 def fingerprint(values: NDArray[Any]) -> str:
     """A hash of a regular sample of the values, whatever their type."""
     sample = values[tuple(slice(None, None, 1 + size // 256) for size in values.shape)]
     return hashlib.sha256(sample.astype(np.float32).tobytes()).hexdigest()[:24]
+
+
+def scan_fingerprint(volume: Volume, fallback: Volume | None = None) -> str:
+    """Of a scan's middle slices, so that it is the same for every lesion and file format.
+
+    Where those slices are missing or damaged, the part `fallback` stands for the scan.
+    """
+    if volume.source_fingerprint:
+        return volume.source_fingerprint
+    slices, rows, columns = volume.grid.shape
+    count = min(slices, max(1, _SLAB_VOXELS // (rows * columns)))
+    first = (slices - count) // 2
+    with suppress(InputError):
+        return fingerprint(volume.source[(slice(first, first + count), *volume.grid.whole[1:])])
+    return fingerprint(fallback.voxels if fallback else volume.grid.kji_to_lps)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a result is about: an image, or a lesion in it.
+
+    Attributes:
+        image: a fingerprint.
+        center_lps: the lesion's centroid.
+        radius_mm: of a ball with the lesion's volume.
+    """
+
+    image: str
+    center_lps: Sequence[float] = (0, 0, 0)
+    radius_mm: float = 0
+
+    @classmethod
+    def of_lesion(cls, image: str, mask: Mask) -> Self:
+        """From a scan's fingerprint and a mask that is not empty."""
+        center_lps = mask.grid.to_lps(np.argwhere(mask.voxels).mean(axis=0))
+        return cls(image, center_lps.tolist(), math.cbrt(mask.volume_mm3 * 3 / 4 / math.pi))
+
+    def is_same(self, other: "Subject") -> bool:
+        """Two segmentations of one lesion count as the same: each holds the other's centre."""
+        distance_mm = math.dist(self.center_lps, other.center_lps)
+        return self.image == other.image and distance_mm <= min(self.radius_mm, other.radius_mm)

@@ -13,12 +13,12 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
-from xraycad.errors import InputError
-from xraycad.imaging.decoders import decoding, temporary_file
+from xraycad.errors import InputError, reading
 from xraycad.imaging.discovery import first_bytes_of, is_text_header
 from xraycad.imaging.grid import Box, Grid
 from xraycad.imaging.nifti import nifti_header, read_nifti
 from xraycad.imaging.raw_voxels import RawVoxels
+from xraycad.imaging.temporary import temporary_file
 from xraycad.imaging.volume_headers import TextHeader
 
 ITK_OPENS_ANY_PATH = os.name != "nt"
@@ -44,7 +44,7 @@ class ItkFile:
         self.is_in_mm = True
         self._raw: RawVoxels | None
         first_bytes = first_bytes_of(path)
-        with decoding(path):
+        with reading(path):
             if header := nifti_header(first_bytes):
                 nifti = read_nifti(path, header)
                 self.grid, self.doubts, self._raw = nifti.grid, nifti.doubts, nifti.voxels
@@ -57,7 +57,7 @@ class ItkFile:
         self.shape = self.grid.shape + ((self.components,) if self.components > 1 else ())
 
     def __getitem__(self, box: Box) -> NDArray[Any]:
-        with decoding(self.path):
+        with reading(self.path):
             voxels = self._raw[box] if self._raw else self._read_whole()[box]
             if self._rescale != (1, 0):
                 slope, intercept = self._rescale

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, as_path, reading
 from xraycad.imaging import dicom
-from xraycad.imaging.arguments import as_path
-from xraycad.imaging.decoders import decoding
 from xraycad.imaging.dicom_exam import review_reasons, view_of
 from xraycad.imaging.discovery import Kind, kind_of
 from xraycad.imaging.fingerprint import fingerprint
@@ -51,7 +49,7 @@ def read_radiograph(path: str | PathLike[str], *, pixel_size_mm: float | None = 
     Raises:
         InputError: if the file cannot be read, or is not a single image.
     """
-    return _read(as_path(path), decode=True).with_pixel_size(pixel_size_mm)
+    return _read(as_path(path, "The file"), decode=True).with_pixel_size(pixel_size_mm)
 
 
 def described_by_file(pixels: NDArray[Any], path: Path) -> Radiograph:
@@ -71,9 +69,9 @@ def read_lung_mask(
     Returns:
         (rows, columns), covering the whole radiograph at any resolution.
     """
-    path = as_path(path)
+    path = as_path(path, "The file")
     kind = kind_of(path)
-    with decoding(path):
+    with reading(path):
         if kind is Kind.VOLUME:
             return labels_in_volume(path, radiograph)
         image = _read_dicom(path, True) if kind is Kind.DICOM else read_picture(path)
@@ -105,7 +103,7 @@ def write_dicom(path: Path, radiograph: Radiograph) -> None:
 
 def _read(path: Path, *, decode: bool) -> Radiograph:
     reader = {Kind.DICOM: _read_dicom, Kind.VOLUME: _read_slice}.get(kind_of(path), _read_picture)
-    with decoding(path):
+    with reading(path):
         return reader(path, decode)
 
 

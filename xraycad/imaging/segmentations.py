@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xraycad.errors import InputError
-from xraycad.imaging.decoders import decoding
+from xraycad.errors import InputError, reading
 from xraycad.imaging.grid import RAS_TO_LPS, Grid, bounding_box
 from xraycad.imaging.itk_files import ItkFile
 from xraycad.imaging.volume import Mask
@@ -46,7 +45,7 @@ class Segment:
 
 def read_segments(file: ItkFile) -> tuple[list[Segment], NDArray[Any], Grid]:
     """A file's segments, the (k, j, i, layer) box that holds them all, and its grid."""
-    with decoding(file.path):
+    with reading(file.path):
         layers, grid = _labelled_part(file)
         return _named_segments(file) or _plain_segments(layers), layers, grid
 

@@ -1,7 +1,6 @@
 """Scans and masks from files and folders."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -11,21 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError, OutputError, reading
-from xraycad.imaging.arguments import as_path
-from xraycad.imaging.dicom import is_dicom, read_header
+from xraycad.errors import InputError, as_path, reading
+from xraycad.imaging.dicom import read_header
 from xraycad.imaging.dicom_series import Series, find_series
 from xraycad.imaging.dicom_stack import stack
-from xraycad.imaging.discovery import Kind, files_in, first_bytes_of, is_text_header, kind_of
+from xraycad.imaging.discovery import Kind, files_in, kind_of
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.itk_files import ItkFile, nrrd_bytes
-from xraycad.imaging.nifti import TWO_VOXEL_SIZES, data_file, nifti_header
+from xraycad.imaging.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, doubt_about_slices
-from xraycad.imaging.volume_headers import TextHeader
 
 SCANNER_FIELD = "XRayCAD_scanner"
-_DIGEST_FIELD = "XRayCAD_digest"
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
     "scanner": SCANNER_FIELD,
@@ -52,7 +48,7 @@ def read_volume(
     Raises:
         InputError: if the scan cannot be read, or states no voxel size and none is given.
     """
-    path = as_path(path)
+    path = as_path(path, "The file")
     if isinstance(series, bool) or not isinstance(series, Integral | str | None):
         raise InputError(f"The series must be a number or a UID, not {series!r}.")
     with reading(path):
@@ -114,24 +110,6 @@ def _series_with(path: Path) -> Series:
     raise InputError(f"{path.name} is damaged, or is not part of a series of slices.")
 
 
-def companions(path: str | PathLike[str]) -> tuple[Path, ...]:
-    """What else decides the content of a file that is read as a scan, a mask or a radiograph.
-
-    Returns:
-        The data files that a header names, or the folder of a DICOM file. Nothing for any other
-        file, or for one that cannot be read.
-    """
-    with suppress(InputError), reading(path := as_path(path)):
-        first_bytes = first_bytes_of(path)
-        if is_dicom(first_bytes):
-            return (path.parent,)
-        if is_text_header(first_bytes):
-            return tuple(TextHeader.read(path).data_files())
-        if (header := nifti_header(first_bytes)) and data_file(path, header) != path:
-            return (data_file(path, header),)
-    return ()
-
-
 def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
     """Read one segment of a label volume or a .seg.nrrd file.
 
@@ -142,7 +120,7 @@ def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
     Raises:
         InputError: if the file cannot be read, is empty, or `segment` does not name one segment.
     """
-    path = as_path(path)
+    path = as_path(path, "The file")
     if isinstance(segment, bool) or not isinstance(segment, Integral | str | None):
         raise InputError(f"The segment must be a name or a label value, not {segment!r}.")
     if kind_of(path) is not Kind.VOLUME:
@@ -166,13 +144,5 @@ def mask_bytes(mask: Mask, name: str = "Lesion", reference: Grid | None = None) 
         name: of the segment.
         reference: the grid of the whole scan, anywhere on which Segment Editor can then paint.
     """
-    fields = segment_fields(mask, name, reference) | {_DIGEST_FIELD: mask.digest}
+    fields = segment_fields(mask, name, reference)
     return nrrd_bytes(mask.voxels.astype(np.uint8), mask.grid, fields)
-
-
-def refuse_to_replace_edited(path: Path) -> None:
-    """A mask may be replaced only if it is as `mask_bytes` made it."""
-    with suppress(InputError):
-        if not path.exists() or ItkFile(path).fields.get(_DIGEST_FIELD) == read_mask(path).digest:
-            return
-    raise OutputError(f"{path} has been edited, and would be lost; choose another folder.")

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, spatial
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, expect
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.volume import Mask
+from xraycad.periapical.segmentation import MASK_RULE
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Agreement:
 
 def agree(first: Mask, second: Mask) -> Agreement:
     """Compare two outlines in physical space; their grids may differ."""
+    for mask in (first, second):
+        expect(mask, Mask, MASK_RULE)
     if not first.voxels.any() or not second.voxels.any():
         raise InputError("An outline is empty.")
     first, second = first.tight(), second.tight()

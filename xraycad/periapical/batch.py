@@ -1,12 +1,11 @@
 """Measuring every lesion of a sheet."""
 
+from dataclasses import replace
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from xraycad.errors import InputError
-from xraycad.imaging.fingerprint import fingerprint
+from xraycad.errors import InputError, as_path
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume_files import mask_bytes
 from xraycad.periapical.features import FEATURES
@@ -18,11 +17,12 @@ from xraycad.periapical.study_sheet import LesionRow, lesion_rows
 from xraycad.periapical.walk import check_k
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
-from xraycad.study import results
-from xraycad.study.batch import Job, Workers, run_batch
-from xraycad.study.results import BatchSummary, Results
-from xraycad.study.sheets import Row, Sheet
-from xraycad.study.store import Outcome, open_store
+from xraycad.study.acquisition import Acquisition
+from xraycad.study.batch import Job, Workers
+from xraycad.study.results import Batch, BatchSummary
+from xraycad.study.sheets import Row, Sheet, column_notes
+from xraycad.study.stamps import text_digest
+from xraycad.study.store import MASK, THUMBNAIL, Outcome
 
 _CARRIED = ("scan", "patient", "tooth", "visit")
 _COLUMNS = (
@@ -39,6 +39,7 @@ def measure_sheet(
     method: str | None = None,
     k: float = 1.0,
     model: ModelSource = None,
+    scanner: str = "",
     sensitivity: bool = False,
     masks: bool = False,
     workers: Workers | None = None,
@@ -46,35 +47,39 @@ def measure_sheet(
 ) -> BatchSummary:
     """Measure each row's lesion, and write the results in `out`. Called again, it resumes.
 
-    With `masks` the outlines are written too. The other arguments are those of `segment`.
+    With `masks` the outlines are written too. `scanner` serves the rows that name none. The other
+    arguments are those of `segment`.
     """
-    sheet, out = Sheet.of(sheet), Path(out)
+    sheet, out = Sheet.of(sheet), as_path(out, "`out`")
     if sheet.path.resolve() in (out.resolve() / "results.csv", out.resolve() / "results.xlsx"):
         raise InputError(f"The results would replace {sheet.path}; choose another folder.")
     check_k(k)
     model = None if model is None else PeriapicalModel.load(model)
     rows = lesion_rows(sheet)
     options: Any = {"method": Method(method or Method.DEFAULT), "k": k, "sensitivity": sensitivity}
-    work = partial(_measure_row, masks=masks, model=model, **options)
     cells = model.cells if model else {}
-    with open_store(out / results.STATE_FILE) as store:
-        jobs = list(map(_job, rows))
-        keys = run_batch(store, work, [cells, options, masks], jobs, workers or Workers(), progress)
-        heads = [
+    batch = Batch(
+        work=partial(_measure_row, masks=masks, model=model, **options),
+        recipe=[cells, options, masks],
+        jobs=[_job(row, scanner) for row in rows],
+        heads=[
             {"case": f"row {r.number}", "row": r.number} | {c: r[c] for c in _CARRIED} for r in rows
-        ]
-        stems = [f"row-{row.number}" for row in rows] if masks else []
-        return Results(store, keys, heads, cells, model.describe() if model else NO_MODEL).write(
-            out,
-            columns=_COLUMNS,
-            shown=["row", "scan", "volume_mm3", *(["diagnosis", "probability"] if model else [])],
-            masks=results.mask_paths(stems, ".seg.nrrd"),
-        )
+        ],
+        cells=cells,
+        columns=_COLUMNS,
+        shown=["row", "scan", "volume_mm3", *(["diagnosis", "probability"] if model else [])],
+        messages=[model.describe() if model else NO_MODEL, *column_notes(rows)],
+        mask_stem=lambda job, case: f"{job.reads[0].name.split('.')[0]}-{case[:6]}",
+        mask_suffix=".seg.nrrd",
+        with_mask=lambda job, mask: replace(job.arguments[0], mask=mask, segment="").job,
+        sheet=sheet.path,
+    )
+    return batch.run(out, workers or Workers(), progress)
 
 
-def _job(row: Row) -> Job:
+def _job(row: Row, scanner: str) -> Job:
     try:
-        return LesionRow.of(row).job
+        return replace(LesionRow.of(row), scanner=row["scanner"] or scanner).job
     except InputError as error:
         return Job((str(error),), ())
 
@@ -89,13 +94,25 @@ def _measure_row(row: LesionRow | str, *, masks: bool, **options: Any) -> Outcom
         cells |= {"diagnosis": found.label, "probability": found.probability, "score": found.score}
     outcome = outcome_of(lesion, cells)
     if masks:
-        return Outcome(outcome.row, {**outcome.files, results.MASK: mask_bytes(lesion.mask)})
+        mask = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
+        return Outcome(outcome.row, {**outcome.files, MASK: mask})
     return outcome
 
 
 def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:
-    """What every batch keeps of a lesion, with some cells of the caller's."""
-    row = {"status": lesion.status, "reasons": lesion.reasons, "scanner": lesion.scan.scanner}
-    row["fingerprints"] = [fingerprint(lesion.scan.voxels) + lesion.mask.digest]
+    """What every batch keeps of a lesion, with some cells of the caller's.
+
+    Its fingerprint covers the scan and the user's marks, so it outlasts a change of k or method.
+    """
+    scan, subject = lesion.scan, lesion.subject
+    marks = (
+        lesion.walk.site.clicks.to_markups() if lesion.walk else f"{subject} {lesion.mask.digest}"
+    )
+    row: dict[str, Any] = {"status": lesion.status, "reasons": lesion.reasons}
+    row |= {"scanner": scan.scanner, "fingerprint": text_digest([subject.image, marks])}
+    row |= {
+        "subject": vars(subject),
+        "acquisition": vars(Acquisition.of(scan, scan.grid.spacing_mm)),
+    }
     thumbnail = encoded(lesion_picture(lesion, THUMBNAIL_PX), "JPEG")
-    return Outcome(row | cells, {results.THUMBNAIL: thumbnail})
+    return Outcome(row | cells, {THUMBNAIL: thumbnail})

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, expect
 from xraycad.imaging.grid import transformed
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.lesion import Lesion
@@ -14,7 +14,7 @@ from xraycad.periapical.old_site import OldSite
 from xraycad.periapical.registration import Registration, register
 from xraycad.periapical.review import NO_BOUNDARY
 from xraycad.periapical.seeds import Clicks
-from xraycad.periapical.segmentation import measure, outline, with_sensitivity
+from xraycad.periapical.segmentation import SCAN_RULE, measure, outline, with_sensitivity
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Status
 
@@ -152,6 +152,16 @@ def follow_up(
         later_mask: your own outline in `later`, in the place of ours.
         progress: told the share done; may raise to cancel.
     """
+    expect(lesion, Lesion, "The lesion must be a Lesion, as segment gives")
+    for visit in (earlier, later):
+        expect(visit, Volume, SCAN_RULE)
+    if near is not None:
+        near = Clicks.of(near, 0, 1).center_lps
+    if earlier.date and later.date and later.date < earlier.date:
+        raise InputError(
+            f"The scans are in the wrong order: the first was taken on {earlier.date}, and the "
+            f"second on {later.date}. Mark the lesion in the earlier scan."
+        )
     found = register(earlier, lesion.mask, later, near, part_of(progress, 0, 0.6))
     result = FollowUp(with_sensitivity(lesion, earlier, part_of(progress, 0.6, 0.8)), found)
     if found.match < LEAST_MATCH:

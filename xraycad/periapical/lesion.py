@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from xraycad.errors import InputError
+from xraycad.imaging.fingerprint import Subject, scan_fingerprint
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.features import grey_features, largest_diameter_mm, periapical_index
 from xraycad.periapical.model import CLASSES, PeriapicalModel
@@ -83,7 +85,7 @@ class Lesion:
     def with_k(self, k: float) -> Self:
         """At another k, with no new solve. A model keeps to its own k, so its vote stands."""
         if self.walk is None:
-            raise ValueError("A lesion given as a mask has no k.")
+            raise InputError("A lesion given as a mask has no k.")
         return replace(self.cut(self.walk, k), vote=self.vote)
 
     @property
@@ -107,6 +109,11 @@ class Lesion:
         corner = self.scan.grid.to_kji(self.mask.grid.to_lps([0, 0, 0])).round().astype(int)
         box = tuple(slice(c, c + n) for c, n in zip(corner, self.mask.grid.shape, strict=True))
         return grey_features(self.scan.voxels[box][self.mask.voxels])
+
+    @property
+    def subject(self) -> Subject:
+        """Which lesion of which scan this is; see `identified`."""
+        return Subject.of_lesion(scan_fingerprint(self.scan), self.mask)
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -184,3 +191,9 @@ class Lesion:
         return "\n".join(
             [f"Status: {self.status}", *self.reasons, *facts, *self.notes, self.about_model]
         )
+
+
+def identified(lesion: Lesion, volume: Volume) -> Lesion:
+    """With the fingerprint of the whole scan, by which its other lesions and copies are known."""
+    source = scan_fingerprint(volume, lesion.scan)
+    return replace(lesion, scan=replace(lesion.scan, source_fingerprint=source))

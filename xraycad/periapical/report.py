@@ -6,18 +6,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from xraycad.imaging.fingerprint import Subject, scan_fingerprint
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.imaging.volume_files import mask_bytes, refuse_to_replace_edited
+from xraycad.imaging.volume_files import mask_bytes
 from xraycad.output import to_json, write_bytes, write_text
 from xraycad.periapical.healing import FollowUp
 from xraycad.periapical.lesion import Lesion
-from xraycad.study.model_file import refuse_to_replace_model
 from xraycad.study.pages import Table, write_page
+from xraycad.study.result_folder import ResultFolder
 
 LESION_COLOUR, EARLIER_COLOUR = (242, 140, 51), (80, 190, 255)
 MASK_FILE = "lesion.seg.nrrd"
+_FOLLOW_UP_MASKS = ["earlier.seg.nrrd", "earlier-registered.seg.nrrd", "later.seg.nrrd"]
 THUMBNAIL_PX = 88
 # The LPS directions down and across each picture, as radiologists look at them.
 _PLANES = {
@@ -92,22 +94,23 @@ def write_report(path: Path, result: Lesion | FollowUp) -> None:
     )
 
 
-def save(result: Lesion | FollowUp, out: Path) -> None:
-    """Write the outlines, report.html and, last, result.json."""
-    refuse_to_replace_model(out / "model.json")  # report.html would be that model's
-    masks: dict[str, Mask | None]
+def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
+    """Write the masks, report.html and result.json. `scans` are the whole scans, earlier first."""
     if isinstance(result, Lesion):
-        masks = {MASK_FILE: result.mask}
+        lesion, masks = result, {MASK_FILE: (result.mask, scans[0])}
     else:
-        masks = {"later.seg.nrrd": result.later.mask if result.later else None}
-        masks["earlier.seg.nrrd"] = result.earlier.mask
-        masks["earlier-registered.seg.nrrd"] = result.earlier_mask if result.scan else None
-    for name in masks:
-        refuse_to_replace_edited(out / name)
-    for name, mask in masks.items():
-        if mask:
-            write_bytes(out / name, mask_bytes(mask, name.split(".")[0].capitalize()))
-        else:
-            (out / name).unlink(missing_ok=True)
-    write_report(out / "report.html", result)
-    write_text(out / "result.json", to_json(result.summary()))
+        lesion, masks = result.earlier, {"earlier.seg.nrrd": (result.earlier.mask, scans[0])}
+        if result.later:
+            masks["later.seg.nrrd"] = result.later.mask, scans[1]
+        if result.scan:
+            masks["earlier-registered.seg.nrrd"] = result.earlier_mask, scans[1]
+    images = " ".join(scan_fingerprint(scan, lesion.scan) for scan in scans)
+    folder = ResultFolder(out, [Subject.of_lesion(images, lesion.mask)])
+    # An edited mask that this result lacks would pass for one of its own.
+    names = [MASK_FILE] if isinstance(result, Lesion) else _FOLLOW_UP_MASKS
+    with folder.replacing(["result.json", "report.html", *names]) as draft:
+        for name, (mask, scan) in masks.items():
+            segment = name.split(".")[0].capitalize()
+            write_bytes(draft / name, mask_bytes(mask, segment, scan.grid))
+        write_report(draft / "report.html", result)
+        write_text(draft / "result.json", to_json(result.summary()))

@@ -1,6 +1,7 @@
 """The user's clicks: two spheres about one centre, and optional correction points."""
 
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Self
 
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, as_path, expect
 from xraycad.imaging.grid import Box, Floats, Grid
 from xraycad.imaging.markups import points_json, read_points
 from xraycad.imaging.volume import Mask
 
 MAX_SPHERE_VOXELS = 64_000_000
 CLICK_LABELS = ("centre", "inner", "outer")
+_POINT_RULE = "A point is three numbers: x, y and z in LPS mm."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +47,14 @@ class Clicks:
         outside: ArrayLike = (),
     ) -> Self:
         """From plain sequences, checked."""
-        center, inside, outside = (np.array(p, float) for p in (center, inside, outside))
+        for radius_mm in (inner_mm, outer_mm):
+            expect(radius_mm, Real, "A radius must be a number of mm")
+        try:
+            center, inside, outside = (np.array(p, float) for p in (center, inside, outside))
+        except (TypeError, ValueError) as error:
+            raise InputError(_POINT_RULE) from error
         if center.shape != (3,) or inside.size % 3 or outside.size % 3:
-            raise InputError("A point is three numbers: x, y and z in LPS mm.")
+            raise InputError(_POINT_RULE)
         if not all(np.isfinite(p).all() for p in (center, inside, outside, inner_mm, outer_mm)):
             raise InputError("The points and the radii must be finite numbers.")
         if inner_mm >= outer_mm:
@@ -74,6 +81,7 @@ class Clicks:
     @classmethod
     def read(cls, path: Path) -> Self:
         """From a markups file; see `labelled`."""
+        path = as_path(path, "The markups file")
         return cls.labelled(*read_points(path), path.name)
 
     @classmethod

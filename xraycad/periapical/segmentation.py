@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, expect
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.lesion import Lesion, Vote
 from xraycad.periapical.model import PeriapicalModel, case_values
@@ -16,8 +16,11 @@ from xraycad.periapical.site import Site
 from xraycad.periapical.walk import check_k, solve_walk
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
+from xraycad.study.acquisition import Acquisition
 
 ModelSource = PeriapicalModel | str | PathLike[str] | None
+SCAN_RULE = "A scan must be a Volume, as read_volume gives"
+MASK_RULE = "A mask must be a Mask, such as lesion.mask"
 
 # A careful user's other tries: a direction for the centre, and a sign for each radius.
 _OTHER_TRIES = (
@@ -40,6 +43,7 @@ def segment(
     method: str | None = None,
     k: float = 1.0,
     model: ModelSource = None,
+    scanner: str = "",
     sensitivity: bool = False,
     progress: Progress = ignore_progress,
 ) -> Lesion:
@@ -56,12 +60,20 @@ def segment(
         k: the likelihood ratio to cut at; a larger one gives a smaller outline.
         model: a model, its file, or "demo". It classifies by its own method and k, and never
             changes the outline or the volume.
+        scanner: the device's name as the model knows it, for a file that names none.
         sensitivity: also find how much other careful clicks would change the volume.
         progress: told the share done; may raise to cancel.
     """
     clicks = Clicks.of(center, inner, outer, inside, outside)
     return outline(
-        volume, clicks, method=method, k=k, model=model, sensitivity=sensitivity, progress=progress
+        volume,
+        clicks,
+        method=method,
+        k=k,
+        model=model,
+        scanner=scanner,
+        sensitivity=sensitivity,
+        progress=progress,
     )
 
 
@@ -72,10 +84,13 @@ def outline(
     method: str | None = None,
     k: float = 1.0,
     model: ModelSource = None,
+    scanner: str = "",
     sensitivity: bool = False,
     progress: Progress = ignore_progress,
 ) -> Lesion:
     """`segment`, for clicks that are at hand as one object."""
+    expect(volume, Volume, SCAN_RULE)
+    expect(clicks, Clicks, "The clicks must be a Clicks")
     method = Method(method or Method.DEFAULT)
     check_k(k)
     model = None if model is None else PeriapicalModel.load(model)
@@ -85,14 +100,16 @@ def outline(
     lesion = Lesion.cut(walk, k)
     if model:
         own = walk if model.method is method else solve_walk(site, model.method, progress)
-        lesion = replace(lesion, vote=_vote(model, Lesion.cut(own, model.k or 1)))
+        lesion = replace(lesion, vote=_vote(model, Lesion.cut(own, model.k or 1), scanner))
     if sensitivity:
         lesion = with_sensitivity(lesion, volume, part_of(progress, share, 1))
     return lesion
 
 
-def measure(volume: Volume, mask: Mask, *, model: ModelSource = None) -> Lesion:
+def measure(volume: Volume, mask: Mask, *, model: ModelSource = None, scanner: str = "") -> Lesion:
     """Measure an outline from anywhere, on any grid, and with a model classify it."""
+    expect(volume, Volume, SCAN_RULE)
+    expect(mask, Mask, MASK_RULE)
     model = None if model is None else PeriapicalModel.load(model)
     if not mask.voxels.any():
         raise InputError("The mask is empty.")
@@ -110,14 +127,13 @@ def measure(volume: Volume, mask: Mask, *, model: ModelSource = None) -> Lesion:
     lesion = Lesion(placed, scan, scan.doubts + (CUT_OFF,) * is_cut_off(placed, scan, volume.grid))
     if not np.isfinite(list(lesion.features.values())).all():
         raise InputError("The scan holds NaN or infinite values within the mask.")
-    return replace(lesion, vote=_vote(model, lesion)) if model else lesion
+    return replace(lesion, vote=_vote(model, lesion, scanner)) if model else lesion
 
 
-def _vote(model: PeriapicalModel, lesion: Lesion) -> Vote:
+def _vote(model: PeriapicalModel, lesion: Lesion, scanner: str) -> Vote:
     values = case_values(lesion.features, lesion.volume_mm3)
-    doubts = lesion.doubts + model.doubts_about(values)
-    # CBCT grey values are no Hounsfield units, and do not carry over between scanners.
-    doubts += model.doubts_about_scanner(lesion.scan.scanner)
+    acquisition = Acquisition.of(lesion.scan, lesion.scan.grid.spacing_mm, scanner)
+    doubts = lesion.doubts + model.doubts_about(values, acquisition)
     features = values[None, :-1]
     return Vote(
         model, float(model.rules.margin(features)[0]), float(model.probability(features)[0]), doubts

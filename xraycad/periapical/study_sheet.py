@@ -7,17 +7,21 @@ from typing import Any, Self
 
 from xraycad.errors import InputError
 from xraycad.imaging.volume_files import mask_bytes, read_mask, read_volume, volume_bytes
-from xraycad.output import write_bytes, write_text
-from xraycad.periapical.lesion import Lesion
+from xraycad.output import check_writable, write_bytes, write_text
+from xraycad.periapical.lesion import Lesion, identified
 from xraycad.periapical.model import CLASSES
 from xraycad.periapical.seeds import Clicks
 from xraycad.periapical.segmentation import measure, outline
 from xraycad.study.batch import Job
-from xraycad.study.sheets import Row, Sheet
-from xraycad.study.tables import put_row
+from xraycad.study.sheet_editing import put_row
+from xraycad.study.sheets import Row, Sheet, refuse_look_alikes
 
 _CLICK_COLUMNS = ("x", "y", "z", "inner", "outer")
-_SELF_CONTAINED = (".nrrd", ".mha", ".nii", ".gz")
+_COLUMNS = (
+    *("patient", "diagnosis", "diagnosis_2", "mask", "points", *_CLICK_COLUMNS),
+    *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
+)
+_NO_MARKS = "no mask, points, or x, y, z, inner and outer."
 _SITE_WORDS = re.compile(r"\b(radicular|periapical|apical)\b|根尖周?")
 _NAMES = {"cyst": True, "granuloma": False, "囊肿": True, "肉芽肿": False}
 
@@ -33,45 +37,44 @@ class LesionRow:
     segment: str
     points: Path | None
     clicks: tuple[float, ...]
+    scanner: str
 
     @classmethod
     def of(cls, row: Row) -> Self:
         """Raises `InputError`, naming the cell."""
         mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
         if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
-            raise InputError(f"Row {row.number} has no mask, points, or x, y, z, inner and outer.")
+            raise InputError(f"Row {row.number} has {_NO_MARKS}", f"The row has {_NO_MARKS}")
         clicks = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
         size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
+        series, segment, scanner = map(row.text, ("series", "segment", "scanner"))
+        series = re.sub(r"^(\d+)[.,]0$", r"\1", series)  # as pandas writes a column with blanks
         scan = row.path("scan").absolute()
-        return cls(scan, row["series"] or None, size_mm, mask, row["segment"], points, clicks)
+        return cls(scan, series or None, size_mm, mask, segment, points, clicks, scanner)
 
     @property
     def job(self) -> Job:
-        """A header or a slice is read with its neighbours."""
-        reads = [self.scan, *filter(None, [self.mask, self.points])]
-        for path in list(reads):
-            if path.is_file() and not path.name.lower().endswith(
-                (*_SELF_CONTAINED, "json", "fcsv")
-            ):
-                reads += [file for file in sorted(path.parent.glob("[!.]*")) if file.is_file()]
-        return Job((self,), tuple(reads))
+        """That measures it."""
+        return Job((self,), (self.scan, *filter(None, [self.mask, self.points])), is_scan=True)
 
     def lesion(self, *, model: Any = None, **options: Any) -> Lesion:
         """Read and outline it; `options` are those of `outline`."""
         volume = read_volume(self.scan, series=self.series, voxel_size_mm=self.voxel_size_mm)
         if self.mask:
-            return measure(volume, read_mask(self.mask, self.segment), model=model)
+            mask = read_mask(self.mask, self.segment)
+            return identified(measure(volume, mask, model=model, scanner=self.scanner), volume)
         clicks = (
             Clicks.read(self.points)
             if self.points
             else Clicks.of(self.clicks[:3], *self.clicks[3:])
         )
-        return outline(volume, clicks, model=model, **options)
+        lesion = outline(volume, clicks, model=model, scanner=self.scanner, **options)
+        return identified(lesion, volume)
 
 
 def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
     """The rows of a sheet that gives its lesions in one of the three ways."""
-    rows = sheet.rows("scan", *required)
+    rows = sheet.rows("scan", *required, optional=_COLUMNS)
     columns = {name for row in rows for name in row.cells}
     if not ({"mask", "points"} & columns or columns >= set(_CLICK_COLUMNS)):
         missing = ", ".join(name for name in _CLICK_COLUMNS if name not in columns)
@@ -82,12 +85,22 @@ def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
     return rows
 
 
+def diagnosed_rows(sheet: Sheet) -> list[Row]:
+    """The rows of a training sheet, unless a second column could be the diagnosis."""
+    rows = lesion_rows(sheet, "patient", "diagnosis")
+    refuse_look_alikes(rows, "diagnosis", lambda row, name: _name(sheet, row, name) in _NAMES)
+    return rows
+
+
 def is_cyst(sheet: Sheet, row: Row, column: str = "diagnosis") -> bool:
     """Only whole names count: 'keratocyst' and 'no evidence of cyst' are neither class."""
-    name = _SITE_WORDS.sub("", sheet.label(row, column)).strip(" .")
-    if name not in _NAMES:
+    if (name := _name(sheet, row, column)) not in _NAMES:
         raise row.problem(column, f"is neither {' nor '.join(CLASSES[::-1])}; map it with --label")
     return _NAMES[name]
+
+
+def _name(sheet: Sheet, row: Row, column: str) -> str:
+    return _SITE_WORDS.sub("", sheet.label(row, column)).strip(" .")
 
 
 def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis: str) -> None:
@@ -95,6 +108,7 @@ def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis:
 
     A blank diagnosis leaves any that has been filled in since.
     """
+    check_writable(sheet)  # before the files that it names are replaced
     scan, points, mask = (stem.with_suffix(end) for end in (".nrrd", ".mrk.json", ".seg.nrrd"))
     write_bytes(scan, volume_bytes(lesion.scan))
     row: dict[str, str | Path] = {
@@ -106,6 +120,6 @@ def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis:
     if lesion.walk:
         write_text(points, lesion.walk.site.clicks.to_markups())
     else:
-        write_bytes(mask, mask_bytes(lesion.mask))
+        write_bytes(mask, mask_bytes(lesion.mask, reference=lesion.scan.grid))
     row |= {"points": points} if lesion.walk else {"mask": mask}
     put_row(sheet, row | {"diagnosis": diagnosis or None}, key=("scan",))

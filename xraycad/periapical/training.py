@@ -1,22 +1,20 @@
 """From a sheet of diagnosed lesions to a validated model."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, as_path, expect
 from xraycad.imaging.grid import Floats
 from xraycad.periapical import choice, lda
 from xraycad.periapical.batch import outcome_of
 from xraycad.periapical.choice import CRITERIA, K_GRID
 from xraycad.periapical.features import FEATURES, NORMALISATION
 from xraycad.periapical.model import CLASSES, PeriapicalModel, case_values
-from xraycad.periapical.study_sheet import LesionRow, is_cyst, lesion_rows
+from xraycad.periapical.study_sheet import LesionRow, diagnosed_rows, is_cyst
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
 from xraycad.study.batch import Workers, run_batch
@@ -26,9 +24,9 @@ from xraycad.study.folds import assign_folds
 from xraycad.study.metrics import Labels, kappa
 from xraycad.study.novelty import Novelty
 from xraycad.study.pages import Table
-from xraycad.study.sheets import Sheet
+from xraycad.study.sheets import Sheet, column_notes
 from xraycad.study.store import Outcome
-from xraycad.study.training import Study, Training, feature_cache
+from xraycad.study.training import Study, Training, check_seed, feature_cache
 from xraycad.study.validation import MODEL, Prediction
 
 SECOND_STANDARD = "diagnosis_2"
@@ -59,6 +57,7 @@ class Options:
 
     def __post_init__(self) -> None:
         Method(self.method)
+        check_seed(self.seed)
         if self.criterion not in CRITERIA:
             raise InputError(f"The criterion is one of {', '.join(CRITERIA)}.")
 
@@ -72,12 +71,14 @@ def train(
     progress: Progress = ignore_progress,
 ) -> Training:
     """Measure, validate and train, and write model.json, validation.json and report.html."""
-    sheet, out, options = Sheet.of(sheet), Path(out), options or Options()
+    sheet, out, options = Sheet.of(sheet), as_path(out, "`out`"), options or Options()
+    expect(options, Options, "`options` must be a periapical.Options")
     method, exclusions, cases = Method(options.method), Exclusions(), []
-    for row in lesion_rows(sheet, "patient", "diagnosis"):
+    rows = diagnosed_rows(sheet)
+    for row in rows:
         with exclusions.of(row):
             row.require("patient")
-            cases.append(Case(row, is_cyst(sheet, row), LesionRow.of(row).job))
+            cases.append(Case(row, is_cyst(sheet, row), LesionRow.of(row).job, row["scanner"]))
     check_class_sizes(*labels_and_patients(cases), CLASSES, exclusions)
     with feature_cache(sheet.path, out) as store:
         work, jobs = partial(_measure_at_each_k, method), [case.job for case in cases]
@@ -87,7 +88,8 @@ def train(
     with threadpool_limits(1):  # the same sums in the same order, on any number of cores
         study, model = fit_and_validate(cohort, options, part_of(progress, 0.7, 1))
         _compare_standards(study, sheet, options)
-    return study.finish(model, out, "PeriapicalCAD training report", _methods(model, options))
+    title = "PeriapicalCAD training report"
+    return study.finish(model, out, title, _methods(model, options), column_notes(rows))
 
 
 def _measure_at_each_k(method: Method, row: LesionRow) -> Outcome:
@@ -122,15 +124,14 @@ class _Recipe:
             held_out[held] = lda.boost(features[~held], labels[~held]).margin(features[held])
         return lda.boost(features, labels), fit_sigmoid(held_out, labels)
 
+    def boosted(self, train: Labels, k_place: int) -> Prediction:
+        """Of every case, at one k."""
+        rules, sigmoid = self.fit(train, k_place)
+        probabilities = apply_sigmoid(sigmoid, rules.margin(self._by_k[k_place]))
+        return Prediction.of_probabilities(probabilities, 0.5)
+
     def __call__(self, train: Labels) -> dict[str, Prediction]:
-        labels = self._cohort.labels
-
-        @cache
-        def boosted(k_place: int) -> Prediction:
-            rules, sigmoid = self.fit(train, k_place)
-            probabilities = apply_sigmoid(sigmoid, rules.margin(self._by_k[k_place]))
-            return Prediction.of_probabilities(probabilities, 0.5, labels, train)
-
+        boosted = cache(partial(self.boosted, train))
         chosen = {name: choice.best_k(merit) for name, merit in self.merits(train).items()}
         own = chosen.pop(self._options.criterion)
         others = {f"k chosen by {_spelled(name)}": boosted(place) for name, place in chosen.items()}
@@ -179,7 +180,7 @@ def fit_and_validate(
         method=Method(options.method),
         features=FEATURES,
         normalisation=NORMALISATION,
-        novelty=Novelty.fit(cohort.values[:, place], study.folds),
+        novelty=Novelty.fit(cohort.values[:, place], study.folds[0]),
         threshold=0.5,
         validation=record,
         rules=rules,
@@ -191,10 +192,18 @@ def fit_and_validate(
 
 def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
     """Validate afresh against each of two reference standards, on the lesions that have both."""
-    cohort, second = study.cohort, {}
+    cohort, second, unread = study.cohort, {}, []
     for n, case in enumerate(cohort.cases):
-        with suppress(InputError):
+        try:
             second[n] = is_cyst(sheet, case.row, SECOND_STANDARD)
+        except InputError:
+            if case.row[SECOND_STANDARD]:
+                unread.append(str(case.row.number))
+    if unread:
+        study.warnings.append(
+            f"The second diagnosis is neither cyst nor granuloma in rows {', '.join(unread)}, so "
+            "they were left out of the comparison of the two standards."
+        )
     if not any(case.row[SECOND_STANDARD] for case in cohort.cases):
         return
     both = cohort.subset(list(second))
@@ -210,9 +219,7 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
         again = Study(relabelled, _Recipe(relabelled, options), options.seed, jobs=1)
         again.validate(ignore_progress)
         its = again.performance(MODEL)
-        rows.append(
-            (sheet.columns.get(name, name), its.auc, its.sensitivity, its.specificity, its.accuracy)
-        )
+        rows.append((name, its.auc, its.sensitivity, its.specificity, its.accuracy))
     note = (
         f"Trained and validated against each, on the {len(second)} lesions that have both. "
         f"They agree on {np.equal(*standards.values()).mean():.0%} "

@@ -5,11 +5,12 @@ default one runs on the same graph, with a prior from a first guess at the lesio
 """
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy import ndimage, special
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, expect
 from xraycad.imaging.grid import Box, Floats, bounding_box
 from xraycad.imaging.volume import Mask
 from xraycad.periapical import review
@@ -61,6 +62,7 @@ class Walk:
 
 def check_k(k: float) -> None:
     """Beyond these, the walk's tolerance would decide the outline."""
+    expect(k, Real, "k must be a number")
     if not 0.02 <= k <= 50:
         raise InputError(f"k must be between 0.02 and 50, not {k:g}.")
 

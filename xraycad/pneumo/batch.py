@@ -1,7 +1,6 @@
 """Screening files and folders."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from os import PathLike
@@ -10,24 +9,25 @@ from typing import Any
 
 from PIL import Image
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, as_path
 from xraycad.imaging.discovery import files_in, is_image
 from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph, check_pixel_size
 from xraycad.imaging.radiograph_files import read_radiograph
 from xraycad.pneumo.model import PneumoModel
-from xraycad.pneumo.report import thumbnail
-from xraycad.pneumo.screening import NO_MODEL, Screening, screen
+from xraycad.pneumo.report import stem_of, thumbnail
+from xraycad.pneumo.screening import NO_MODEL, Screening, acquisition_of, screen
 from xraycad.pneumo.texture import feature_names
 from xraycad.pneumo.zones import ZONES
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
-from xraycad.study import results
-from xraycad.study.batch import Job, Workers, run_batch
-from xraycad.study.results import BatchSummary, Results
+from xraycad.study.batch import Job, Workers
+from xraycad.study.batch_masks import MASKS_FOLDER
+from xraycad.study.result_folder import ResultFolder
+from xraycad.study.results import Batch, BatchSummary, urgency
 from xraycad.study.sheets import read_sheet
-from xraycad.study.store import Outcome, open_store
+from xraycad.study.store import MASK, THUMBNAIL, Outcome
 
 _COLUMNS = (
     *("file", "status", "reasons", "score", "finding", "threshold", "model", "demonstration"),
@@ -37,7 +37,7 @@ _COLUMNS = (
 
 
 def screen_files(
-    paths: Iterable[str | PathLike[str]],
+    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
     out: str | PathLike[str],
     *,
     model: PneumoModel | str | PathLike[str] | None = None,
@@ -45,54 +45,72 @@ def screen_files(
     pixel_size_mm: float | None = None,
     inverted: bool | None = None,
     lungs: str | PathLike[str] | None = None,
+    scanner: str = "",
     masks: bool = False,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> BatchSummary:
     """Screen every image, and write the results in `out`. Called again, it resumes.
 
+    `paths` is a file or a folder, or several.
     `lungs` is a folder of the user's masks, named as their images are, or one image's mask.
     With `masks` the zones are written too. The other arguments are those of `screen`.
     """
-    out = Path(out)
+    out, lungs = as_path(out, "`out`"), None if lungs is None else as_path(lungs, "`lungs`")
     model = None if model is None else PneumoModel.load(model)
     method = Method(method or (model.method if model else Method.DEFAULT))
     if pixel_size_mm is not None:
         check_pixel_size(pixel_size_mm)
-    if (
-        masks
-        and lungs
-        and Path(lungs).resolve().is_relative_to(out.resolve() / results.MASKS_FOLDER)
-    ):
+    if masks and lungs and lungs.resolve().is_relative_to(out.resolve() / MASKS_FOLDER):
         raise InputError("--masks would replace the masks of --lungs; choose another --out.")
-    files = _images([Path(path) for path in paths], out, None if lungs is None else Path(lungs))
-    masks_of = _own_masks(files, Path(lungs)) if lungs is not None else {}
-    reads = ([file.absolute(), *masks_of.get(file, [])] for file in files)
-    jobs = [Job(tuple(pair), tuple(pair)) for pair in reads]
-    options: Any = {"method": method, "pixel_size_mm": pixel_size_mm, "inverted": inverted}
-    work = partial(_screen_file, model=model, masks=masks, **options)
-    cells = (model.cells | {"threshold": model.threshold} if model else {}) | {"method": method}
-    with open_store(out / results.STATE_FILE) as store:
-        keys = run_batch(store, work, [cells, options, masks], jobs, workers or Workers(), progress)
-        heads = [{"file": str(file)} for file in files]
-        return Results(store, keys, heads, cells, model.describe() if model else NO_MODEL).write(
-            out,
-            columns=[*_COLUMNS, *feature_names(energies_only=method is Method.PAPER)],
-            shown=["file", "score", "finding"] if model else ["file"],
-            masks=results.mask_paths([file.stem for file in files], ".png") if masks else [],
+    if isinstance(paths, str) or not isinstance(paths, Iterable):
+        paths = [paths]
+    files = _images([as_path(path, "Each image or folder") for path in paths], out, lungs)
+    masks_of = _own_masks(files, lungs) if lungs else {}
+    owners = _owners_of_masks(lungs) if lungs and lungs.is_dir() else {}
+    jobs = []
+    for file in files:
+        mask = masks_of.get(file)
+        jobs.append(_job(file.absolute(), mask, owners.get(mask, "") if mask else ""))
+    messages = [model.describe() if model else NO_MODEL]
+    if lungs and len(masks_of) < len(files):
+        messages.append(
+            f"{len(files) - len(masks_of)} of {len(files)} images have no mask in {lungs}, so "
+            "their lungs were found automatically."
         )
+    options: Any = {"method": method, "pixel_size_mm": pixel_size_mm, "inverted": inverted}
+    options["scanner"] = scanner
+    cells = (model.cells | {"threshold": model.threshold} if model else {}) | {"method": method}
+    batch = Batch(
+        work=partial(_screen_file, model=model, masks=masks, **options),
+        recipe=[cells, options, masks],
+        jobs=jobs,
+        heads=[{"file": str(file)} for file in files],
+        cells=cells,
+        columns=[*_COLUMNS, *feature_names(energies_only=method is Method.PAPER)],
+        shown=["file", "score", "finding"] if model else ["file"],
+        messages=messages,
+        mask_stem=lambda job, _: stem_of(job.reads[0]),
+        mask_suffix=".png",
+        with_mask=lambda job, mask: None if job.reads[1:] else _job(job.reads[0], mask),
+    )
+    return batch.run(out, workers or Workers(), progress)
+
+
+def _job(image: Path, mask: Path | None, mask_owner: str = "") -> Job:
+    return Job((image, mask, mask_owner), (image, mask) if mask else (image,))
 
 
 def worklist(out: str | PathLike[str]) -> list[Path]:
     """The files of a finished batch, the most urgent first."""
-    rows = read_sheet(Path(out, "results.csv"), ["file", "status"])
-    rows.sort(key=lambda row: results.urgency(row["status"], float(row["score"] or 0)))
+    rows = read_sheet(as_path(out, "`out`") / "results.csv", ["file", "status"])
+    rows.sort(key=lambda row: urgency(row["status"], float(row["score"] or 0)))
     return [Path(row["file"]) for row in rows]
 
 
 def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
     """Every file that was named, and those in folders that are meant as images."""
-    named, skip = set(paths), [out / results.MASKS_FOLDER, *filter(None, [lungs])]
+    named, skip = set(paths), [out / MASKS_FOLDER, *filter(None, [lungs])]
     files = dict.fromkeys(f for f in files_in(paths, skip) if f in named or is_image(f))
     if not files:
         raise InputError(
@@ -101,49 +119,70 @@ def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
     return list(files)
 
 
-def _own_masks(files: list[Path], lungs: Path) -> dict[Path, list[Path]]:
+def _own_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
     """By the name that our own masks get, so that a corrected masks folder is taken back."""
-    masks = [mask.absolute() for mask in files_in([lungs])]
     if not lungs.is_dir():
         if len(files) > 1:
             raise InputError("For several images, --lungs is a folder of masks named as they are.")
-        return {files[0]: masks}
-    stems = [mask.stem.removesuffix(".seg").casefold() for mask in masks]
-    by_stem = dict(zip(stems, masks, strict=True))
-    images = Counter(file.stem.casefold() for file in files)
-    claims = Counter(stem if stem in images else re.sub(r"-\d+$", "", stem) for stem in stems)
-    found = {f: [by_stem[f.stem.casefold()]] for f in files if f.stem.casefold() in by_stem}
-    for file in found:
-        if max(images[file.stem.casefold()], claims[file.stem.casefold()]) > 1:
+        return {files[0]: next(files_in([lungs])).absolute()}
+    images: dict[str, list[Path]] = {}
+    for file in files:
+        images.setdefault(stem_of(file).casefold(), []).append(file)
+    masks: dict[str, list[Path]] = {}
+    strays = []
+    for mask in filter(is_image, files_in([lungs])):
+        stem = stem_of(mask).casefold()
+        if stem not in images:
+            stem = re.sub(r"-\d+$", "", stem)  # the number of a name that was taken
+        if stem in images:
+            masks.setdefault(stem, []).append(mask.absolute())
+        else:
+            strays.append(mask)
+    if strays and len(masks) < len(images):
+        raise InputError(
+            f"The mask {strays[0].name} is not named as any of the images is, and some images "
+            f"have no mask. Rename it, or move it out of {lungs}."
+        )
+    if not masks:
+        raise InputError(f"There is no mask in {lungs}.")
+    for stem, found in masks.items():
+        if len(images[stem]) > 1 or len(found) > 1 or stem_of(found[0]).casefold() != stem:
             raise InputError(
-                f"Several images or masks are named {file.stem}, so they cannot be paired; "
-                "screen such an image by itself, with its mask file as --lungs."
+                f"Several images or masks are named {stem_of(images[stem][0])}, so they cannot be "
+                "paired; screen such an image by itself, with its mask file as --lungs."
             )
-    if not found:
-        raise InputError(f"No mask in {lungs} is named as one of the images is.")
-    return found
+    return {images[stem][0]: found[0] for stem, found in masks.items()}
 
 
-def _screen_file(path: Path, lungs: Path | None = None, *, masks: bool, **options: Any) -> Outcome:
-    radiograph = read_radiograph(path)
+def _owners_of_masks(lungs: Path) -> dict[Path, str]:
+    """In a batch's own masks folder, the fingerprint of each mask's image."""
+    batch = ResultFolder(lungs.absolute().parent, [])
+    return {batch.path / name: case for name, case in batch.cases.items()}
+
+
+def _screen_file(
+    path: Path, lungs: Path | None = None, mask_owner: str = "", *, masks: bool, **options: Any
+) -> Outcome:
+    radiograph = read_radiograph(path, pixel_size_mm=options.pop("pixel_size_mm", None))
+    if lungs and mask_owner not in ("", fingerprint(radiograph.pixels)):
+        raise InputError(f"The mask {lungs.name} was made for another image than {path.name}.")
     found = screen(radiograph, lungs=lungs, **options)
     scores = {f"score_{zone}": score for zone, score in found.zone_scores.items()}
     features = {name: float(f"{value:.7g}") for name, value in found.features.items()}
     cells = {"score": found.score, "finding": found.finding, "features": features} | scores
     outcome = outcome_of(radiograph, found, cells)
     if masks and (zones := found.zone_image) is not None:
-        return Outcome(
-            outcome.row, {**outcome.files, results.MASK: encoded(Image.fromarray(zones))}
-        )
+        return Outcome(outcome.row, {**outcome.files, MASK: encoded(Image.fromarray(zones))})
     return outcome
 
 
 def outcome_of(radiograph: Radiograph, found: Screening, cells: dict[str, Any]) -> Outcome:
     """What every batch keeps of a radiograph, with some cells of the caller's."""
     row = {"status": found.status, "reasons": found.reasons, "notes": found.notes} | cells
-    row["scanner"] = radiograph.scanner
-    row["fingerprints"] = [fingerprint(radiograph.pixels), *filter(None, [radiograph.uid])]
+    row |= {"scanner": radiograph.scanner, "fingerprint": fingerprint(radiograph.pixels)}
     if found.chest is None:
         return Outcome(row)
     row["pixel_size_mm"] = max(found.chest.pixel_size_mm)
-    return Outcome(row, {results.THUMBNAIL: thumbnail(found) or b""})
+    row["acquisition"] = vars(acquisition_of(radiograph, found.chest))
+    row["subject"] = {"image": row["fingerprint"]}
+    return Outcome(row, {THUMBNAIL: thumbnail(found) or b""})

@@ -20,7 +20,6 @@ from xraycad.progress import Progress, part_of
 from xraycad.status import Method, Status
 from xraycad.study.batch import Job, Workers, run_batch
 from xraycad.study.cohort import Case, Cohort, Exclusions, check_class_sizes, labels_and_patients
-from xraycad.study.sheets import plain
 from xraycad.study.store import Outcome, Store
 
 CLASSES = ("negative", "positive")
@@ -39,13 +38,11 @@ def measure_cohort(
     progress: Progress,
 ) -> tuple[Cohort, float]:
     """The cohort and its working pixel size. A case's values are its features."""
-    cases = []
-    for image in images:
-        if image.final is not None:
-            with exclusions.of(image.row):
-                cases.append(
-                    Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm))
-                )
+    cases = [
+        Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm), image.scanner)
+        for image in images
+        if image.final is not None
+    ]
     check_class_sizes(*labels_and_patients(cases), CLASSES, exclusions)
 
     def run(some: Sequence[Case], working_mm: float, progress: Progress) -> list[str]:
@@ -67,11 +64,10 @@ def measure_cohort(
 
 
 def _job(image: ReadImage, pixel_size_mm: float | None) -> Job:
-    row = image.row
-    lungs = row.path("mask").absolute() if row["mask"] else None
-    pixel_size_mm = row.millimetres("pixel_size") if row["pixel_size"] else pixel_size_mm
-    inverted = {"yes": True, "no": False}.get(plain(row["inverted"]))
-    return Job((image.path, lungs, pixel_size_mm, inverted), (image.path, *filter(None, [lungs])))
+    if image.pixel_size_mm is not None:
+        pixel_size_mm = image.pixel_size_mm
+    reads = (image.path, image.lungs) if image.lungs else (image.path,)
+    return Job((image.path, image.lungs, pixel_size_mm, image.inverted), reads)
 
 
 def _measure_file(
@@ -84,7 +80,11 @@ def _measure_file(
 ) -> Outcome:
     radiograph = read_radiograph(path, pixel_size_mm=pixel_size_mm)
     found = measure(
-        radiograph, method, working_mm, read_lung_mask(lungs) if lungs else None, inverted
+        radiograph,
+        method,
+        working_mm,
+        read_lung_mask(lungs, radiograph) if lungs else None,
+        inverted,
     )
     outcome = outcome_of(radiograph, found, {"values": list(found.features.values())})
     if (pixel_mm := outcome.row.get("pixel_size_mm", 0)) > COARSER_BY * working_mm:

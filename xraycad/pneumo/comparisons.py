@@ -22,6 +22,7 @@ from xraycad.study.folds import blend_632, bootstrap_draws
 from xraycad.study.metrics import Labels, auc, kappa
 from xraycad.study.novelty import standardisation
 from xraycad.study.pages import Table
+from xraycad.study.training import Study
 from xraycad.study.validation import MODEL, Prediction, in_threads
 
 RESAMPLES = 100
@@ -130,16 +131,15 @@ def agreement_table(images: Sequence[ReadImage], called: Mapping[int, bool]) -> 
     return Table("Agreement", ["Pair", "Images", "Kappa"], rows, note)
 
 
-def profusion_table(
-    profusions: Sequence[int | None], labels: Labels, held_out: Prediction
-) -> Table | None:
+def profusion_table(profusions: Sequence[int | None], study: Study) -> Table | None:
     """How often each profusion is called positive, and how well it is told from the negatives."""
     grades = np.array([-1 if profusion is None else profusion for profusion in profusions])
-    rows = []
+    labels, called, rows = study.cohort.labels, study.held_out[MODEL].called, []
     for grade in np.unique(grades[grades >= 0]):
         these = grades == grade
-        pair = these & labels | ~labels
-        area = float(auc(labels[pair], held_out.scores[pair])) if labels[these].any() else None
-        rows.append((PROFUSIONS[grade], int(these.sum()), held_out.called[these].mean(), area))
+        area = study.auc_among(these & labels | ~labels)
+        rows.append(
+            (PROFUSIONS[grade], int(these.sum()), called[these].mean(), area and area.value)
+        )
     columns = ["Profusion", "Images", "Share called positive", "AUC against the negatives"]
     return Table("By profusion", columns, rows) if rows else None

@@ -1,5 +1,6 @@
 """A screened radiograph as a picture, and as a page."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,17 +8,22 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from xraycad.imaging.fingerprint import Subject, fingerprint
 from xraycad.imaging.grid import bounding_box
 from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
+from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.resize import nearest, squashed
 from xraycad.pneumo.screening import Screening
 from xraycad.pneumo.staging import Grades
 from xraycad.pneumo.zones import ZONES
 from xraycad.study.pages import Table, write_page
+from xraycad.study.result_folder import ResultFolder
 
 _LOW, _MIDDLE, _HIGH = (70, 150, 255), (240, 225, 90), (255, 70, 50)
 _NO_SCORE = (90, 215, 200)
 THUMBNAIL_PX = 112
+_SUFFIX = re.compile(r"(\.seg|\.nii)?\.[a-z][a-z0-9]{1,4}$", re.IGNORECASE)
+_MOST_PAGES = 100_000
 
 
 def zone_colour(score: float | None) -> Colour:
@@ -65,6 +71,21 @@ def zone_rows(screening: Screening) -> list[tuple[str, float | None, float | Non
     scores, model = screening.zone_scores, screening.model
     weights = model.vote.weights.tolist() if model and scores else [None] * len(ZONES)
     return [(zone, scores.get(zone), w) for zone, w in zip(ZONES, weights, strict=True)]
+
+
+def stem_of(image: Path) -> str:
+    """A file's name without its image suffix. In 1.2.840.55.101 the last number is no suffix."""
+    return _SUFFIX.sub("", image.name) or image.name
+
+
+def save_report(out: Path, image: Path, radiograph: Radiograph, screening: Screening) -> Path:
+    """Write a page named for its image, with a number where another's page has that name."""
+    folder, stem = ResultFolder(out, [Subject(fingerprint(radiograph.pixels))]), stem_of(image)
+    names = (f"{stem}.html" if n == 1 else f"{stem}-{n}.html" for n in range(1, _MOST_PAGES))
+    name = next(filter(folder.is_free, names), f"{stem}.html")
+    with folder.replacing([name]) as draft:
+        write_report(draft / name, screening)
+    return out / name
 
 
 def write_report(path: Path, screening: Screening, grades: Grades | None = None) -> None:

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xraycad.errors import UnusableImageError
+from xraycad.errors import UnusableImageError, expect
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
-from xraycad.pneumo.chest import Chest, find_chest
+from xraycad.pneumo.chest import FROM_LUNG_WIDTH, Chest, find_chest
 from xraycad.pneumo.model import DEFAULT_WORKING_PIXEL_MM, PneumoModel
 from xraycad.pneumo.texture import measure_texture
 from xraycad.pneumo.zones import ZONES
-from xraycad.progress import Progress, ignore_progress
+from xraycad.progress import Progress, check_progress, ignore_progress
 from xraycad.status import Method, Status
+from xraycad.study.acquisition import Acquisition
 from xraycad.study.model_file import DEMONSTRATION
 
 NO_MODEL = "No model, so no score. Train one on your own cases with 'xraycad pneumo train'."
@@ -84,6 +85,7 @@ def screen(
     pixel_size_mm: float | None = None,
     lungs: NDArray[Any] | str | PathLike[str] | None = None,
     inverted: bool | None = None,
+    scanner: str = "",
     progress: Progress = ignore_progress,
 ) -> Screening:
     """Check a radiograph, measure its six zones and, with a model, score them.
@@ -95,11 +97,14 @@ def screen(
         pixel_size_mm: in the place of what the file says.
         lungs: a mask of the user's own, or its file, in the place of ours.
         inverted: whether dense tissue is dark; by default the image shows it.
+        scanner: the device's name as the model knows it, for a file that names none.
         progress: told the share done; may raise to cancel.
 
     Raises:
         InputError: for a file that cannot be read. An image that can is `failed` instead.
     """
+    check_progress(progress)
+    expect(inverted, bool | np.bool_ | None, "`inverted` must be True, False or None")
     model = None if model is None else PneumoModel.load(model)
     method = Method(method or (model.method if model else Method.DEFAULT))
     if not isinstance(radiograph, Radiograph):
@@ -115,10 +120,16 @@ def screen(
     shown = replace(shown, model=model, notes=shown.notes + (DEMONSTRATION,) * model.demonstration)
     if shown.chest is None:
         return shown
-    if method is model.method:
-        return _scored(shown, shown, model, radiograph.scanner)
-    by_recipe = measure(radiograph, model.method, working_mm, own_lungs, inverted)
-    return _scored(shown, by_recipe, model, radiograph.scanner)
+    by_recipe = shown
+    if method is not model.method:
+        by_recipe = measure(radiograph, model.method, working_mm, own_lungs, inverted)
+    return _scored(shown, by_recipe, model, acquisition_of(radiograph, shown.chest, scanner))
+
+
+def acquisition_of(radiograph: Radiograph, chest: Chest, scanner: str = "") -> Acquisition:
+    """An estimated pixel size tells of the patient, and not of the protocol."""
+    is_stated = chest.pixel_size_source != FROM_LUNG_WIDTH
+    return Acquisition.of(radiograph, chest.pixel_size_mm if is_stated else (), scanner)
 
 
 def measure(
@@ -144,7 +155,9 @@ def measure(
     return Screening(chest.doubts, chest.notes, chest, features)
 
 
-def _scored(shown: Screening, by_recipe: Screening, model: PneumoModel, scanner: str) -> Screening:
+def _scored(
+    shown: Screening, by_recipe: Screening, model: PneumoModel, acquisition: Acquisition
+) -> Screening:
     reasons = tuple(dict.fromkeys(shown.reasons + by_recipe.reasons))
     if by_recipe.chest is None:
         return replace(shown, reasons=reasons)
@@ -154,8 +167,7 @@ def _scored(shown: Screening, by_recipe: Screening, model: PneumoModel, scanner:
     by_zone = model.vote.zone_probabilities(inputs[None])[:, 0]
     return replace(
         shown,
-        reasons=reasons + model.doubts_about(inputs),
-        notes=shown.notes + model.doubts_about_scanner(scanner),
+        reasons=reasons + model.doubts_about(inputs, acquisition),
         score=float(model.probability(inputs[None])[0]),
         zone_scores=dict(zip(ZONES, by_zone.tolist(), strict=True)),
     )

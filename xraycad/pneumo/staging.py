@@ -12,7 +12,7 @@ from numbers import Real
 from os import PathLike
 from typing import Any, Self
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, as_path
 from xraycad.pneumo.readings import (
     PROFUSIONS,
     UNREADABLE,
@@ -23,7 +23,7 @@ from xraycad.pneumo.readings import (
 )
 from xraycad.pneumo.zones import ZONES
 from xraycad.study.sheet_editing import get_row, put_row
-from xraycad.study.sheets import Row, as_path, plain
+from xraycad.study.sheets import Row, plain
 
 LARGE_OPACITIES = ("", "A", "B", "C")
 _ZONE_COLUMNS = {zone: f"zone_{zone.lower()}" for zone in ZONES}
@@ -124,8 +124,8 @@ class Grades:
         Raises:
             InputError: if a cell of that row cannot be understood.
         """
-        key = {"image": as_path(image, "image"), "reader": _text(reader, "reader")}
-        row = get_row(as_path(sheet, "sheet"), key, [*_COLUMNS, *_ZONE_COLUMNS.values()])
+        key = {"image": as_path(image, "The image"), "reader": _text(reader, "reader")}
+        row = get_row(as_path(sheet, "The sheet"), key, [*_COLUMNS, *_ZONE_COLUMNS.values()])
         if row is None:
             return None, ""
         quality = parse_quality(row["quality"]) if row["quality"] else 0
@@ -158,7 +158,7 @@ class Grades:
         if max(self.large_opacity_mm) > 10 and not self.large_opacity and reading != "U/R":
             reading = "yes"  # a large opacity, though its category has not been given
         stage = self.stage()
-        row = {"image": as_path(image, "image"), "patient": patient, "reader": reader}
+        row = {"image": as_path(image, "The image"), "patient": patient, "reader": reader}
         row |= {"reading": reading, "quality": str(self.quality or ""), "overall": overall}
         for zone, column in _ZONE_COLUMNS.items():
             code = self.zones.get(zone)
@@ -167,7 +167,7 @@ class Grades:
         row["large_opacity_mm"] = "{:g} x {:g}".format(*self.large_opacity_mm)
         row["aggregation"] = "yes" if self.aggregation else "no"
         row |= {"gbz_stage": stage.name, "gbz_caveats": " ".join(stage.caveats)}
-        put_row(as_path(sheet, "sheet"), row | more, key=("image", "reader"))
+        put_row(as_path(sheet, "The sheet"), row | more, key=("image", "reader"))
 
 
 def _text(text: object, what: str) -> str:

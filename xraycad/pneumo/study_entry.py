@@ -15,7 +15,7 @@ from xraycad.imaging.radiograph import Radiograph
 from xraycad.output import check_writable, write_bytes
 from xraycad.pneumo.readings import parse_reading
 from xraycad.pneumo.staging import Grades
-from xraycad.study.tables import put_row
+from xraycad.study.sheet_editing import put_row
 
 
 def add_radiograph(
@@ -49,4 +49,6 @@ def add_radiograph(
     if isinstance(reading, Grades):
         reading.save(sheet, **case, **cells)
     else:
+        # An earlier large opacity would make the image positive, whatever this verdict says.
+        cells["large_opacity"] = ""
         put_row(sheet, case | {"reading": reading} | cells, key=("image", "reader"))

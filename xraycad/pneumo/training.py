@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, as_path, expect
 from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import check_pixel_size
 from xraycad.pneumo import comparisons
@@ -25,8 +25,8 @@ from xraycad.study.cohort import Cohort, Exclusions
 from xraycad.study.metrics import Labels, threshold_for, workload
 from xraycad.study.novelty import Novelty
 from xraycad.study.pages import Table
-from xraycad.study.sheets import Sheet
-from xraycad.study.training import Study, Training, feature_cache
+from xraycad.study.sheets import Sheet, column_notes
+from xraycad.study.training import Study, Training, check_seed, feature_cache
 from xraycad.study.validation import MODEL, Prediction
 
 PAPER_RECIPE = "The paper's classifier on the same lungs"
@@ -58,6 +58,11 @@ class Options:
 
     def __post_init__(self) -> None:
         Method(self.method)
+        check_seed(self.seed)
+        for share in (self.sensitivity, self.prevalence):
+            expect(share, Real, "Sensitivity and prevalence must be numbers")
+        if self.finest_level not in range(1, 8):
+            raise InputError("The finest wavelet level is a whole number from 1 to 7.")
         if not (0 < self.sensitivity < 1 and 0 < self.prevalence < 1):
             raise InputError("Sensitivity and prevalence are shares between 0 and 1, such as 0.9.")
         if self.pixel_size_mm is not None:
@@ -75,10 +80,11 @@ def train(
     """Measure, validate and train, and write model.json, validation.json and report.html."""
     sheet, out, options, workers = (
         Sheet.of(sheet),
-        Path(out),
+        as_path(out, "`out`"),
         options or Options(),
         workers or Workers(),
     )
+    expect(options, Options, "`options` must be a pneumo.Options")
     exclusions = Exclusions()
     images = read_images(sheet, exclusions)
     if options.kernels and len(images) > MOST_CASES_FOR_KERNELS:
@@ -98,7 +104,8 @@ def train(
             cohort, working_mm, options, workers.count, part_of(progress, 0.7, 1)
         )
     _describe_readings(study, images)
-    return study.finish(model, out, "PneumoCAD training report", _methods(model, options))
+    notes = column_notes([image.row for image in images])
+    return study.finish(model, out, "PneumoCAD training report", _methods(model, options), notes)
 
 
 class _Recipe:
@@ -122,9 +129,7 @@ class _Recipe:
     def __call__(self, train: Labels) -> dict[str, Prediction]:
         labels = self._cohort.labels
 
-        def predicted(probabilities: Floats, threshold: float) -> Prediction:
-            return Prediction.of_probabilities(probabilities, threshold, labels, train)
-
+        predicted = Prediction.of_probabilities
         ensemble, threshold = self.fit(train, self.inputs, self._options.method)
         found = {MODEL: predicted(ensemble.vote_.probability(self.inputs), threshold)}
         if not self.paper and len(labels) <= MOST_CASES_FOR_PAPER:
@@ -154,7 +159,7 @@ def fit_and_validate(
         method=Method(options.method),
         features=recipe.names,
         normalisation=NORMALISATION,
-        novelty=Novelty.fit(recipe.inputs, study.folds),
+        novelty=Novelty.fit(recipe.inputs, study.folds[0]),
         threshold=threshold,
         validation=record,
         vote=ensemble.vote_,
@@ -200,7 +205,7 @@ def _describe_readings(study: Study, images: Sequence[ReadImage]) -> None:
     profusions = {image.row.number: image.final.profusion for image in images if image.final}
     tables = {
         "by_profusion": comparisons.profusion_table(
-            [profusions[number] for number in numbers], study.cohort.labels, held_out
+            [profusions[number] for number in numbers], study
         ),
         "agreement": comparisons.agreement_table(
             images, dict(zip(numbers, held_out.called.tolist(), strict=True))

@@ -161,7 +161,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if not sheet.is_file():
             raise InputError(_("Choose a study sheet."))
         folders = (sheet.with_name(f"{sheet.stem}-model-{n}") for n in count(1))
-        out = next(folder for folder in folders if not (folder / "model.json").exists())
+        out = next(folder for folder in folders if not folder.exists())
         words = self.logic.ENGINE, "train", sheet, "--out", out, "--method", self.method.value
 
         def trained(printed: str) -> None:

@@ -9,15 +9,15 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import xraycad
-from xraycad.errors import InputError, XRayCADError
-from xraycad.imaging.discovery import files_in
-from xraycad.progress import Progress, ignore_progress
+from xraycad.errors import InputError, XRayCADError, expect
+from xraycad.progress import Progress, check_progress, ignore_progress
+from xraycad.study.stamps import Stamps, software_stamp
 from xraycad.study.store import Outcome, Store
 
 CRASHED = "The file crashed its decoder, or needed more memory than there is."
@@ -35,19 +35,22 @@ Work = Callable[..., Outcome]
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One case: the arguments of the work, and the files and folders that it reads."""
+    """One case.
+
+    Attributes:
+        arguments: of the work.
+        reads: its image, and then any other files that it reads.
+        is_scan: whether a DICOM file is read together with those beside it.
+    """
 
     arguments: tuple[Any, ...]
     reads: tuple[Path, ...]
+    is_scan: bool = False
 
-    def key(self, recipe: Any) -> str:
+    def key(self, recipe: Any, stamps: Stamps) -> str:
         """Changes with the arguments, the files, the recipe and the software."""
-        stamps = []
-        with suppress(OSError, InputError):  # the work itself will say what is wrong
-            for file in files_in(self.reads):
-                stat = file.stat()
-                stamps.append((file.name, stat.st_size, stat.st_mtime_ns))
-        content = json.dumps([xraycad.__version__, recipe, self.arguments, stamps], default=repr)
+        files = [stamps.of(path, with_neighbours=self.is_scan) for path in self.reads]
+        content = json.dumps([software_stamp(), recipe, self.arguments, files], default=repr)
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
@@ -64,6 +67,10 @@ class Workers:
     jobs: int | None = None
     scheduler: str | None = None
 
+    def __post_init__(self) -> None:
+        expect(self.jobs, Integral | None, "The number of jobs must be a whole number")
+        expect(self.scheduler, str | None, "The scheduler must be an address")
+
     @property
     def count(self) -> int:
         """How many cases run at once on this computer."""
@@ -79,12 +86,16 @@ def run_batch(
     jobs: Sequence[Job],
     workers: Workers,
     progress: Progress = ignore_progress,
+    stamps: Stamps | None = None,
 ) -> list[str]:
     """Do the jobs that the store lacks, and return every job's key.
 
     `recipe` stands for whatever `work` holds beside a job's arguments.
     """
-    keys = [job.key(recipe) for job in jobs]
+    expect(workers, Workers, "`workers` must be a Workers, such as Workers(jobs=2)")
+    check_progress(progress)
+    stamps = stamps or Stamps()
+    keys = [job.key(recipe, stamps) for job in jobs]
     missing = {key: job for key, job in zip(keys, jobs, strict=True) if not store.has(key)}
     progress(1 - len(missing) / max(len(keys), 1))
     for done, (key, outcome) in enumerate(_outcomes(work, deque(missing.items()), workers), 1):

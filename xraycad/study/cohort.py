@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from xraycad.errors import InputError
+from xraycad.imaging.fingerprint import Subject
 from xraycad.status import Status
+from xraycad.study.acquisition import Acquisition
 from xraycad.study.batch import Job
 from xraycad.study.metrics import Labels
-from xraycad.study.results import THUMBNAIL
-from xraycad.study.sheets import Row, plain
-from xraycad.study.store import Store
+from xraycad.study.sheets import Row, patient_key, plain
+from xraycad.study.store import THUMBNAIL, Store
 
 LEAST_PATIENTS = 8
 _MOST_OUTLINES = 120
-# What may be a code, a path or a name.
-_PERSONAL = re.compile(r"\d{3}|[\\:@^_]|\w/\w\w|\w\.[a-z]{2}|[A-Z]\w+\W+[A-Z]")
-_UNREADABLE = "Not measured."
+_BOTH_CLASSES = "The same image or lesion is listed with both classes."
 _CAUSES = {
     "No such file": "A file is missing.",
     "does not exist": "A file is missing.",
@@ -41,22 +40,24 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Case:
-    """A labelled row, and the job that measures it."""
+    """A labelled row, the job that measures it, and the sheet's name for its device."""
 
     row: Row
     label: bool
     job: Job
+    scanner: str = ""
 
 
 @dataclass
 class Exclusions:
-    """Rows that were left out, each with its reason. No row is dropped in any other way."""
+    """Rows that were left out, each with its reason in full and in words that can be shared."""
 
-    entries: list[tuple[Row, str]] = field(default_factory=list)
+    entries: list[tuple[Row, str, str]] = field(default_factory=list)
 
-    def add(self, row: Row, reason: str) -> None:
-        """Leave a row out."""
-        self.entries.append((row, re.sub(r"^Row \d+(, column)? ", "", reason)))
+    def add(self, row: Row, error: InputError) -> None:
+        """Leave a row out. No row is dropped in any other way."""
+        reason = re.sub(r"^Row \d+(, column)? ", "", str(error))
+        self.entries.append((row, reason, error.shareable or "The row cannot be used."))
 
     @contextmanager
     def of(self, row: Row) -> Iterator[None]:
@@ -64,27 +65,25 @@ class Exclusions:
         try:
             yield
         except InputError as error:
-            self.add(row, str(error))
+            self.add(row, error)
 
     def in_full(self) -> list[str]:
         """For the user's own eyes."""
         ordered = sorted(self.entries, key=lambda entry: entry[0].number)
-        return [f"Row {row.number} was left out: {reason}" for row, reason in ordered]
+        return [f"Row {row.number} was left out: {reason}" for row, reason, _ in ordered]
 
     def to_share(self) -> list[tuple[int, str]]:
-        """Row numbers and reasons, with no file or patient named."""
-        return sorted((row.number, _anonymous(reason, row)) for row, reason in self.entries)
+        """Row numbers and reasons, with no cell, file or patient named."""
+        return sorted((row.number, shareable) for row, _, shareable in self.entries)
 
 
-def _anonymous(reason: str, row: Row) -> str:
-    """File names hold patients' names, and so may any cell but a short, plain term."""
-    if reason.startswith(_UNREADABLE):
-        causes = (cause for sign, cause in _CAUSES.items() if sign in reason)
-        return next(causes, "A file is damaged or of a kind that cannot be used.")
-    for cell in row.cells.values():
-        if cell == row["patient"] or len(cell) > 30 or _PERSONAL.search(cell):
-            reason = reason.replace(f"'{cell}'", "the cell")
-    return reason[:1].upper() + reason[1:]
+def _failure(row: Mapping[str, Any]) -> InputError:
+    """A reason may quote a file's name or header, so only fixed words are shared."""
+    reason = " ".join(row["reasons"])
+    if not row.get("unreadable"):
+        return InputError(reason, "The image failed the technical check, or is too coarse.")
+    causes = (cause for sign, cause in _CAUSES.items() if sign in reason)
+    return InputError(reason, next(causes, "A file is damaged or of a kind that cannot be used."))
 
 
 def check_class_sizes(
@@ -103,7 +102,9 @@ def check_class_sizes(
 
 def labels_and_patients(cases: Sequence[Case]) -> tuple[Labels, NDArray[np.intp]]:
     """Patients are numbered in the order of their codes, so the order of rows does not matter."""
-    codes = np.array([plain(case.row["patient"]) for case in cases], str)
+    typed = [plain(case.row["patient"]) for case in cases]
+    spelling = {patient_key(code): code for code in sorted(set(typed))}
+    codes = np.array([spelling[patient_key(code)] for code in typed], str)
     return np.array([case.label for case in cases], bool), np.unique(codes, return_inverse=True)[1]
 
 
@@ -116,7 +117,7 @@ class Cohort:
         values: each case's numbers, as its job returned them.
         labels: true for the positive class.
         patients: numbers; patients who share an image count as one.
-        scanners: from each file's header.
+        acquisitions: how each case's image was taken.
         reviews: why each case is marked for review, if it is.
         outlines: captions and thumbnails of some cases.
         classes: the negative class's name, then the positive's.
@@ -128,7 +129,7 @@ class Cohort:
     values: NDArray[np.float64]
     labels: Labels
     patients: NDArray[np.intp]
-    scanners: Sequence[str]
+    acquisitions: Sequence[Acquisition]
     reviews: Sequence[str]
     outlines: Sequence[tuple[str, bytes]]
     classes: tuple[str, str]
@@ -144,57 +145,52 @@ class Cohort:
         classes: tuple[str, str],
         exclusions: Exclusions,
     ) -> Self:
-        """From a finished batch, whose rows have `values`, `scanner` and `fingerprints`."""
-        kept: list[tuple[Case, str, Mapping[str, Any]]] = []
+        """From a finished batch, whose rows have `values`, `acquisition` and `subject`."""
+        kept = []
         for case, key in zip(cases, keys, strict=True):
             row = store.row(key)
             if row["status"] == Status.FAILED:
-                private = [_UNREADABLE] * row.get("unreadable", False)
-                exclusions.add(case.row, " ".join(private + row["reasons"]))
+                exclusions.add(case.row, _failure(row))
             else:
-                kept.append((case, key, row | {"values": np.array(row["values"])}))
-        cases, rows = [entry[0] for entry in kept], [entry[2] for entry in kept]
-        labels, patients = labels_and_patients(cases)
+                kept.append(_Measured.of(case, key, row))
+        everyone = labels_and_patients([one.case for one in kept])[1]
+        images = np.unique([one.subject.image for one in kept], return_inverse=True)[1]
+        conflicts, repeats = _conflicts_and_repeats(kept)
+        for place in conflicts:
+            exclusions.add(kept[place].case.row, InputError(_BOTH_CLASSES, _BOTH_CLASSES))
+        places = [place for place in range(len(kept)) if place not in conflicts]
+        kept = [kept[place] for place in places]
+        labels = np.array([one.case.label for one in kept], bool)
+        check_class_sizes(labels, everyone[places], classes, exclusions)
+        patients = _joined(everyone, images)[places]
         check_class_sizes(labels, patients, classes, exclusions)
-        images = [row["fingerprints"][0] for row in rows]
-        patients = _joined(patients, np.unique(images, return_inverse=True)[1])
-        check_class_sizes(labels, patients, classes, exclusions)
-        outlines = [
-            (
-                f"Row {case.row.number}: {classes[case.label]}" + ", review" * bool(row["reasons"]),
-                store.file(key, THUMBNAIL) or b"",
-            )
-            for case, key, row in sorted(kept, key=lambda e: not e[2]["reasons"])[:_MOST_OUTLINES]
-        ]
-        values = np.array([row["values"] for row in rows])
-        scanners, reviews = [r["scanner"] for r in rows], [" ".join(r["reasons"]) for r in rows]
-        duplicates = len(images) - len(set(images))
+        outlines = []
+        for one in sorted(kept, key=lambda one: not one.review)[:_MOST_OUTLINES]:
+            caption = f"Row {one.case.row.number}: {classes[one.case.label]}"
+            if one.review:
+                caption += ", review"
+            outlines.append((caption, store.file(one.key, THUMBNAIL) or b""))
         return cls(
-            cases,
-            values,
+            [one.case for one in kept],
+            np.array([one.values for one in kept]),
             labels,
             patients,
-            scanners,
-            reviews,
+            [one.acquisition for one in kept],
+            [one.review for one in kept],
             outlines,
             classes,
             exclusions,
-            duplicates,
+            len(repeats - conflicts),
         )
 
     def subset(self, places: list[int]) -> Self:
         """Some of the cases."""
-        lists = {n: [getattr(self, n)[p] for p in places] for n in ("cases", "scanners", "reviews")}
+        names = "cases", "acquisitions", "reviews"
+        lists = {name: [getattr(self, name)[place] for place in places] for name in names}
         arrays: Any = {
             name: getattr(self, name)[places] for name in ("values", "labels", "patients")
         }
         return replace(self, **arrays | lists)
-
-    @property
-    def sites(self) -> NDArray[np.str_]:
-        """The scanner that results are grouped by: the sheet's column, or else the header's."""
-        named = zip(self.cases, self.scanners, strict=True)
-        return np.array([case.row["scanner"] or header or "unknown" for case, header in named])
 
     def left_out_by_reason(self) -> list[tuple[str, int, str]]:
         """Each reason, its number of rows, and the rows."""
@@ -203,6 +199,37 @@ class Cohort:
             rows.setdefault(reason, []).append(number)
         counts = Counter({reason: len(numbers) for reason, numbers in rows.items()})
         return [(r, n, ", ".join(map(str, rows[r]))) for r, n in counts.most_common()]
+
+
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    case: Case
+    key: str
+    values: NDArray[np.float64]
+    acquisition: Acquisition
+    subject: Subject
+    review: str
+
+    @classmethod
+    def of(cls, case: Case, key: str, row: Mapping[str, Any]) -> Self:
+        acquisition = replace(Acquisition(**row["acquisition"]), name=case.scanner)
+        subject, review = Subject(**row["subject"]), " ".join(row["reasons"])
+        return cls(case, key, np.array(row["values"]), acquisition, subject, review)
+
+
+def _conflicts_and_repeats(cases: Sequence[_Measured]) -> tuple[set[int], set[int]]:
+    """The places of cases that are listed with both classes, and of those listed before."""
+    conflicts, repeats = set(), set()
+    of_image: dict[str, list[int]] = {}
+    for place, one in enumerate(cases):
+        earlier = of_image.setdefault(one.subject.image, [])
+        for other in earlier:
+            if cases[other].subject.is_same(one.subject):
+                repeats.add(place)
+                if cases[other].case.label != one.case.label:
+                    conflicts |= {other, place}
+        earlier.append(place)
+    return conflicts, repeats
 
 
 def _joined(patients: NDArray[np.intp], images: NDArray[np.intp]) -> NDArray[np.intp]:

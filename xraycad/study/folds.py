@@ -22,6 +22,44 @@ def assign_folds(
     return fold[patient]
 
 
+def outer_folds(
+    labels: NDArray[np.bool_], patients: NDArray[Any], groups: NDArray[np.intp], seed: int = 0
+) -> NDArray[np.intp]:
+    """(repeats, cases): each case's fold, in each repeat of the cross-validation.
+
+    Only cases of one fold and one acquisition group are compared, so both classes of a group are
+    dealt from the same fold on. A small cohort is dealt several times, to meet more of its pairs.
+    """
+    patient = np.unique(patients, return_inverse=True)[1]
+    size = patient.max() + 1
+    count, repeats = _folds_and_repeats(size, len(labels))
+    has_rare = np.bincount(patient, labels == (labels.mean() <= 0.5)) > 0
+    group = np.full(size, groups.max())
+    np.minimum.at(group, patient, groups)
+    rng, folds = np.random.default_rng(seed), np.empty((repeats, size), np.intp)
+    for fold in folds:
+        shuffled = rng.permutation(size)
+        ordered = shuffled[np.argsort(group[shuffled], kind="stable")]
+        dealt_rare = dealt_alone = 0
+        for members in np.split(ordered, 1 + np.flatnonzero(np.diff(group[ordered]))):
+            rare, common = members[has_rare[members]], members[~has_rare[members]]
+            if rare.size:
+                first, dealt_rare = dealt_rare, dealt_rare + rare.size
+            else:
+                first, dealt_alone = dealt_alone, dealt_alone + common.size
+            for hand in (rare, common):
+                fold[hand] = (first + np.arange(hand.size)) % count
+    return folds[:, patient]
+
+
+def _folds_and_repeats(patients: int, cases: int) -> tuple[int, int]:
+    if cases > 2000:
+        return 5, 1
+    if patients >= 200:
+        return 10, 1
+    return 5, 2 if patients >= 100 else 4
+
+
 def bootstrap_draws(
     labels: NDArray[np.bool_], patients: NDArray[Any], count: int, seed: int = 0
 ) -> list[NDArray[np.bool_]]:

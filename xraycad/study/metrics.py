@@ -5,13 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special, stats
+from scipy import special, stats
 
 from xraycad.imaging.grid import Floats
 
 Labels = NDArray[np.bool_]
-
-_Z = 1.959964
 
 
 class Estimate(NamedTuple):
@@ -66,19 +64,22 @@ class Performance:
     confusion: Confusion
 
     @classmethod
-    def of(cls, labels: Labels, scores: Floats, called: Labels, patients: NDArray[Any]) -> Self:
+    def of(cls, area: Estimate, labels: Labels, called: Labels, patients: NDArray[Any]) -> Self:
         """Repeated cases of a patient add nothing to the precision, which errs on the wide side."""
-        sick, well, everyone = (
-            np.unique(p).size for p in (patients[labels], patients[~labels], patients)
-        )
         confusion = Confusion.of(labels, called)
         return cls(
-            auc_interval(float(auc(labels, scores)), sick, well),
-            proportion(confusion.sensitivity, sick),
-            proportion(confusion.specificity, well),
-            proportion(confusion.accuracy, everyone),
+            area,
+            proportion(confusion.sensitivity, _effective_count(patients[labels])),
+            proportion(confusion.specificity, _effective_count(patients[~labels])),
+            proportion(confusion.accuracy, _effective_count(patients)),
             confusion,
         )
+
+
+def _effective_count(patients: NDArray[Any]) -> float:
+    """Kish's: the number of patients, or fewer where some have many more cases than others."""
+    cases = np.unique(patients, return_counts=True)[1]
+    return float(cases.sum() ** 2 / np.square(cases).sum())
 
 
 def auc(labels: Labels, scores: Floats) -> Floats:
@@ -88,52 +89,12 @@ def auc(labels: Labels, scores: Floats) -> Floats:
     return np.asarray((ranks - positives * (positives + 1) / 2) / (positives * negatives))
 
 
-def auc_standard_error(area: float, positives: int, negatives: int) -> float:
-    """Hanley and McNeil's."""
-    spread = 1 + (positives - 1) * (1 - area) / (2 - area) + (negatives - 1) * area / (1 + area)
-    return float(np.sqrt(area * (1 - area) * spread / (positives * negatives)))
-
-
-def auc_interval(area: float, positives: int, negatives: int) -> Estimate:
-    """Every true area from which this one is within 1.96 standard errors; wide even at 1."""
-
-    def excess(true: float) -> float:
-        # Either class may be the more spread out one, so take the larger error.
-        counts = (positives, negatives), (negatives, positives)
-        return abs(area - true) - _Z * max(auc_standard_error(true, *pair) for pair in counts)
-
-    inner = float(np.clip(area, 1e-12, 1 - 1e-12))
-    low, high = (end if end == area else optimize.brentq(excess, end, inner) for end in (0.0, 1.0))
-    return Estimate(area, low, high)
-
-
-def proportion(share: float, count: int) -> Estimate:
+def proportion(share: float, count: float) -> Estimate:
     """With the exact interval of Clopper and Pearson."""
     hits, misses = share * count, (1 - share) * count
     low = special.betaincinv(hits, misses + 1, 0.025) if hits else 0
     high = special.betaincinv(hits + 1, misses, 0.975) if misses else 1
     return Estimate(share, float(low), float(high))
-
-
-def auc_difference(
-    labels: Labels, first: Floats, second: Floats, patients: NDArray[Any]
-) -> tuple[Estimate, float]:
-    """The first AUC less the second, and its two-sided p: DeLong's test, clustered by patient."""
-    influence = _influence(labels, first) - _influence(labels, second)
-    by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], influence)
-    error = float(np.sqrt(np.square(by_patient).sum() * by_patient.size / (by_patient.size - 1)))
-    gain = float(auc(labels, first) - auc(labels, second))
-    p = 2 * special.ndtr(-abs(gain) / max(error, 1e-12))
-    return Estimate(gain, gain - _Z * error, gain + _Z * error), float(p)
-
-
-def _influence(labels: Labels, scores: Floats) -> Floats:
-    """What each case adds to the AUC's sampling error."""
-    influence, ranks = np.empty(len(labels)), stats.rankdata(scores)
-    for group, sign in ((labels, 1), (~labels, -1)):
-        others_below = (ranks[group] - stats.rankdata(scores[group])) / (~group).sum()
-        influence[group] = sign * (others_below - others_below.mean()) / group.sum()
-    return influence
 
 
 def threshold_for(labels: Labels, held_out: Floats, sensitivity: float) -> float:

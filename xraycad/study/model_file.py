@@ -13,18 +13,21 @@ from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 import numpy as np
 
 import xraycad
-from xraycad.errors import InputError, OutputError, reading
+from xraycad.errors import InputError, OutputError, as_path, reading
 from xraycad.imaging.grid import Floats
 from xraycad.output import to_json, write_text
 from xraycad.status import Method
+from xraycad.study.acquisition import Acquisition
 from xraycad.study.novelty import Novelty
+from xraycad.study.sheets import plain
 
-FORMAT, FORMAT_VERSION = "xraycad-model", 1
+FORMAT, FORMAT_VERSION = "xraycad-model", 2
 MAX_MODEL_MB = 20
 DEMO = "demo"
 DEMONSTRATION = "Demonstration model, trained on simulated disease: not a finding about a patient."
 NOVEL = "This case is unlike those that the model was trained on."
 UNPROVEN = "The model was not shown to be better than chance; train it on more cases."
+_MOST_GROUPS_LISTED = 4
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ class Record:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(ABC):
-    """What every model carries: its recipe, its training set's statistics and its record."""
+    """What every model carries: its recipe, its training set's statistics and its record.
+
+    `groups` are the acquisition groups for which it gives classes. A model of format version 1
+    has None there, and knows only the makers and models in `scanners`.
+    """
 
     KIND: ClassVar[str]
 
@@ -58,6 +65,7 @@ class Model(ABC):
     novelty: Novelty
     threshold: float
     validation: Record
+    groups: tuple[Acquisition, ...] | None = None
     demonstration: bool = False
     software: str = xraycad.__version__
 
@@ -68,21 +76,50 @@ class Model(ABC):
     @cached_property
     def identity(self) -> str:
         """A short hash of everything in the model."""
-        return _checksum(json.loads(to_json(asdict(self))))[:12]
+        return _checksum(self._stored())[:12]
 
-    def doubts_about(self, features: Floats) -> tuple[str, ...]:
+    @property
+    def usable(self) -> bool:
+        """Whether it was shown to beat chance, and so may give classes."""
+        return self.validation.auc[1] > 0.5
+
+    def doubts_about(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
         """Why it should give no class for one row of features."""
-        doubts = {
-            NOVEL: self.novelty.distance(features[None])[0] > self.novelty.limit,
-            UNPROVEN: self.validation.auc[1] <= 0.5,
-        }
-        return tuple(doubt for doubt, holds in doubts.items() if holds)
+        doubts = []
+        if self.novelty.distance(features[None])[0] > self.novelty.limit:
+            doubts.append(NOVEL)
+        if not self.usable:
+            doubts.append(UNPROVEN)
+        elif not self._knows(acquisition):
+            doubts.append(self._unseen(acquisition))
+        return tuple(doubts)
 
-    def doubts_about_scanner(self, scanner: str) -> tuple[str, ...]:
-        """One, where both sides name their scanners and they differ."""
-        if scanner and self.scanners and scanner not in self.scanners:
-            return (f"The model has seen no image from this scanner ({scanner}).",)
-        return ()
+    def _knows(self, acquisition: Acquisition) -> bool:
+        if self.groups is not None:
+            return any(map(acquisition.matches, self.groups))
+        if not self.scanners:
+            return not acquisition.scanner
+        return plain(acquisition.scanner or acquisition.name) in map(plain, self.scanners)
+
+    def _unseen(self, acquisition: Acquisition) -> str:
+        known = [str(group) for group in self.groups or self.scanners] or ["unnamed devices"]
+        listed = "; ".join(known[:_MOST_GROUPS_LISTED])
+        if len(known) > _MOST_GROUPS_LISTED:
+            listed += f"; and {len(known) - _MOST_GROUPS_LISTED} more"
+        text = (
+            f"The model was not validated for this scanner and protocol ({acquisition}). "
+            f"It knows: {listed}."
+        )
+        if not acquisition.scanner and not acquisition.name:
+            text += " If the image is from one of these, name it with --scanner."
+        return text
+
+    def _stored(self) -> Any:
+        """A model of version 1 stays as it was, so that results still name it."""
+        content = json.loads(to_json(asdict(self)))
+        if self.groups is None:
+            del content["groups"]
+        return content
 
     @property
     def cells(self) -> dict[str, Any]:
@@ -92,17 +129,21 @@ class Model(ABC):
     def describe(self) -> str:
         """One line for a result: which model, and how well it did."""
         cohort = " on simulated disease (demonstration)" if self.demonstration else ""
-        return f"Model {self.identity}{cohort}: {self.validation}."
+        text = f"Model {self.identity}{cohort}: {self.validation}."
+        if self.groups is None:
+            text += " It was not validated within acquisition groups; train it again."
+        return text
 
     def to_text(self) -> str:
         """The content of its file."""
-        content = json.loads(to_json(asdict(self)))
-        head = {"format": FORMAT, "version": FORMAT_VERSION, "kind": self.KIND}
+        content, version = self._stored(), 1 if self.groups is None else FORMAT_VERSION
+        head = {"format": FORMAT, "version": version, "kind": self.KIND}
         return to_json(head | {"checksum": _checksum(content), "model": content}, indent=None)
 
     def save(self, path: Path) -> None:
-        """Write a new file."""
-        refuse_to_replace_model(path)
+        """Write a new file. Results name their model, so a model file is never overwritten."""
+        if (path := as_path(path, "The model's file")).exists():
+            raise OutputError(f"{path} exists already; choose another folder.")
         write_text(path, self.to_text())
 
     @classmethod
@@ -112,7 +153,7 @@ class Model(ABC):
             return source
         if isinstance(source, Model):
             raise InputError(f"This is a {source.KIND} model, not a {cls.KIND} one.")
-        path = Path(source)
+        path = as_path(source, "The model")
         if source == DEMO:
             path = Path(xraycad.__file__).with_name("models") / f"{cls.KIND}_demo.json"
         with reading(path):
@@ -129,19 +170,13 @@ class Model(ABC):
     def _content(cls, stored: Any, path: Path) -> Any:
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise InputError(f"{path.name} is not an XRayCAD model file.")
-        if stored["version"] != FORMAT_VERSION:
+        if stored["version"] not in (1, FORMAT_VERSION):
             raise InputError(f"{path.name} has format version {stored['version']}; update XRayCAD.")
         if stored["kind"] != cls.KIND:
             raise InputError(f"{path.name} is a {stored['kind']} model, not a {cls.KIND} one.")
         if stored["checksum"] != _checksum(stored["model"]):
             raise InputError(f"{path.name} was changed or damaged after training; copy it again.")
-        return stored["model"]
-
-
-def refuse_to_replace_model(path: Path) -> None:
-    """Results name their model, so a model file is never overwritten."""
-    if path.exists():
-        raise OutputError(f"{path} exists already; choose another folder.")
+        return {"groups": None} | stored["model"]
 
 
 def _checksum(content: Any) -> str:

@@ -1,28 +1,43 @@
 """The plots of a training report."""
 
 import io
+from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 
-from xraycad.study.metrics import Confusion, Labels, auc, proportion
+from xraycad.study.metrics import Confusion, Labels, proportion
 from xraycad.study.validation import Prediction
 
 _BLUE, _ORANGE = "#1f5fa8", "#c77700"
+_CURVE_COLOURS = (_BLUE, "#2a9d6f", "#a8438f", "#56b4e9", "#555555", "#b3261e")
 
 
-def roc_and_calibration(labels: Labels, held_out: Prediction) -> bytes:
-    """A PNG of the two side by side."""
+def roc_and_calibration(
+    labels: Labels, held_out: Prediction, groups: Mapping[str, Labels]
+) -> bytes:
+    """A PNG of the two side by side. Each of `groups` has a ROC curve of its own."""
     from matplotlib.figure import Figure
 
     figure = Figure((8.4, 4), dpi=100, layout="constrained")
     roc, calibration = figure.subplots(1, 2)
     scores, counts = held_out.scores, Confusion.of(labels, held_out.called)
-    cuts = np.append(np.inf, np.unique(scores)[::-1])
-    rates = [1 - np.searchsorted(np.sort(scores[c]), cuts) / c.sum() for c in (~labels, labels)]
-    roc.plot(*rates, color=_BLUE, label=f"AUC {auc(labels, scores):.3f}")
-    roc.plot(1 - counts.specificity, counts.sensitivity, "o", color=_ORANGE, label="Held-out calls")
-    roc.set(title="Held-out ROC", xlabel="1 - specificity", ylabel="Sensitivity")
-    roc.legend(loc="lower right", frameon=False)
+    for (name, here), colour in zip(groups.items(), cycle(_CURVE_COLOURS)):
+        cuts = np.append(np.inf, np.unique(scores[here])[::-1])
+        classes = here & ~labels, here & labels
+        rates = [1 - np.searchsorted(np.sort(scores[c]), cuts) / c.sum() for c in classes]
+        roc.plot(*rates, color=colour, label=f"{name}, {here.sum()} cases")
+    roc.plot(
+        1 - counts.specificity,
+        counts.sensitivity,
+        "o",
+        color=_ORANGE,
+        label="Held-out calls, all cases",
+    )
+    roc.set(
+        title="Held-out ROC by acquisition group", xlabel="1 - specificity", ylabel="Sensitivity"
+    )
+    roc.legend(loc="lower right", frameon=False, fontsize="small")
 
     for group in np.array_split(np.argsort(scores), np.clip(len(scores) // 12, 2, 10)):
         share, low, high = proportion(labels[group].mean(), len(group))

@@ -1,20 +1,27 @@
-"""A finished batch as files: results.csv, results.xlsx, masks and a worklist."""
+"""A batch from its jobs to its files: results.csv, results.xlsx, masks and a worklist."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from xraycad.imaging.fingerprint import Subject
+from xraycad.output import write_bytes
+from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
+from xraycad.study.batch import Job, Work, Workers, run_batch
+from xraycad.study.batch_masks import edited_masks, mask_names
 from xraycad.study.pages import write_page
-from xraycad.study.store import Store
+from xraycad.study.result_folder import ResultFolder
+from xraycad.study.stamps import Stamps, text_digest
+from xraycad.study.store import MASK, THUMBNAIL, Store, open_store
 from xraycad.study.tables import write_csv, write_xlsx
 
 STATE_FILE = "batch.sqlite"
-MASKS_FOLDER = "masks"
-MASK, THUMBNAIL = "mask", "thumbnail"
+_FILES = ("results.csv", "results.xlsx", "worklist.html")
+_TABLES_OF_0_1_0 = "tables-0.1.0"
 _ROWS_A_PAGE = 200
 _URGENCY = {Status.FAILED: 0, Status.REVIEW: 1, Status.OK: 2}
 
@@ -33,95 +40,179 @@ class BatchSummary:
         return f"{counts}. Open {self.folder / 'worklist.html'}"
 
 
-@dataclass(frozen=True)
-class Results:
-    """The outcomes of one run.
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """One run over many cases. The row of a case that was read has its `fingerprint`.
 
     Attributes:
-        store: holds them.
-        keys: each case's key in the store.
+        work: measures one case.
+        recipe: stands for whatever `work` holds beside a job's arguments.
+        jobs: one for each case.
         heads: each case's leading cells, the first of which names it.
-        model: cells that name the model, the same in every row.
-        caption: what the worklist says of the model.
+        cells: those that are the same in every row, such as the model's.
+        columns: of the tables.
+        shown: those that the worklist has room for.
+        messages: what the user should read about the whole run.
+        mask_stem: from a job and its case's fingerprint to the name of its mask.
+        mask_suffix: of a mask's file.
+        with_mask: a job that measures the given mask instead, or None where it must not.
+        sheet: the file that lists the cases, if any.
     """
 
-    store: Store
-    keys: Sequence[str]
+    work: Work
+    recipe: Any
+    jobs: Sequence[Job]
     heads: Sequence[Mapping[str, Any]]
-    model: Mapping[str, Any]
-    caption: str
+    cells: Mapping[str, Any]
+    columns: Sequence[str]
+    shown: Sequence[str]
+    messages: Sequence[str]
+    mask_stem: Callable[[Job, str], str]
+    mask_suffix: str
+    with_mask: Callable[[Job, Path], Job | None]
+    sheet: Path | None = None
 
-    def write(
-        self, folder: Path, columns: Sequence[str], shown: Sequence[str], masks: Sequence[str]
-    ) -> BatchSummary:
-        """Write every file.
+    def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
+        """Measure what `out` does not hold yet, and write every file."""
+        stamps = Stamps()
+        folder = ResultFolder(out, self._subjects(stamps))
+        if (out / STATE_FILE).is_file() and not folder.has_record_of(_FILES[0]):
+            _upgrade(folder)
+        folder.check(_FILES)
+        with open_store(out / STATE_FILE) as store:
+            keys = run_batch(store, self.work, self.recipe, self.jobs, workers, progress, stamps)
+            results = _Results(self, folder, store, keys)
+            results.measure_edited_masks(workers)
+            return results.write()
 
-        Args:
-            folder: where.
-            columns: of the tables.
-            shown: those that the worklist has room for.
-            masks: each case's mask file, or nothing.
-        """
-        paths = dict(zip(masks, self.keys, strict=False))
-        published = self.store.publish(folder, MASK, paths) if masks else set()
-        added: list[dict[str, Any]] = [{} for _ in self.keys]
+    def _subjects(self, stamps: Stamps) -> list[Subject]:
+        """A run continues an earlier one if they share an image, be it moved or changed."""
+        images = [job.reads[0] for job in self.jobs if job.reads]
+        places = [text_digest([str(p.absolute())]) for p in [*images, self.sheet] if p]
+        return [Subject(mark) for mark in [*places, *(stamps.of(path).content for path in images)]]
+
+
+def _upgrade(folder: ResultFolder) -> None:
+    """Release 0.1.0 kept no record of its tables. They may have been edited, so they are kept."""
+    with open_store(folder.path / STATE_FILE) as store:
+        if (masks := store.masks_of_0_1_0()) is None:
+            return
+        kept = folder.path / _TABLES_OF_0_1_0
+        tables = [*(folder.path / name for name in _FILES), *folder.path.glob("worklist-*.html")]
+        for file in tables:
+            if file.is_file() and not (kept / file.name).exists():
+                kept.mkdir(exist_ok=True)
+                file.rename(kept / file.name)
+        folder.adopt(masks)
+        store.forget_masks_of_0_1_0()
+
+
+@dataclass
+class _Results:
+    """A batch's outcomes, and the cells that each row gains from the run as a whole."""
+
+    batch: Batch
+    folder: ResultFolder
+    store: Store
+    keys: list[str]
+    added: list[dict[str, Any]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.added = [{"notes": []} for _ in self.keys]
+        self.messages = list(self.batch.messages)
+        self.cases = [self.store.cell(key, "fingerprint") for key in self.keys]
         first_seen: dict[str, int] = {}
-        ranks = []
-        unread: list[str] = []
+        for place, case in enumerate(self.cases):
+            if case and (first := first_seen.setdefault(case, place)) < place:
+                name = next(iter(self.batch.heads[first].values()))
+                self.added[place] = {"duplicate_of": name, "notes": [f"Duplicate of {name}."]}
+
+    def measure_edited_masks(self, workers: Workers) -> None:
+        """A mask that the user has corrected is their last word on its case."""
+        batch, edited = self.batch, edited_masks(self.folder)
+        by_case, again = {case: name for name, case in edited.items()}, {}
+        for place, case in enumerate(self.cases):
+            if case in by_case:
+                name = by_case[case]
+                if job := batch.with_mask(batch.jobs[place], (self.folder.path / name).absolute()):
+                    again[place] = job
+                    self.added[place]["mask"] = name
+                    self.added[place]["notes"].append(f"Measured with the edited {name}.")
+        keys = run_batch(
+            self.store, batch.work, batch.recipe, list(again.values()), workers, ignore_progress
+        )
+        for place, key in zip(again, keys, strict=True):
+            self.keys[place] = key
+        used = {cells.get("mask") for cells in self.added}
+        inputs = self._inputs() if edited else set()
+        for name in edited:
+            if name not in used and (self.folder.path / name).resolve() not in inputs:
+                self.messages.append(f"{name} has been edited. It was kept, but no row uses it.")
+
+    def write(self) -> BatchSummary:
+        """Write every file."""
+        ranks, unread = [], []
         for place, key in enumerate(self.keys):
-            row = self.store.row(key)
-            ranks.append((*urgency(row["status"], row.get("score")), place))
-            unread += row["reasons"] if row.get("unreadable") else []
-            marks = row.get("fingerprints", [])
-            if (
-                first := min((first_seen.setdefault(m, place) for m in marks), default=place)
-            ) < place:
-                added[place]["duplicate_of"] = name = next(iter(self.heads[first].values()))
-                added[place]["notes"] = [f"Duplicate of {name}."]
-            if masks and masks[place] in published:
-                added[place]["mask"] = masks[place]
-            elif masks and (folder / masks[place]).exists():
-                added[place].setdefault("notes", []).append(f"{masks[place]} was edited, and kept.")
-
-        def rows(places: Sequence[int]) -> Iterator[dict[str, Any]]:
-            return (self._row(place, added[place]) for place in places)
-
-        write_csv(folder / "results.csv", columns, rows(range(len(ranks))))
-        write_xlsx(folder / "results.xlsx", columns, rows(range(len(ranks))))
+            status = self.store.cell(key, "status")
+            ranks.append((*urgency(status, self.store.cell(key, "score")), place))
+            if status == Status.FAILED and (row := self.store.row(key)).get("unreadable"):
+                unread += row["reasons"]
         counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
-        order = [rank[-1] for rank in sorted(ranks)]
+        masks = self._name_masks()
+        cases = {name: self.cases[place] for place, name in masks.items()}
+        with self.folder.replacing(_FILES, cases) as draft:
+            for place, name in masks.items():
+                write_bytes(draft / name, self.store.file(self.keys[place], MASK) or b"")
+            write_csv(draft / "results.csv", self.batch.columns, self._rows(range(len(ranks))))
+            write_xlsx(draft / "results.xlsx", self.batch.columns, self._rows(range(len(ranks))))
+            self._write_worklist(draft, [rank[-1] for rank in sorted(ranks)], counts)
+        nothing_read = unread[0] if len(unread) == len(ranks) else ""
+        return BatchSummary(counts, self.folder.path, "\n".join(self.messages), nothing_read)
+
+    def _inputs(self) -> set[Path]:
+        paths = (path for job in self.batch.jobs for path in job.reads[1:])
+        return {Path(os.path.realpath(path)) for path in paths}
+
+    def _name_masks(self) -> dict[int, str]:
+        places = [
+            place
+            for place, key in enumerate(self.keys)
+            if "mask" not in self.added[place] and self.store.has_file(key, MASK)
+        ]
+        stems = [self.batch.mask_stem(self.batch.jobs[n], self.cases[n]) for n in places]
+        names = mask_names(self.folder, stems, self.batch.mask_suffix, self._inputs())
+        for place, name in zip(places, names, strict=True):
+            self.added[place]["mask"] = name
+        return dict(zip(places, names, strict=True))
+
+    def _write_worklist(self, draft: Path, order: list[int], counts: Counter[Status]) -> None:
         pages = [order[n : n + _ROWS_A_PAGE] for n in range(0, len(order), _ROWS_A_PAGE)]
         for number, page in enumerate(pages, 1):
             pictures = (self.store.file(self.keys[place], THUMBNAIL) for place in page)
             write_page(
-                folder / _page_name(number),
+                draft / _page_name(number),
                 "worklist.html",
-                cases=zip(rows(page), pictures, strict=True),
-                columns=shown,
+                cases=zip(self._rows(page), pictures, strict=True),
+                columns=self.batch.shown,
                 counts=counts,
-                caption=self.caption,
+                messages=self.messages,
                 pages=[_page_name(n + 1) for n in range(len(pages))],
                 page=number,
             )
-        for number in count(len(pages) + 1):
-            if not (stale := folder / _page_name(number)).exists():
-                break
-            stale.unlink()
-        nothing_read = unread[0] if len(unread) == len(ranks) else ""
-        return BatchSummary(counts, folder, self.caption, nothing_read)
 
-    def _row(self, place: int, added: Mapping[str, Any]) -> dict[str, Any]:
-        row = self.store.row(self.keys[place])
-        notes = [*row.get("notes", []), *added.get("notes", [])]
-        texts = {"reasons": " ".join(row["reasons"]), "notes": " ".join(notes)}
-        return {
-            **row.get("features", {}),
-            **row,
-            **self.heads[place],
-            **self.model,
-            **added,
-            **texts,
-        }
+    def _rows(self, places: Sequence[int]) -> Iterator[dict[str, Any]]:
+        for place in places:
+            row, added = self.store.row(self.keys[place]), self.added[place]
+            notes = [*row.get("notes", []), *added["notes"]]
+            yield {
+                **row.get("features", {}),
+                **row,
+                **self.batch.heads[place],
+                **self.batch.cells,
+                **added,
+                "reasons": " ".join(row["reasons"]),
+                "notes": " ".join(notes),
+            }
 
 
 def urgency(status: str, score: float | None) -> tuple[int, float]:
@@ -131,17 +222,3 @@ def urgency(status: str, score: float | None) -> tuple[int, float]:
 
 def _page_name(number: int) -> str:
     return "worklist.html" if number == 1 else f"worklist-{number}.html"
-
-
-def mask_paths(stems: Sequence[str], suffix: str) -> list[str]:
-    """A file below masks/ for each stem, numbered where stems clash in any letter case."""
-    taken, uses, paths = {stem.casefold() for stem in stems}, Counter[str](), []
-    for stem in stems:
-        name = stem
-        while uses[stem.casefold()] and name.casefold() in taken:
-            uses[stem.casefold()] += 1
-            name = f"{stem}-{uses[stem.casefold()]}"
-        uses[stem.casefold()] = max(1, uses[stem.casefold()])
-        taken.add(name.casefold())
-        paths.append(f"{MASKS_FOLDER}/{name}{suffix}")
-    return paths

@@ -8,7 +8,7 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import InputError, as_path, reading
 from xraycad.study.columns import UNITS_MM, Columns, chosen_columns, column_name, plain, unit_mm
 from xraycad.study.delimited import Delimited, unguarded
 from xraycad.study.sheet_paths import PathFinder
@@ -18,7 +18,6 @@ __all__ = [
     "Header",
     "Row",
     "Sheet",
-    "as_path",
     "column_notes",
     "find_header",
     "patient_key",
@@ -49,13 +48,6 @@ def yes_or_no(text: str) -> bool | None:
     """None if the text is neither."""
     text = plain(text)
     return text in _YES if text in _YES + _NO else None
-
-
-def as_path(path: object, what: str) -> Path:
-    """An argument that must be a path."""
-    if not isinstance(path, str | PathLike):
-        raise InputError(f"Give the {what} as a path, not as {type(path).__name__}.")
-    return Path(path)
 
 
 @dataclass(frozen=True)
@@ -202,7 +194,7 @@ class Sheet:
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", as_path(self.path, "sheet"))
+        object.__setattr__(self, "path", as_path(self.path, "The sheet"))
         if not isinstance(self.worksheet, str | None):
             raise InputError(f"Give the worksheet by its name, not as {self.worksheet!r}.")
         if not isinstance(self.columns, Mapping) or not all(
@@ -221,7 +213,7 @@ class Sheet:
     @classmethod
     def of(cls, sheet: "str | PathLike[str] | Sheet") -> "Sheet":
         """From a path, for a sheet that needs no options."""
-        return sheet if isinstance(sheet, Sheet) else cls(as_path(sheet, "sheet"))
+        return sheet if isinstance(sheet, Sheet) else cls(as_path(sheet, "The sheet"))
 
     @cached_property
     def meanings(self) -> dict[str, str]:

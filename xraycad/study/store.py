@@ -11,16 +11,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import OutputError
-from xraycad.output import digest_of, write_bytes
 from xraycad.status import Status
 
 FORMAT_VERSION = 1
+MASK, THUMBNAIL = "mask", "thumbnail"
 _SAVE_EVERY_S = 0.5
 _TABLES = f"""
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, status TEXT, row TEXT);
     CREATE TABLE IF NOT EXISTS files (key TEXT, name TEXT, content BLOB, PRIMARY KEY (key, name));
-    CREATE TABLE IF NOT EXISTS published (path BLOB, digest TEXT, PRIMARY KEY (path, digest));
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
@@ -74,34 +73,38 @@ class Store:
         query = "SELECT row FROM results WHERE key = ?"
         return json.loads(self._database.execute(query, [key]).fetchone()[0])
 
+    def cell(self, key: str, name: str) -> Any:
+        """One text or number of a saved row, or None. This is quicker than the whole row."""
+        query = "SELECT json_extract(row, ?) FROM results WHERE key = ?"
+        return self._database.execute(query, [f"$.{name}", key]).fetchone()[0]
+
     def file(self, key: str, name: str) -> bytes | None:
         """Of a saved outcome, if it has one of that name."""
         query = "SELECT content FROM files WHERE key = ? AND name = ?"
         return (self._database.execute(query, [key, name]).fetchone() or [None])[0]
 
-    def publish(self, folder: Path, name: str, keys: Mapping[str, str]) -> set[str]:
-        """Write each outcome's file `name` at its path below a folder, and remove stale ones.
+    def has_file(self, key: str, name: str) -> bool:
+        """Whether `file` would return one."""
+        query = "SELECT 1 FROM files WHERE key = ? AND name = ?"
+        return self._database.execute(query, [key, name]).fetchone() is not None
 
-        A file that is not as this store wrote it has been edited, and is left alone.
+    def masks_of_0_1_0(self) -> list[tuple[str, str, str]] | None:
+        """The name, digest and case of each mask that release 0.1.0 wrote; None for newer state."""
+        execute = self._database.execute
+        if not execute("SELECT 1 FROM sqlite_master WHERE name = 'published'").fetchone():
+            return None
+        cases = {
+            hashlib.sha256(content).hexdigest(): self.row(key)["fingerprints"][0]
+            for key, content in execute("SELECT key, content FROM files WHERE name = ?", [MASK])
+        }
+        return [
+            (path.decode(errors="surrogatepass"), digest, cases.get(digest, digest))
+            for path, digest in execute("SELECT path, digest FROM published ORDER BY rowid")
+        ]
 
-        Returns:
-            The paths that hold their outcome's file.
-        """
-        digests = {}
-        for path, key in keys.items():
-            if content := self.file(key, name):
-                digests[path] = hashlib.sha256(content).hexdigest()
-        with self._database as database:  # first, so that a kill leaves no file unaccounted for
-            records = ((path.encode(errors="surrogatepass"), d) for path, d in digests.items())
-            database.executemany("REPLACE INTO published VALUES (?, ?)", records)
-        for stored, digest in database.execute("SELECT * FROM published").fetchall():
-            file = folder / (path := stored.decode(errors="surrogatepass"))
-            if digests.get(path) != digest and file.is_file() and digest_of(file) == digest:
-                file.unlink()
-        for path in digests:
-            if not (folder / path).exists():
-                write_bytes(folder / path, self.file(keys[path], name) or b"")
-        return {path for path, digest in digests.items() if digest_of(folder / path) == digest}
+    def forget_masks_of_0_1_0(self) -> None:
+        """Once the folder's own record holds them."""
+        self._database.execute("DROP TABLE IF EXISTS published")
 
 
 @contextmanager

@@ -11,9 +11,6 @@ from zipfile import ZipFile
 
 from xraycad.output import DRAFT_PREFIX, writing
 from xraycad.study.delimited import guarded
-from xraycad.study.sheet_editing import put_row
-
-__all__ = ["printable", "put_row", "write_csv", "write_xlsx"]
 
 Cells = Mapping[str, Any]
 

@@ -1,31 +1,38 @@
 """What training shares between the modules: its options, its validation and its files."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import xraycad
+from xraycad.errors import InputError, OutputError
 from xraycad.output import to_json, write_bytes, write_text
 from xraycad.progress import Progress
 from xraycad.study import metrics
+from xraycad.study.acquisition import find_groups
 from xraycad.study.cohort import Cohort
-from xraycad.study.metrics import Labels, Performance
-from xraycad.study.model_file import DEMONSTRATION, Model, Record, refuse_to_replace_model
+from xraycad.study.folds import outer_folds
+from xraycad.study.held_out_auc import HeldOutPairs
+from xraycad.study.metrics import Estimate, Labels, Performance
+from xraycad.study.model_file import DEMONSTRATION, Model, Record
 from xraycad.study.pages import Table, write_page
 from xraycad.study.plots import roc_and_calibration
+from xraycad.study.result_folder import ResultFolder
 from xraycad.study.store import Store, open_store
 from xraycad.study.tables import write_csv
-from xraycad.study.validation import MODEL, Prediction, Recipe, cross_validate, outer_folds
+from xraycad.study.validation import MODEL, HeldOut, Recipe, cross_validate
 
 SIMULATED_SCANNER = "XRayCAD phantom"
 CACHE_FILE = ".xraycad-features.sqlite"
-_MOST_SCANNERS_LEFT_OUT = 6
+_FILES = ("model.json", "validation.json", "report.html", "private.html", "held_out.csv", "roc.png")
+_MOST_GROUPS_LEFT_OUT = 6
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,21 @@ class Training:
     messages: Sequence[str]
 
 
+def check_seed(seed: int) -> None:
+    """Refuse what NumPy and scikit-learn would."""
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+
+
 @contextmanager
 def feature_cache(sheet: Path, out: Path) -> Iterator[Store]:
     """Beside the sheet, where the next run finds it; in `out` if that cannot be written."""
-    refuse_to_replace_model(out / "model.json")
-    folder = sheet.parent if os.access(sheet.parent, os.W_OK) else out
-    with open_store(folder / CACHE_FILE) as store:
+    ResultFolder(out, []).check(_FILES)
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(open_store(sheet.parent / CACHE_FILE))
+        except OutputError:  # only trying tells: on Windows every folder claims to be writable
+            store = stack.enter_context(open_store(out / CACHE_FILE))
         yield store
 
 
@@ -54,13 +70,19 @@ class Study:
     recipe: Recipe
     seed: int
     jobs: int
-    held_out: dict[str, Prediction] = field(default_factory=dict)
+    held_out: dict[str, HeldOut] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.folds = outer_folds(self.cohort.labels, self.cohort.patients, self.seed)
+        cohort = self.cohort
+        self.groups, self.group_of = find_groups(cohort.acquisitions)
+        self.folds = outer_folds(cohort.labels, cohort.patients, self.group_of, self.seed)
+        self.pairs = HeldOutPairs(cohort.labels, cohort.patients, self.folds, self.group_of)
+        shares = np.bincount(self.group_of, cohort.labels) / np.bincount(self.group_of)
+        self._has_both_classes = (shares > 0) & (shares < 1)
+        self._is_confounded = metrics.auc(cohort.labels, shares[self.group_of]) > 0.75
 
     def validate(self, progress: Progress) -> Record:
         """Cross-validate, and tabulate the model by itself and beside its rivals."""
@@ -76,7 +98,10 @@ class Study:
             self.figures |= {name: value, f"{name}_interval": interval}
         self.figures["review"] = sum(map(bool, cohort.reviews))
         if own.auc.low <= 0.5:
-            self.warnings.append("The model is not shown to beat chance, so it will give no class.")
+            self.warnings.append(
+                "The model is not shown to beat chance within its acquisition groups, so it will "
+                "give no class."
+            )
         self._compare()
         negative, positive = cohort.classes
         counts = own.confusion
@@ -84,22 +109,29 @@ class Study:
         self.tables.append(
             Table("Confusion", ["", f"Called {positive}", f"Called {negative}"], rows)
         )
-        self._by_scanner()
+        self._by_group()
         return Record(len(cohort.labels), patients, own.auc, own.sensitivity, own.specificity)
 
-    def performance(self, name: str, among: Labels | slice = slice(None)) -> Performance:
+    def performance(self, name: str) -> Performance:
         """Of one held-out prediction."""
         cohort, held = self.cohort, self.held_out[name]
-        columns: Any = (cohort.labels, held.scores, held.called, cohort.patients)
-        return Performance.of(*(column[among] for column in columns))
+        area = self.pairs.auc(held.repeated_scores)
+        return Performance.of(area, cohort.labels, held.called, cohort.patients)
+
+    def auc_among(self, cases: Labels) -> Estimate | None:
+        """The model's held-out AUC on some cases; None where no two can be compared."""
+        cohort = self.cohort
+        pairs = HeldOutPairs(
+            cohort.labels[cases], cohort.patients[cases], self.folds[:, cases], self.group_of[cases]
+        )
+        return pairs.auc(self.held_out[MODEL].repeated_scores[:, cases]) if pairs.exist else None
 
     def _compare(self) -> None:
-        cohort, rows, figures = self.cohort, [], {}
+        rows, figures = [], {}
+        own_scores = self.held_out[MODEL].repeated_scores
         for name, held in self.held_out.items():
             its = self.performance(name)
-            gain, p = metrics.auc_difference(
-                cohort.labels, self.held_out[MODEL].scores, held.scores, cohort.patients
-            )
+            gain, p = self.pairs.difference(own_scores, held.repeated_scores)
             versus = ("", "") if name == MODEL else (gain, "< 0.001" if p < 0.001 else f"{p:.3f}")
             rows.append((name, its.auc, its.sensitivity, its.specificity, its.accuracy, *versus))
             figures[name] = {"auc": its.auc.value, "accuracy": its.accuracy.value, "p": p}
@@ -125,78 +157,103 @@ class Study:
         if unproven := [name for name in ahead if compared[name]["p"] >= 0.05]:
             self.warnings.append(f"Its lead is not significant over: {'; '.join(unproven)}.")
 
-    def _by_scanner(self) -> None:
-        cohort, sites, rows = self.cohort, self.cohort.sites, []
-        labels, names = cohort.labels, np.unique(sites).tolist()
-        for name in names:
-            here = sites == name
-            others = ~np.isin(cohort.patients, cohort.patients[here])
-            both = 0 < labels[here].sum() < here.sum()
-            area = self.performance(MODEL, here).auc if both else None
-            unseen = None
-            enough = (
-                min(np.unique(cohort.patients[others & (labels == c)]).size for c in (0, 1)) > 3
-            )
-            if both and enough and len(names) <= _MOST_SCANNERS_LEFT_OUT:
-                unseen = float(metrics.auc(labels[here], self.recipe(others)[MODEL].scores[here]))
-            rows.append((name, int(here.sum()), int(labels[here].sum()), area, unseen))
-        keys = ("scanner", "cases", "positives", "auc", "auc_left_out")
-        self.figures["by_scanner"] = [dict(zip(keys, row, strict=True)) for row in rows]
-        columns = [
-            "Scanner",
-            "Cases",
-            cohort.classes[1].capitalize(),
-            "AUC",
-            "AUC when trained on the others",
-        ]
-        self.tables.append(Table("By scanner", columns, rows))
-        shares = np.array([labels[sites == name].mean() for name in names])
-        if metrics.auc(labels, shares[np.searchsorted(names, sites)]) > 0.75:
+    def _by_group(self) -> None:
+        labels, rows, figures = self.cohort.labels, [], []
+        for place, group in enumerate(self.groups):
+            here, area, unseen = self.group_of == place, None, None
+            if self._has_both_classes[place]:
+                area, unseen = self.auc_among(here), self._auc_when_left_out(here)
+            cells: dict[str, Any] = {"cases": int(here.sum()), "positives": int(labels[here].sum())}
+            cells |= {"auc": area, "auc_left_out": unseen}
+            rows.append((f"{place + 1}. {group}", *cells.values()))
+            scanner = group.name or group.scanner or "unknown"
+            figures.append({"scanner": scanner, "group": str(group)} | cells)
+        self.figures["by_scanner"] = figures
+        positive = self.cohort.classes[1].capitalize()
+        columns = ["Group", "Cases", positive, "AUC", "AUC when trained on the others"]
+        note = "A group is one device with one protocol."
+        self.tables.append(Table("By acquisition group", columns, rows, note))
+        if self._is_confounded:
             self.warnings.append(
-                "The classes come largely from different scanners, so the model may have learnt "
-                "the scanner and not the disease. Trust only the results within a scanner."
+                "The classes come largely from different scanners or protocols. The AUC compares "
+                "cases only within a group, but the sensitivity and specificity may reflect the "
+                "scanner and not the disease."
             )
+        if lacking := np.count_nonzero(~self._has_both_classes):
+            self.warnings.append(
+                f"In {lacking} of {len(self.groups)} acquisition groups, all cases are of one "
+                "class. The model will give no class for images from those groups."
+            )
+
+    def _auc_when_left_out(self, here: Labels) -> float | None:
+        labels, patients = self.cohort.labels, self.cohort.patients
+        others = ~np.isin(patients, patients[here])
+        fewest = min(np.unique(patients[others & (labels == label)]).size for label in (0, 1))
+        if fewest <= 3 or len(self.groups) > _MOST_GROUPS_LEFT_OUT:
+            return None
+        return float(metrics.auc(labels[here], self.recipe(others)[MODEL].scores[here].round(12)))
 
     @property
     def common_fields(self) -> dict[str, Any]:
         """Of the model file. A model of phantoms is a demonstration, whoever trained it."""
-        scanners = tuple(sorted(set(filter(None, self.cohort.scanners))))
-        return {"scanners": scanners, "demonstration": SIMULATED_SCANNER in scanners}
+        scanners = tuple(sorted({group.scanner for group in self.groups} - {""}))
+        groups = tuple(compress(self.groups, self._has_both_classes))
+        is_demonstration = SIMULATED_SCANNER in scanners
+        return {"scanners": scanners, "groups": groups, "demonstration": is_demonstration}
 
-    def finish(self, model: Model, out: Path, title: str, methods: str) -> Training:
-        """Write every file, the model last: where it exists, so does the rest."""
-        cohort, held = self.cohort, self.held_out[MODEL]
-        warnings = [DEMONSTRATION] * model.demonstration + self.warnings
+    def finish(
+        self, model: Model, out: Path, title: str, methods: str, sheet_notes: Sequence[str]
+    ) -> Training:
+        """Write every file. Only private.html holds `sheet_notes`, cells and pictures of cases."""
+        cohort = self.cohort
+        warnings = [DEMONSTRATION, *self.warnings] if model.demonstration else [*self.warnings]
         if cohort.duplicates:
             warnings.append(
                 f"{cohort.duplicates} cases repeat another's image; they share its fold."
             )
         excluded = [{"row": row, "reason": why} for row, why in cohort.exclusions.to_share()]
-        validation = self.figures | {"excluded": excluded, "warnings": warnings}
+        validation = self.figures | {"usable": model.usable}
+        validation |= {"excluded": excluded, "warnings": warnings}
         validation |= {"model": model.identity, "method": model.method, "seed": self.seed}
         summary = (
             f"{model.describe()} {len(excluded)} rows were left out; {self.figures['review']} "
             "cases marked for review stay in."
         )
-        left_out = Table("Rows left out", ["Reason", "Count", "Rows"], cohort.left_out_by_reason())
-        plots = roc_and_calibration(cohort.labels, held)
-        write_bytes(out / "roc.png", plots)
-        write_page(
-            out / "report.html",
-            "training.html",
-            title=title,
-            summary=summary,
-            warnings=warnings,
-            plots=plots,
-            tables=self.tables + [left_out] * bool(excluded),
-            outlines=cohort.outlines,
-            cases=len(cohort.labels),
-            methods=f"{methods} {self._protocol()}",
-        )
-        write_csv(out / "held_out.csv", _HELD_OUT_COLUMNS, self._held_out_rows())
-        write_text(out / "validation.json", to_json(validation))
-        model.save(out / "model.json")
-        return Training(model, validation, [*cohort.exclusions.in_full(), summary, *warnings])
+        tables = [*self.tables]
+        if excluded:
+            columns = ["Reason", "Count", "Rows"]
+            tables.append(Table("Rows left out", columns, cohort.left_out_by_reason()))
+        plots = roc_and_calibration(cohort.labels, self.held_out[MODEL], self._plotted_groups())
+        private = [*cohort.exclusions.in_full(), *sheet_notes]
+        with ResultFolder(out, []).replacing(_FILES) as draft:
+            write_bytes(draft / "roc.png", plots)
+            write_page(
+                draft / "report.html",
+                "training.html",
+                title=title,
+                summary=summary,
+                warnings=warnings,
+                plots=plots,
+                tables=tables,
+                methods=f"{methods} {self._protocol()}",
+            )
+            write_page(
+                draft / "private.html",
+                "private.html",
+                messages=private,
+                outlines=cohort.outlines,
+                cases=len(cohort.labels),
+            )
+            write_csv(draft / "held_out.csv", _HELD_OUT_COLUMNS, self._held_out_rows())
+            write_text(draft / "validation.json", to_json(validation))
+            model.save(draft / "model.json")
+        return Training(model, validation, [*private, summary, *warnings])
+
+    def _plotted_groups(self) -> dict[str, NDArray[np.bool_]]:
+        """The largest that hold both classes, by their row in the report's table."""
+        places = np.argsort(-np.bincount(self.group_of), kind="stable")
+        places = places[self._has_both_classes[places]][:_MOST_GROUPS_LEFT_OUT]
+        return {f"Group {place + 1}": self.group_of == place for place in sorted(places)}
 
     def _held_out_rows(self) -> Iterator[dict[str, Any]]:
         cohort, held = self.cohort, self.held_out[MODEL]
@@ -204,7 +261,7 @@ class Study:
             truth, called = (cohort.classes[int(flag)] for flag in (case.label, held.called[n]))
             cells = (
                 case.row.number,
-                self.folds[n] + 1,
+                self.folds[0, n] + 1,
                 truth,
                 held.scores[n],
                 called,
@@ -214,14 +271,17 @@ class Study:
 
     def _protocol(self) -> str:
         versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "SimpleITK"))
+        repeats = f", repeated {len(self.folds)} times" if len(self.folds) > 1 else ""
         return (
-            f"Performance was estimated by {self.folds.max() + 1}-fold cross-validation, "
-            f"stratified and grouped by patient (seed {self.seed}), with every choice, the "
-            "calibration and the threshold made again within each training set. The AUC is that "
-            "of the pooled held-out scores. Intervals count patients: a score interval on Hanley "
-            "and McNeil's variance for the AUC, and Clopper and Pearson's for proportions. "
-            "AUCs were compared by DeLong's "
-            f"test, clustered by patient. Software: XRayCAD {xraycad.__version__}, {versions}."
+            f"Performance was estimated by {self.folds.max() + 1}-fold cross-validation{repeats}, "
+            f"grouped by patient and stratified by class and acquisition group (seed {self.seed}). "
+            "Every choice, the calibration and the threshold were made again within each training "
+            "set. The AUC compares only cases of one fold and one acquisition group, and weighs "
+            "patients equally. Its interval is a score interval on Hanley and McNeil's variance, "
+            "widened for the overlap of the training sets. AUCs were compared by DeLong's test, "
+            "clustered by patient and widened alike. Proportions are those of the first repeat, "
+            "with Clopper and Pearson's intervals on the effective number of patients. "
+            f"Software: XRayCAD {xraycad.__version__}, {versions}."
         )
 
 

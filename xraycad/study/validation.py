@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy import special
 
 from xraycad.imaging.grid import Floats
 from xraycad.progress import Progress, ignore_progress
-from xraycad.study.folds import assign_folds
 from xraycad.study.metrics import Labels
 
 MODEL = "This model"
-_MANY_CASES = 2000
 T = TypeVar("T")
 
 
@@ -27,42 +24,36 @@ class Prediction:
     called: Labels
 
     @classmethod
-    def of_probabilities(
-        cls, probabilities: Floats, threshold: float, labels: Labels, train: Labels
-    ) -> Self:
-        """Restated at the cohort's prevalence.
+    def of_probabilities(cls, probabilities: Floats, threshold: float) -> Self:
+        """Positive from the threshold up."""
+        return cls(probabilities, probabilities >= threshold)
 
-        A fold that holds out more positives trains on fewer and scores lower. Pooled as they
-        are, the folds' scores would put a useless model well below chance.
-        """
-        shift = special.logit(labels.mean()) - special.logit(labels[train].mean())
-        scores = special.expit(special.logit(probabilities) + shift)
-        return cls(scores, probabilities >= threshold)
+
+@dataclass(frozen=True, eq=False)
+class HeldOut(Prediction):
+    """The first repeat's predictions, and (repeats, cases) scores of them all."""
+
+    repeated_scores: Floats
 
 
 # From the flags of the training cases to predictions by name, the first of them `MODEL`.
 Recipe = Callable[[Labels], Mapping[str, Prediction]]
 
 
-def outer_folds(labels: Labels, patients: NDArray[Any], seed: int) -> NDArray[np.intp]:
-    """Ten folds, or five of a large cohort."""
-    return assign_folds(labels, patients, 10 if len(labels) <= _MANY_CASES else 5, seed)
-
-
 def cross_validate(
     recipe: Recipe, folds: NDArray[np.intp], jobs: int = 1, progress: Progress = ignore_progress
-) -> dict[str, Prediction]:
-    """Each case's predictions from the recipe trained without its fold."""
-    numbers, place = np.unique(folds, return_inverse=True)
-    by_fold = in_threads(recipe, [folds != number for number in numbers], jobs, progress)
-    held = place, np.arange(len(folds))
-    return {
-        name: Prediction(
-            np.array([fold[name].scores for fold in by_fold])[held],
-            np.array([fold[name].called for fold in by_fold])[held],
-        )
-        for name in by_fold[0]
-    }
+) -> dict[str, HeldOut]:
+    """Each case's predictions from the recipe trained without its fold, for (repeats, cases)."""
+    splits = [(n, fold == number) for n, fold in enumerate(folds) for number in np.unique(fold)]
+    fits = in_threads(recipe, [~held for _, held in splits], jobs, progress)
+    found = {}
+    for name in fits[0]:
+        scores, called = np.empty(folds.shape), np.empty(folds.shape, bool)
+        for (repeat, held), fit in zip(splits, fits, strict=True):
+            scores[repeat, held] = fit[name].scores[held]
+            called[repeat, held] = fit[name].called[held]
+        found[name] = HeldOut(scores[0], called[0], scores)
+    return found
 
 
 def in_threads(

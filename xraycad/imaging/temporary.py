@@ -1,33 +1,16 @@
-"""What decoders need of the computer: memory, and a temporary file."""
+"""A temporary file, for the decoders that can read nothing else."""
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from xraycad.errors import InputError, reading
-
-_NO_MEMORY = re.compile(r"allocate|alloc\(|bad_alloc|start new thread")  # from ITK or Python
+from xraycad.errors import InputError
 
 
 class TemporaryFolderError(InputError):
     """A file that can be read only through a temporary file, for which there is no place."""
-
-
-@contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    """As `reading`, except that a lack of memory is not blamed on the file."""
-    with reading(path):
-        try:
-            yield
-        except (MemoryError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
-                raise
-            raise InputError(
-                f"There is not enough memory to read {path.name}; close other programs."
-            ) from error
 
 
 @contextmanager

@@ -1,0 +1,175 @@
+"""The one rule for writing results.
+
+A file is replaced only if XRayCAD wrote it, for the same input, and nobody has changed it since.
+The files of a result appear together or not at all. A hidden record in the folder holds the
+hashes that this needs, and nothing else.
+"""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from xraycad.errors import OutputError
+from xraycad.imaging.fingerprint import Subject
+from xraycad.output import (
+    DRAFT_PREFIX,
+    check_writable,
+    digest_of,
+    locked,
+    naming_write_errors,
+    write_text,
+)
+
+RECORD_FILE = ".xraycad.json"
+_ADVICE = "Choose another folder, or move the file away."
+
+
+class ResultFolder:
+    """A folder, for one result.
+
+    Args:
+        path: the folder, which need not exist.
+        subjects: the result's input. An earlier result has the same input if they share one.
+    """
+
+    def __init__(self, path: Path, subjects: Iterable[Subject]) -> None:
+        self.path, self._subjects = path, list(subjects)
+        self._read_record()
+
+    def check(self, names: Iterable[str]) -> None:
+        """Raise `OutputError` if writing these files would lose anything."""
+        for name in names:
+            file, entry = self.path / name, self._files.get(name)
+            with naming_write_errors(file):
+                if not (file.exists() or file.is_symlink()):
+                    continue
+            if entry is None:
+                raise OutputError(f"{file} exists already, and would be lost. {_ADVICE}")
+            if not self.is_unchanged(name):
+                raise OutputError(f"{file} has been edited, and would be lost. {_ADVICE}")
+            if "result" in entry and not self._has_input_of(entry["result"]):
+                raise OutputError(f"{file} exists already, and is about other input. {_ADVICE}")
+            check_writable(file)
+
+    def is_free(self, name: str) -> bool:
+        """Whether `check` passes for one file."""
+        with suppress(OutputError):
+            self.check([name])
+            return True
+        return False
+
+    def has_record_of(self, name: str) -> bool:
+        """Whether XRayCAD ever wrote a file of this name here."""
+        return name in self._files
+
+    def is_unchanged(self, name: str) -> bool:
+        """Whether a file is exactly as XRayCAD wrote it."""
+        file = self.path / name
+        if name not in self._files or file.is_symlink() or not file.is_file():
+            return False
+        with naming_write_errors(file):
+            return digest_of(file) in self._files[name]["digests"]
+
+    @property
+    def cases(self) -> dict[str, str]:
+        """The files that each belong to one case, and that case's fingerprint."""
+        return {name: entry["case"] for name, entry in self._files.items() if "case" in entry}
+
+    def adopt(self, files: Iterable[tuple[str, str, str]]) -> None:
+        """Record files that were written earlier, each by its name, digest and case."""
+        with locked(self.path):
+            self._read_record()
+            for name, digest, case in files:
+                self._files[name] = {"digests": [digest], "case": case}
+            self._write_record()
+
+    @contextmanager
+    def replacing(
+        self, names: Sequence[str], cases: Mapping[str, str] | None = None
+    ) -> Iterator[Path]:
+        """Give a draft folder, whose files become the result only if the block ends well.
+
+        Args:
+            names: the files that the result always has. The first stands for it, and comes last.
+            cases: files that each belong to one case, with its fingerprint. Users edit these and
+                name them in sheets, so they stay when a later result lacks them. Other files of
+                the earlier result go with it.
+        """
+        self.check(names)
+        work = self.path / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
+        draft, earlier = work / "new", work / "old"
+        try:
+            with naming_write_errors(self.path):
+                draft.mkdir(parents=True)
+                yield draft
+            with locked(self.path):
+                self._commit(draft, earlier, names[0], cases or {})
+            shutil.rmtree(earlier, ignore_errors=True)
+        except OutputError as error:
+            raise OutputError(str(error).replace(str(draft), str(self.path))) from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            # Only empty folders go here: a file that could not be put back is not thrown away.
+            for folder in (*sorted(earlier.rglob("*"), reverse=True), earlier, work):
+                with suppress(OSError):
+                    folder.rmdir()
+
+    def _commit(self, draft: Path, earlier: Path, result: str, cases: Mapping[str, str]) -> None:
+        self._read_record()  # another run may have finished since this one began
+        files = sorted(file for file in draft.rglob("*") if file.is_file())
+        digests = {file.relative_to(draft).as_posix(): digest_of(file) for file in files}
+        self.check(digests)
+        stale = [
+            name
+            for name, entry in self._files.items()
+            if entry.get("result") == result and name not in digests and self.is_free(name)
+        ]
+        new = sorted(digests, key=lambda name: name == result)
+        for name in new:  # recorded first, so that a kill leaves no file unaccounted for
+            self._files[name] = {"digests": [digests[name]]}
+            if (self.path / name).exists():
+                self._files[name]["digests"].append(digest_of(self.path / name))
+            self._files[name] |= {"case": cases[name]} if name in cases else {"result": result}
+        self._inputs[result] = [vars(subject) for subject in self._subjects]
+        self._write_record()
+        old = [name for name in (*new[::-1], *stale) if (self.path / name).exists()]
+        moves = [(name, self.path / name, earlier / name) for name in old]
+        self._move_all(moves + [(name, draft / name, self.path / name) for name in new])
+
+    def _move_all(self, moves: list[tuple[str, Path, Path]]) -> None:
+        """Windows refuses to move a file that is open. Then the moves so far are undone."""
+        done: list[tuple[Path, Path]] = []
+        try:
+            for name, source, target in moves:
+                with naming_write_errors(self.path / name):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    source.replace(target)
+                done.append((source, target))
+        except BaseException:
+            for source, target in reversed(done):
+                with suppress(OSError):
+                    shutil.move(target, source)
+            raise
+
+    def _has_input_of(self, result: str) -> bool:
+        by_image = {subject.image: subject for subject in self._subjects}
+        return any(
+            earlier["image"] in by_image and Subject(**earlier).is_same(by_image[earlier["image"]])
+            for earlier in self._inputs.get(result, [])
+        )
+
+    def _read_record(self) -> None:
+        """With no record, or a damaged one, no file counts as ours."""
+        self._files: dict[str, dict[str, Any]] = {}
+        self._inputs: dict[str, list[dict[str, Any]]] = {}
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            record = json.loads((self.path / RECORD_FILE).read_bytes())
+            self._files, self._inputs = record["files"], record["inputs"]
+
+    def _write_record(self) -> None:
+        record = {"version": 1, "files": self._files, "inputs": self._inputs}
+        write_text(self.path / RECORD_FILE, json.dumps(record))
