@@ -26,12 +26,22 @@ def main(job: str = "", *words: str) -> None:
     if job not in JOBS:
         sys.exit(f"usage: python Tools/run.py {{{','.join(JOBS)}}} ...\n{__doc__}")
     extras, commands = JOBS[job]
-    if not SCRIPTS.exists():
-        venv.create(SCRIPTS.parent, with_pip=True)
+    if not _works():
+        # uv's and mise's Pythons find their libraries only through a link, not from a copy.
+        venv.create(SCRIPTS.parent, clear=True, symlinks=os.name != "nt", with_pip=True)
     print("Installing into .venv; the first time takes a minute or two.", flush=True)
     _run(f"python -m pip install -q -c Tools/slicer-versions.txt -e .{extras}")
     for command in commands:
         _run(command, *words)
+
+
+def _works() -> bool:
+    """Whether .venv has a Python that starts and has pip."""
+    try:
+        trial = subprocess.run([SCRIPTS / "python", "-c", "import pip"], capture_output=True)
+    except OSError:
+        return False
+    return trial.returncode == 0
 
 
 def _run(command: str, *words: str) -> None:
