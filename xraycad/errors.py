@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -56,6 +57,12 @@ def as_path(value: object, what: str) -> Path:
     if not isinstance(name, str) or not name or "\0" in name:
         raise InputError(f"{what} must be a path, and {name!r} is not the name of a file.")
     return Path(name)
+
+
+def check_seed(seed: int) -> None:
+    """Refuse what NumPy and scikit-learn would."""
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ RUNS = 400
 
 def _interval(method, patients, unequal, run):
     draw, validate = METHODS[method]
-    seed = [11, patients, unequal, run]
+    seed = [23, patients, unequal, run]
     scans = np.random.default_rng([1, *seed]).choice([1, 1, 1, 2, 3, 8], patients) if unequal else 1
     return validate(draw(patients, 0, scans, seed), run)
 

@@ -13,6 +13,8 @@ from PIL import Image
 
 import xraycad
 from dicom_files import write
+from xraycad.imaging.fingerprint import scan_fingerprint
+from xraycad.imaging.itk_files import to_itk
 from xraycad.imaging.volume_files import read_mask
 from xraycad.study import stamps
 from xraycad.study.batch import Job
@@ -151,6 +153,30 @@ def test_an_edit_stays_with_its_lesion_when_the_sheet_is_sorted(measured, tmp_pa
     assert edited_mm3 < 0.7 * float(before[1]["volume_mm3"])
     assert ["edited" in after[n]["notes"] for n in (1, 2, 3)] == [True, False, False]
     assert after[3]["volume_mm3"] == before[3]["volume_mm3"]
+
+
+def test_a_mask_that_was_only_saved_again_is_no_correction(measured, tmp_path):
+    before = measured([1])
+    sitk.WriteImage(sitk.ReadImage(mask := tmp_path / before[1]["mask"]), mask)
+    assert measured([1]) == before
+
+
+def test_swapped_masks_are_no_corrections(films, tmp_path):
+    _, screened = films
+    before = screened("--masks")
+    swap(tmp_path / "out/masks/a.png", tmp_path / "out/masks/b.png")
+    assert [row["score"] for row in screened("--masks")] == [row["score"] for row in before]
+    assert "no row uses them: masks/a.png" in (tmp_path / "out/worklist.html").read_text()
+
+
+def test_a_flipped_and_turned_copy_is_the_same_scan(jaw, tmp_path):
+    image = sitk.PermuteAxes(
+        sitk.Flip(to_itk(jaw.volume.voxels, jaw.volume.grid), [True, False, True]), [1, 2, 0]
+    )
+    sitk.WriteImage(image, tmp_path / "a.nii.gz")
+    assert scan_fingerprint(xraycad.read_volume(tmp_path / "a.nii.gz")) == scan_fingerprint(
+        jaw.volume
+    )
 
 
 def test_masks_that_the_sheet_names_are_never_touched(measured, tmp_path):

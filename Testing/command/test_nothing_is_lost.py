@@ -66,6 +66,46 @@ def test_an_edited_table_and_the_table_of_other_images_are_kept(run, screen, tmp
     assert (tmp_path / "results.csv").read_bytes() == before["results.csv"]
 
 
+def test_a_run_on_fewer_images_keeps_the_earlier_table(run, screen, tmp_path):
+    run(*screen(1), screen(2)[2])
+    both = (tmp_path / "results.csv").read_bytes()
+    run(*screen(1), screen(2)[2], "--model", "demo")
+    assert not (tmp_path / "earlier").exists()
+    scored = (tmp_path / "results.csv").read_bytes()
+    assert "Its table is kept" in run(*screen(1))
+    assert list(contents(tmp_path / "earlier").values()) == [scored] != [both]
+
+
+def test_an_unusable_file_in_common_does_not_make_the_input_the_same(run, screen, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.dcm").touch()
+    run(*screen(1), tmp_path / "a.dcm")
+    assert "about other input" in run(*screen(2), tmp_path / "b.dcm", status=2)
+
+
+def test_an_over_long_path_costs_one_row_or_one_line(run, screen, tmp_path):
+    assert "1 ok, 0 review, 1 failed" in run(*screen(), long := tmp_path / ("a" * 300))
+    assert "too long" in run(*screen(), "--lungs", long, status=2)
+    assert "too long" in run(*screen(), "--out", long, status=2)
+
+
+def test_a_reading_of_another_patient_at_the_same_path_is_kept(run, screen, tmp_path):
+    words = "pneumo", "stage", *["0/0"] * 6, "--overall", "0/0", "--quality", 1, "--reader", "A"
+    words += "--image", screen()[2], "--save", tmp_path / "a.csv", "--patient"
+    for code in ("7", "007"):
+        run(*words, code)
+    before = contents(tmp_path)
+    assert "under patient 007" in run(*words, "8", status=2)
+    assert contents(tmp_path) == before
+
+
+def test_a_corrected_voxel_size_is_the_same_lesion(run, segment, tmp_path):
+    words = "periapical", "segment", segment()[2], "--out", tmp_path
+    run(*words, "--center=0,0,0", "--inner", 2, "--outer", 8)
+    run(*words, "--center=14.85,14.85,14.85", "--inner", 4, "--outer", 16, "--voxel-size", 0.6)
+    assert json.loads(contents(tmp_path)["result.json"])["clicks"]["outer_mm"] == 16
+
+
 def test_another_lesion_is_refused_and_other_clicks_on_the_same_are_not(run, segment, tmp_path):
     run(*segment())
     before = contents(tmp_path)

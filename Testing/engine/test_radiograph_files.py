@@ -119,6 +119,8 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
         ({"ViewCodeSequence": code("9", "Left lateral")}, "LATERAL"),
         ({"ViewCodeSequence": code("272479007", "postero-anterior")}, "PA"),
         ({"ViewPosition": "AP SUPINE"}, "AP"),
+        ({"ProtocolName": "Chest AP portable"}, "AP"),
+        ({"ProtocolName": "Chest AP", "SeriesDescription": "PA"}, ""),
         ({"SeriesDescription": "Chest a.p."}, "AP"),
         ({"SeriesDescription": "Chest PA and lateral, apex"}, ""),
     ],
@@ -131,6 +133,9 @@ def test_the_view_wherever_it_is_stated(tmp_path, fields, view):
     ("fields", "reason"),
     [
         ({"PatientAge": "003Y"}, "age"),
+        ({"PatientAge": "Y003"}, "age"),
+        ({"ImageComments": "Bone Suppression"}, "bone-suppressed"),
+        ({"AcquisitionDeviceProcessingDescription": "Chest, soft tissue filter"}, None),
         ({"PatientAge": "036M"}, "age"),
         ({"StudyDate": "19540203"}, "age"),
         ({"BodyPartExamined": "ABDOMEN"}, "body part"),

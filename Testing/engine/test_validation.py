@@ -66,11 +66,14 @@ def test_a_model_of_the_acquisition_alone_is_not_usable(share_astray):
         assert any("different scanners or protocols" in line for line in study.warnings)
 
 
-def test_a_group_of_one_class_gets_no_class():
-    cohort = lesion_cohort(40, 2)
-    acquisitions = [COARSE if n < 10 and n % 2 else FINE for n in range(40)]
-    cohort = replace(cohort, acquisitions=acquisitions)
+@pytest.mark.parametrize("coarse_negatives", [0, 1, 4])
+def test_a_group_that_the_model_calls_all_positive_gets_no_class(coarse_negatives):
+    cohort = lesion_cohort(100, 1.5)
+    coarse = np.arange(100) < np.where(cohort.labels, 60, 2 * coarse_negatives)
+    cohort.values[coarse & ~cohort.labels] += 1.5  # this protocol makes all tissue look diseased
+    cohort = replace(cohort, acquisitions=[COARSE if flag else FINE for flag in coarse])
     _, model = lesions.fit_and_validate(cohort, lesions.Options(), ignore_progress)
+    assert (model.usable, model.groups, model.failed_groups) == (True, (FINE,), (COARSE,))
     typical = model.novelty.mean
     assert model.doubts_about(typical, FINE) == ()
     assert "not validated for this scanner" in model.doubts_about(typical, COARSE)[0]

@@ -26,6 +26,8 @@ SLIPS = {
     "`out` must be a path": lambda *_: pneumo.screen_files("a.dcm", None),
     "must be a path, not int": lambda *_: pneumo.screen_files(3, "out"),
     "`inverted` must be": lambda _, chest: pneumo.screen(chest.radiograph, inverted="no"),
+    "name must be text": lambda *_: pneumo.screen_files("a.dcm", "out", scanner=3),
+    "not 'a'": lambda *_: periapical.jaw_phantom("a"),
     "whole number": lambda *_: Workers("2"),
 }
 

@@ -1,5 +1,6 @@
 """`xraycad pneumo`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def screen(paths: tuple[Path, ...], **given: Any) -> None:
     from xraycad.pneumo.batch import screen_files
 
     summary = screen_files(paths, **given)
-    options.finish_batch(summary, named_files_only=not any(map(Path.is_dir, paths)))
+    options.finish_batch(summary, named_files_only=not any(map(os.path.isdir, paths)))
 
 
 @pneumo.command()
@@ -56,9 +57,12 @@ def report(image: Path, out: Path, **given: Any) -> None:
     """Write a printable page on one radiograph."""
     from xraycad.imaging.radiograph_files import read_radiograph
     from xraycad.pneumo import screening
+    from xraycad.pneumo.batch import own_masks
     from xraycad.pneumo.report import save_report
 
     radiograph = read_radiograph(image)
+    if given["lungs"]:
+        given["lungs"] = own_masks([image], given["lungs"])[image]
     found = screening.screen(radiograph, **given)
     page = save_report(out, image, radiograph, found)
     say(found, f"Open {page}")
@@ -98,8 +102,9 @@ def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **cho
 @click.option("--reader", default="", help="With --save: the reader's name.")
 def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given: Any) -> None:
     """The GBZ 70-2015 stage of a reader's six zone profusions, such as 1/0."""
-    from xraycad.pneumo.staging import Grades
+    from xraycad.pneumo.staging import Grades, saved_patient
     from xraycad.pneumo.zones import ZONES
+    from xraycad.study.sheets import patient_key
 
     grades = Grades(
         dict(zip(ZONES, zones, strict=True)),
@@ -112,5 +117,11 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
     if save:
         if not (image and image.is_file() and grades.is_complete):
             raise click.UsageError("--save needs --overall, --quality and an existing --image.")
+        patient = saved_patient(save, image, given["reader"])
+        if patient and given["patient"] and patient_key(patient) != patient_key(given["patient"]):
+            raise click.UsageError(
+                f"{save.name} has this reader's row for {image} under patient {patient}, and it "
+                "would be lost. Give each film a path of its own, or correct the code in the sheet."
+            )
         grades.save(save, image, given["patient"], given["reader"])
     say(grades.stage())

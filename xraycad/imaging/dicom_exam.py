@@ -19,7 +19,7 @@ SIDE_VIEWS = (
     *("LLO", "RLO", "LAO", "RAO", "LPO", "RPO", "OBLIQUE"),
 )
 _CHEST = re.compile(
-    r"CHEST|TH?ORA[XCK]|T.RAX|LUNG|PULM|POUMON|BRUST|\bCXR|胸|肺"
+    r"CHEST|TH?ORA[XCK]|T.RAX|LUNG|PULM|POUMON|BRUST|PECHO|PEITO|\bOGK\b|\bCXR|胸|肺"
     r"|51185008|816094009|43799004|39607008|T-D3000|T-28000"
 )
 _NOT_STATED = re.compile(r"UNKNOWN|UNSPECIFIED|ANON|REMOVED|OTHER|NONE|DEFAULT|^N/?A$|^[X\W]*$")
@@ -27,6 +27,9 @@ _TISSUE_REMOVED = re.compile(
     r"\bBONES?\b|BONELESS|SUPPRESS|SUBTRACT|SOFT ?TISSUE|(DUAL|LOW|HIGH)[ -]?ENERGY|\bBSI\b"
     r"|CLEARREAD|SOFTVIEW|TOMOSYNTH|去骨|骨抑制|减影|双能"
 )
+# Remarks also name ordinary filters for bone or soft tissue, so less counts there.
+_BONE_SUPPRESSED = re.compile(r"(BONE|RIB)S?[ -]?(SUPPRESS|SUBTRACT|REMOV)|去骨|骨抑制")
+_PROCESSING = "AcquisitionDeviceProcessingDescription"
 _UNITS_A_YEAR = {"D": 365.25, "W": 52.18, "M": 12}
 
 
@@ -41,6 +44,8 @@ def view_of(header: Dataset) -> str:
             return view
     # A description often lists all the views of an examination, so it counts only for AP.
     described = _words(header, "SeriesDescription")
+    if not stated and not re.search(f"{_VIEWS['AP']}|{_VIEWS['PA']}", described):
+        described = _words(header, "ProtocolName", _PROCESSING)
     if re.search(_VIEWS["AP"], described) and not re.search(_VIEWS["PA"], described):
         return "AP"
     return position
@@ -54,7 +59,9 @@ def review_reasons(header: Dataset) -> list[str]:
     if "FOR PROCESSING" in intent:
         reasons.append("This is a raw FOR PROCESSING image; use the one for presentation.")
     derivation = ("ImageType", "SeriesDescription", "DerivationDescription")
-    if _TISSUE_REMOVED.search(_words(header, *derivation, "DerivationCodeSequence")):
+    derived = _words(header, *derivation, "DerivationCodeSequence")
+    remarks = _words(header, _PROCESSING, "ImageComments")
+    if _TISSUE_REMOVED.search(derived) or _BONE_SUPPRESSED.search(remarks):
         reasons.append(
             "The header describes a bone-suppressed, dual-energy or subtracted image; "
             "use the standard radiograph."
@@ -68,6 +75,9 @@ def review_reasons(header: Dataset) -> list[str]:
         reasons.append(
             f"The patient's age is under {ADULT_YEARS} years; the classifications are for adults."
         )
+    age = _words(header, "PatientAge")
+    if years is None and not age[:1].isdigit() and not _NOT_STATED.search(age):
+        reasons.append("The patient's age in the header cannot be read; check that it is an adult.")
     return reasons
 
 

@@ -19,6 +19,7 @@ VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
 _IMAGE_SUFFIXES = (
     *(".dcm", ".dicom", ".dic", ".ima"),
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".jp2", ".j2k", ".webp"),
+    *(".avif", ".heic", ".jxl", ".pcx", ".tga"),
 )
 _PICTURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM....\0{4}|\0\0\0\x0cjP|\xff\x4f\xff\x51"

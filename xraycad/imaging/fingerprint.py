@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import InputError
+from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask, Volume
 
 _SLAB_VOXELS = 4_000_000
@@ -31,10 +32,27 @@ def scan_fingerprint(volume: Volume, fallback: Volume | None = None) -> str:
         return volume.source_fingerprint
     slices, rows, columns = volume.grid.shape
     count = min(slices, max(1, _SLAB_VOXELS // (rows * columns)))
+    count += (slices - count) % 2  # so that a reversed stack has the same middle
     first = (slices - count) // 2
     with suppress(InputError):
-        return fingerprint(volume.source[(slice(first, first + count), *volume.grid.whole[1:])])
+        slab = volume.source[(slice(first, first + count), *volume.grid.whole[1:])]
+        return fingerprint(_in_lps_order(slab, volume.grid))
     return fingerprint(fallback.voxels if fallback else volume.grid.kji_to_lps)
+
+
+def _in_lps_order(voxels: NDArray[Any], grid: Grid) -> NDArray[Any]:
+    """Converters flip and swap axes, and the scan is still the same."""
+    steps = grid.kji_to_lps[:3, :3]
+    nearest_lps = np.abs(steps).argmax(axis=0)
+    reversed_axes = np.flatnonzero(steps[nearest_lps, range(3)] < 0)
+    return np.flip(voxels, tuple(reversed_axes)).transpose(np.argsort(-nearest_lps))
+
+
+def mask_fingerprint(mask: Mask) -> str:
+    """Of a mask's voxels and their place, however it is cropped."""
+    if not mask.voxels.any():
+        return mask.digest
+    return mask.digest + str(np.round(Subject.of_lesion("", mask).center_lps, 2) + 0)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from os import PathLike
 from typing import Any
 
 from xraycad.errors import InputError, as_path
+from xraycad.imaging.fingerprint import mask_fingerprint
 from xraycad.imaging.picture import encoded
-from xraycad.imaging.volume_files import mask_bytes
+from xraycad.imaging.volume_files import mask_bytes, read_mask
 from xraycad.periapical.features import FEATURES
 from xraycad.periapical.lesion import NO_MODEL, Lesion
 from xraycad.periapical.model import PeriapicalModel
@@ -17,7 +18,7 @@ from xraycad.periapical.study_sheet import LesionRow, lesion_rows
 from xraycad.periapical.walk import check_k
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
-from xraycad.study.acquisition import Acquisition
+from xraycad.study.acquisition import Acquisition, check_scanner
 from xraycad.study.batch import Job, Workers
 from xraycad.study.results import Batch, BatchSummary
 from xraycad.study.sheets import Row, Sheet, column_notes
@@ -54,6 +55,7 @@ def measure_sheet(
     if sheet.path.resolve() in (out.resolve() / "results.csv", out.resolve() / "results.xlsx"):
         raise InputError(f"The results would replace {sheet.path}; choose another folder.")
     check_k(k)
+    check_scanner(scanner)
     model = None if model is None else PeriapicalModel.load(model)
     rows = lesion_rows(sheet)
     options: Any = {"method": Method(method or Method.DEFAULT), "k": k, "sensitivity": sensitivity}
@@ -71,6 +73,7 @@ def measure_sheet(
         messages=[model.describe() if model else NO_MODEL, *column_notes(rows)],
         mask_stem=lambda job, case: f"{job.reads[0].name.split('.')[0]}-{case[:6]}",
         mask_suffix=".seg.nrrd",
+        mask_content=lambda path: mask_fingerprint(read_mask(path)),
         with_mask=lambda job, mask: replace(job.arguments[0], mask=mask, segment="").job,
         sheet=sheet.path,
     )
@@ -95,7 +98,10 @@ def _measure_row(row: LesionRow | str, *, masks: bool, **options: Any) -> Outcom
     outcome = outcome_of(lesion, cells)
     if masks:
         mask = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
-        return Outcome(outcome.row, {**outcome.files, MASK: mask})
+        return Outcome(
+            outcome.row | {"mask_content": mask_fingerprint(lesion.mask)},
+            {**outcome.files, MASK: mask},
+        )
     return outcome
 
 
@@ -105,9 +111,7 @@ def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:
     Its fingerprint covers the scan and the user's marks, so it outlasts a change of k or method.
     """
     scan, subject = lesion.scan, lesion.subject
-    marks = (
-        lesion.walk.site.clicks.to_markups() if lesion.walk else f"{subject} {lesion.mask.digest}"
-    )
+    marks = lesion.walk.site.clicks.to_markups() if lesion.walk else mask_fingerprint(lesion.mask)
     row: dict[str, Any] = {"status": lesion.status, "reasons": lesion.reasons}
     row |= {"scanner": scan.scanner, "fingerprint": text_digest([subject.image, marks])}
     row |= {

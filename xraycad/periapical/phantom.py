@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage, special
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, check_seed
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.seeds import Clicks
@@ -57,6 +57,7 @@ def jaw_phantom(
         noise_sd: in grey values; by default 45 to 100.
         visit: another number gives the same jaw other noise, gain and offset.
     """
+    check_seed(seed)
     if diagnosis not in (None, "cyst", "granuloma"):
         raise InputError(f"The diagnosis is 'cyst' or 'granuloma', not '{diagnosis}'.")
     diagnosis = diagnosis or ("cyst", "granuloma")[seed % 2]

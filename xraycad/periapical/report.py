@@ -105,7 +105,10 @@ def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
         if result.scan:
             masks["earlier-registered.seg.nrrd"] = result.earlier_mask, scans[1]
     images = " ".join(scan_fingerprint(scan, lesion.scan) for scan in scans)
-    folder = ResultFolder(out, [Subject.of_lesion(images, lesion.mask)])
+    grid = lesion.mask.grid
+    if scans[0].resized_by is not None:  # it is the same lesion with a corrected voxel size
+        grid = grid.moved(np.linalg.inv(scans[0].resized_by))
+    folder = ResultFolder(out, [Subject.of_lesion(images, Mask(lesion.mask.voxels, grid))])
     # An edited mask that this result lacks would pass for one of its own.
     names = [MASK_FILE] if isinstance(result, Lesion) else _FOLLOW_UP_MASKS
     with folder.replacing(["result.json", "report.html", *names]) as draft:

@@ -7,7 +7,7 @@ from os import PathLike
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from xraycad.errors import InputError, as_path, expect
+from xraycad.errors import InputError, as_path, check_seed, expect
 from xraycad.imaging.grid import Floats
 from xraycad.periapical import choice, lda
 from xraycad.periapical.batch import outcome_of
@@ -26,7 +26,7 @@ from xraycad.study.novelty import Novelty
 from xraycad.study.pages import Table
 from xraycad.study.sheets import Sheet, column_notes
 from xraycad.study.store import Outcome
-from xraycad.study.training import Study, Training, check_seed, feature_cache
+from xraycad.study.training import Study, Training, feature_cache
 from xraycad.study.validation import MODEL, Prediction
 
 SECOND_STANDARD = "diagnosis_2"

@@ -1,5 +1,6 @@
 """Screening files and folders."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from functools import partial
@@ -7,17 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from xraycad.errors import InputError, as_path
+from xraycad.errors import InputError, as_path, reading
 from xraycad.imaging.discovery import files_in, is_image
 from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph, check_pixel_size
-from xraycad.imaging.radiograph_files import read_radiograph
+from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.model import PneumoModel
 from xraycad.pneumo.report import stem_of, thumbnail
-from xraycad.pneumo.screening import NO_MODEL, Screening, acquisition_of, screen
+from xraycad.pneumo.screening import NO_MODEL, Screening, acquisition_of, check_options, screen
 from xraycad.pneumo.texture import feature_names
 from xraycad.pneumo.zones import ZONES
 from xraycad.progress import Progress, ignore_progress
@@ -59,6 +62,7 @@ def screen_files(
     out, lungs = as_path(out, "`out`"), None if lungs is None else as_path(lungs, "`lungs`")
     model = None if model is None else PneumoModel.load(model)
     method = Method(method or (model.method if model else Method.DEFAULT))
+    check_options(inverted, scanner)
     if pixel_size_mm is not None:
         check_pixel_size(pixel_size_mm)
     if masks and lungs and lungs.resolve().is_relative_to(out.resolve() / MASKS_FOLDER):
@@ -66,7 +70,7 @@ def screen_files(
     if isinstance(paths, str) or not isinstance(paths, Iterable):
         paths = [paths]
     files = _images([as_path(path, "Each image or folder") for path in paths], out, lungs)
-    masks_of = _own_masks(files, lungs) if lungs else {}
+    masks_of = own_masks(files, lungs) if lungs else {}
     owners = _owners_of_masks(lungs) if lungs and lungs.is_dir() else {}
     jobs = []
     for file in files:
@@ -92,6 +96,7 @@ def screen_files(
         messages=messages,
         mask_stem=lambda job, _: stem_of(job.reads[0]),
         mask_suffix=".png",
+        mask_content=lambda path: _zones_fingerprint(read_lung_mask(path)),
         with_mask=lambda job, mask: None if job.reads[1:] else _job(job.reads[0], mask),
     )
     return batch.run(out, workers or Workers(), progress)
@@ -119,9 +124,11 @@ def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
     return list(files)
 
 
-def _own_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
+def own_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
     """By the name that our own masks get, so that a corrected masks folder is taken back."""
-    if not lungs.is_dir():
+    with reading(lungs):
+        is_folder = lungs.is_dir()
+    if not is_folder:
         if len(files) > 1:
             raise InputError("For several images, --lungs is a folder of masks named as they are.")
         return {files[0]: next(files_in([lungs])).absolute()}
@@ -157,7 +164,7 @@ def _own_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
 def _owners_of_masks(lungs: Path) -> dict[Path, str]:
     """In a batch's own masks folder, the fingerprint of each mask's image."""
     batch = ResultFolder(lungs.absolute().parent, [])
-    return {batch.path / name: case for name, case in batch.cases.items()}
+    return {batch.path / name: file.case for name, file in batch.cases.items()}
 
 
 def _screen_file(
@@ -172,8 +179,14 @@ def _screen_file(
     cells = {"score": found.score, "finding": found.finding, "features": features} | scores
     outcome = outcome_of(radiograph, found, cells)
     if masks and (zones := found.zone_image) is not None:
-        return Outcome(outcome.row, {**outcome.files, MASK: encoded(Image.fromarray(zones))})
+        row = outcome.row | {"mask_content": _zones_fingerprint(zones)}
+        return Outcome(row, {**outcome.files, MASK: encoded(Image.fromarray(zones))})
     return outcome
+
+
+def _zones_fingerprint(zones: NDArray[np.uint8]) -> str:
+    """An editor may recolour the zones, and only the lungs that they cover count."""
+    return hashlib.sha256(np.packbits(zones > 0).tobytes()).hexdigest()[:24]
 
 
 def outcome_of(radiograph: Radiograph, found: Screening, cells: dict[str, Any]) -> Outcome:

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage, special
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
+from xraycad.errors import check_seed
 from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.pneumo.opacities import add_opacities
@@ -63,6 +64,7 @@ def chest_phantom(
     pixel_size_mm: float = 0.3,
 ) -> ChestPhantom:
     """Simulate a PA chest radiograph; see `add_opacities` for the ILO arguments."""
+    check_seed(seed)
     rng = np.random.default_rng([seed, 2014])
     build = _Build(
         half_width=rng.uniform(125, 148),

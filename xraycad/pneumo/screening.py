@@ -17,7 +17,7 @@ from xraycad.pneumo.texture import measure_texture
 from xraycad.pneumo.zones import ZONES
 from xraycad.progress import Progress, check_progress, ignore_progress
 from xraycad.status import Method, Status
-from xraycad.study.acquisition import Acquisition
+from xraycad.study.acquisition import Acquisition, check_scanner
 from xraycad.study.model_file import DEMONSTRATION
 
 NO_MODEL = "No model, so no score. Train one on your own cases with 'xraycad pneumo train'."
@@ -104,7 +104,7 @@ def screen(
         InputError: for a file that cannot be read. An image that can is `failed` instead.
     """
     check_progress(progress)
-    expect(inverted, bool | np.bool_ | None, "`inverted` must be True, False or None")
+    check_options(inverted, scanner)
     model = None if model is None else PneumoModel.load(model)
     method = Method(method or (model.method if model else Method.DEFAULT))
     if not isinstance(radiograph, Radiograph):
@@ -124,6 +124,12 @@ def screen(
     if method is not model.method:
         by_recipe = measure(radiograph, model.method, working_mm, own_lungs, inverted)
     return _scored(shown, by_recipe, model, acquisition_of(radiograph, shown.chest, scanner))
+
+
+def check_options(inverted: bool | None, scanner: str) -> None:
+    """Refuse arguments of the wrong type."""
+    expect(inverted, bool | np.bool_ | None, "`inverted` must be True, False or None")
+    check_scanner(scanner)
 
 
 def acquisition_of(radiograph: Radiograph, chest: Chest, scanner: str = "") -> Acquisition:

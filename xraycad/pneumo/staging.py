@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import InputError, as_path
@@ -181,3 +182,9 @@ def _code(row: Row, column: str) -> str:
     if reading is None or reading.profusion is None:
         raise row.problem(column, "is not one profusion; write it as P1_2, which Excel keeps")
     return PROFUSIONS[reading.profusion]
+
+
+def saved_patient(sheet: Path, image: Path, reader: str) -> str:
+    """The patient of the row that `Grades.save` would replace; empty if there is none."""
+    row = get_row(sheet, {"image": image, "reader": reader.strip()}, ["patient"])
+    return row["patient"] if row else ""

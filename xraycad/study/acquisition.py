@@ -17,6 +17,11 @@ from xraycad.study.sheets import plain
 _SAME_SIZE_WITHIN = 0.03  # headers round sizes, and calibration to the patient moves them a little
 
 
+def check_scanner(name: str) -> None:
+    """Refuse a user's name for a device that is not text."""
+    expect(name, str, "The scanner's name must be text")
+
+
 @dataclass(frozen=True, order=True)
 class Acquisition:
     """How an image was taken. A field is empty where nothing states it.
@@ -36,7 +41,7 @@ class Acquisition:
     size_mm: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        expect(self.name, str, "The scanner's name must be text")
+        check_scanner(self.name)
         object.__setattr__(self, "size_mm", tuple(self.size_mm))  # JSON gives a list
 
     @classmethod

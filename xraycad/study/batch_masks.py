@@ -1,22 +1,27 @@
 """A batch's masks folder, in which a mask belongs to its case whatever either is called."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 
+from xraycad.errors import InputError
 from xraycad.study.result_folder import ResultFolder
 
 MASKS_FOLDER = "masks"
 _LONGEST_STEM_BYTES = 200  # most systems allow 255 for a name
 
 
-def edited_masks(folder: ResultFolder) -> dict[str, str]:
-    """Each mask that someone has changed since it was written, and its case's fingerprint."""
-    return {
-        name: case
-        for name, case in sorted(folder.cases.items())
-        if (folder.path / name).is_file() and not folder.is_unchanged(name)
-    }
+def changed_masks(folder: ResultFolder, content_of: Callable[[Path], str]) -> dict[str, str]:
+    """Each file that is not as a batch wrote it, and the fingerprint of what it now shows."""
+    changed, cases = {}, folder.cases
+    for file in sorted((folder.path / MASKS_FOLDER).glob("[!.]*")):
+        name = f"{MASKS_FOLDER}/{file.name}"
+        if file.is_file() and not folder.is_unchanged(name):
+            try:
+                changed[name] = content_of(file) if name in cases else "not ours"
+            except InputError:
+                changed[name] = "unreadable"  # its row will say why
+    return changed
 
 
 def mask_names(

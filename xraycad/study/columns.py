@@ -42,7 +42,7 @@ _HINTS = {
     "voxel_size": r"\bvoxel\b",
 }
 # These make a column a remark about ours, as in "Reading date".
-_REMARKS = re.compile(r"\b(date|time|year|notes?|comments?|remarks?|by)\b")
+_REMARKS = re.compile(r"\b(date|time|years?|months|since|notes?|comments?|remarks?|by)\b")
 # XRayCAD writes these beside the columns that they resemble.
 _WRITTEN_BY_US = ("large_opacity_mm", "patient_id")
 

@@ -15,10 +15,6 @@ from xraycad.imaging.grid import Floats
 from xraycad.study.metrics import Estimate, Labels
 
 _Z = 1.959964
-# Any two patients each help to train the model that scores the other. At chance that doubles the
-# variance in a large cohort, and adds less in a small one. These were set on simulated cohorts,
-# with a margin for the skew of the distribution.
-_EXTRA_VARIANCE, _HALF_OF_IT_AT_PATIENTS = 1.6, 20
 
 
 class HeldOutPairs:
@@ -103,10 +99,14 @@ class HeldOutPairs:
         return Estimate(gain, gain - _Z * error, gain + _Z * error), float(p)
 
     def _inflation(self, area: float) -> float:
-        """How much cross-validation multiplies the variance. It fades as the classes part."""
-        patients = self._patient.max() + 1
-        at_chance = _EXTRA_VARIANCE * patients / (patients + _HALF_OF_IT_AT_PATIENTS)
-        return float(1 + at_chance * 4 * area * (1 - area))
+        """How much cross-validation multiplies the variance.
+
+        Any two patients each help to train the model that scores the other. At chance that about
+        doubles the variance in a large cohort. It adds less in a small one, and fades as the
+        classes part. The constants were set on simulated cohorts, with a margin for skew.
+        """
+        at_chance = min(2, np.sqrt(self._patient.max() + 1) / 6)
+        return float(1 + at_chance * (4 * area * (1 - area)) ** 2)
 
     def _area_and_influence(self, scores: Floats) -> tuple[float, Floats]:
         """The AUC, and what each patient adds to its sampling error."""

@@ -52,8 +52,9 @@ class Record:
 class Model(ABC):
     """What every model carries: its recipe, its training set's statistics and its record.
 
-    `groups` are the acquisition groups for which it gives classes. A model of format version 1
-    has None there, and knows only the makers and models in `scanners`.
+    `groups` are the acquisition groups for which it gives classes, and `failed_groups` are the
+    others of its training set. A model of format version 1 has None for its groups, and knows
+    only the makers and models in `scanners`.
     """
 
     KIND: ClassVar[str]
@@ -66,6 +67,7 @@ class Model(ABC):
     threshold: float
     validation: Record
     groups: tuple[Acquisition, ...] | None = None
+    failed_groups: tuple[Acquisition, ...] = ()
     demonstration: bool = False
     software: str = xraycad.__version__
 
@@ -81,7 +83,7 @@ class Model(ABC):
     @property
     def usable(self) -> bool:
         """Whether it was shown to beat chance, and so may give classes."""
-        return self.validation.auc[1] > 0.5
+        return self.validation.auc[1] > 0.5 and self.groups != ()
 
     def doubts_about(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
         """Why it should give no class for one row of features."""
@@ -96,7 +98,9 @@ class Model(ABC):
 
     def _knows(self, acquisition: Acquisition) -> bool:
         if self.groups is not None:
-            return any(map(acquisition.matches, self.groups))
+            # One header can fit two groups that only the user's names tell apart.
+            could_fail = any(map(acquisition.matches, self.failed_groups))
+            return any(map(acquisition.matches, self.groups)) and not could_fail
         if not self.scanners:
             return not acquisition.scanner
         return plain(acquisition.scanner or acquisition.name) in map(plain, self.scanners)
@@ -110,7 +114,8 @@ class Model(ABC):
             f"The model was not validated for this scanner and protocol ({acquisition}). "
             f"It knows: {listed}."
         )
-        if not acquisition.scanner and not acquisition.name:
+        could_be_known = not acquisition.scanner or any(map(acquisition.matches, self.groups or ()))
+        if could_be_known and not acquisition.name:
             text += " If the image is from one of these, name it with --scanner."
         return text
 
@@ -118,7 +123,7 @@ class Model(ABC):
         """A model of version 1 stays as it was, so that results still name it."""
         content = json.loads(to_json(asdict(self)))
         if self.groups is None:
-            del content["groups"]
+            del content["groups"], content["failed_groups"]
         return content
 
     @property
@@ -176,7 +181,7 @@ class Model(ABC):
             raise InputError(f"{path.name} is a {stored['kind']} model, not a {cls.KIND} one.")
         if stored["checksum"] != _checksum(stored["model"]):
             raise InputError(f"{path.name} was changed or damaged after training; copy it again.")
-        return {"groups": None} | stored["model"]
+        return {"groups": None, "failed_groups": []} | stored["model"]
 
 
 def _checksum(content: Any) -> str:

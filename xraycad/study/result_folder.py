@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from xraycad.errors import OutputError
 from xraycad.imaging.fingerprint import Subject
@@ -28,6 +28,13 @@ RECORD_FILE = ".xraycad.json"
 _ADVICE = "Choose another folder, or move the file away."
 
 
+class CaseFile(NamedTuple):
+    """Fingerprints of a file's case, and of what the file showed when it was written."""
+
+    case: str
+    content: str
+
+
 class ResultFolder:
     """A folder, for one result.
 
@@ -37,7 +44,7 @@ class ResultFolder:
     """
 
     def __init__(self, path: Path, subjects: Iterable[Subject]) -> None:
-        self.path, self._subjects = path, list(subjects)
+        self.path, self.subjects = path, list(subjects)
         self._read_record()
 
     def check(self, names: Iterable[str]) -> None:
@@ -75,29 +82,38 @@ class ResultFolder:
             return digest_of(file) in self._files[name]["digests"]
 
     @property
-    def cases(self) -> dict[str, str]:
-        """The files that each belong to one case, and that case's fingerprint."""
-        return {name: entry["case"] for name, entry in self._files.items() if "case" in entry}
+    def cases(self) -> dict[str, CaseFile]:
+        """The files that each belong to one case, by name."""
+        return {name: CaseFile(*e["case"]) for name, e in self._files.items() if "case" in e}
+
+    def covers(self, result: str) -> bool:
+        """Whether this result's input includes all that an earlier one had."""
+        images = {subject.image for subject in self.subjects}
+        return all(earlier["image"] in images for earlier in self._inputs.get(result, []))
 
     def adopt(self, files: Iterable[tuple[str, str, str]]) -> None:
         """Record files that were written earlier, each by its name, digest and case."""
         with locked(self.path):
             self._read_record()
             for name, digest, case in files:
-                self._files[name] = {"digests": [digest], "case": case}
+                self._files[name] = {"digests": [digest], "case": CaseFile(case, "")}
             self._write_record()
 
     @contextmanager
     def replacing(
-        self, names: Sequence[str], cases: Mapping[str, str] | None = None
+        self,
+        names: Sequence[str],
+        cases: Mapping[str, CaseFile] | None = None,
+        record: list[Subject] | None = None,
     ) -> Iterator[Path]:
         """Give a draft folder, whose files become the result only if the block ends well.
 
         Args:
             names: the files that the result always has. The first stands for it, and comes last.
-            cases: files that each belong to one case, with its fingerprint. Users edit these and
+            cases: files that each belong to one case. Users edit these and
                 name them in sheets, so they stay when a later result lacks them. Other files of
                 the earlier result go with it.
+            record: the subjects by which a later run may replace this result; by default all.
         """
         self.check(names)
         work = self.path / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
@@ -107,7 +123,7 @@ class ResultFolder:
                 draft.mkdir(parents=True)
                 yield draft
             with locked(self.path):
-                self._commit(draft, earlier, names[0], cases or {})
+                self._commit(draft, earlier, names[0], cases or {}, record or self.subjects)
             shutil.rmtree(earlier, ignore_errors=True)
         except OutputError as error:
             raise OutputError(str(error).replace(str(draft), str(self.path))) from error
@@ -118,7 +134,14 @@ class ResultFolder:
                 with suppress(OSError):
                     folder.rmdir()
 
-    def _commit(self, draft: Path, earlier: Path, result: str, cases: Mapping[str, str]) -> None:
+    def _commit(
+        self,
+        draft: Path,
+        earlier: Path,
+        result: str,
+        cases: Mapping[str, CaseFile],
+        record: list[Subject],
+    ) -> None:
         self._read_record()  # another run may have finished since this one began
         files = sorted(file for file in draft.rglob("*") if file.is_file())
         digests = {file.relative_to(draft).as_posix(): digest_of(file) for file in files}
@@ -134,7 +157,7 @@ class ResultFolder:
             if (self.path / name).exists():
                 self._files[name]["digests"].append(digest_of(self.path / name))
             self._files[name] |= {"case": cases[name]} if name in cases else {"result": result}
-        self._inputs[result] = [vars(subject) for subject in self._subjects]
+        self._inputs[result] = [vars(subject) for subject in record]
         self._write_record()
         old = [name for name in (*new[::-1], *stale) if (self.path / name).exists()]
         moves = [(name, self.path / name, earlier / name) for name in old]
@@ -156,7 +179,7 @@ class ResultFolder:
             raise
 
     def _has_input_of(self, result: str) -> bool:
-        by_image = {subject.image: subject for subject in self._subjects}
+        by_image = {subject.image: subject for subject in self.subjects}
         return any(
             earlier["image"] in by_image and Subject(**earlier).is_same(by_image[earlier["image"]])
             for earlier in self._inputs.get(result, [])

@@ -2,19 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from xraycad.imaging.fingerprint import Subject
-from xraycad.output import write_bytes
+from xraycad.output import digest_of, write_bytes
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
 from xraycad.study.batch import Job, Work, Workers, run_batch
-from xraycad.study.batch_masks import edited_masks, mask_names
+from xraycad.study.batch_masks import changed_masks, mask_names
 from xraycad.study.pages import write_page
-from xraycad.study.result_folder import ResultFolder
+from xraycad.study.result_folder import CaseFile, ResultFolder
 from xraycad.study.stamps import Stamps, text_digest
 from xraycad.study.store import MASK, THUMBNAIL, Store, open_store
 from xraycad.study.tables import write_csv, write_xlsx
@@ -22,6 +23,8 @@ from xraycad.study.tables import write_csv, write_xlsx
 STATE_FILE = "batch.sqlite"
 _FILES = ("results.csv", "results.xlsx", "worklist.html")
 _TABLES_OF_0_1_0 = "tables-0.1.0"
+_EARLIER_TABLES = "earlier"
+_MOST_NAMED = 5
 _ROWS_A_PAGE = 200
 _URGENCY = {Status.FAILED: 0, Status.REVIEW: 1, Status.OK: 2}
 
@@ -44,6 +47,8 @@ class BatchSummary:
 class Batch:
     """One run over many cases. The row of a case that was read has its `fingerprint`.
 
+    Where a mask comes with it, the row also has `mask_content`.
+
     Attributes:
         work: measures one case.
         recipe: stands for whatever `work` holds beside a job's arguments.
@@ -55,6 +60,7 @@ class Batch:
         messages: what the user should read about the whole run.
         mask_stem: from a job and its case's fingerprint to the name of its mask.
         mask_suffix: of a mask's file.
+        mask_content: from a mask's file to a fingerprint of its voxels.
         with_mask: a job that measures the given mask instead, or None where it must not.
         sheet: the file that lists the cases, if any.
     """
@@ -69,27 +75,31 @@ class Batch:
     messages: Sequence[str]
     mask_stem: Callable[[Job, str], str]
     mask_suffix: str
+    mask_content: Callable[[Path], str]
     with_mask: Callable[[Job, Path], Job | None]
     sheet: Path | None = None
 
     def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
         """Measure what `out` does not hold yet, and write every file."""
         stamps = Stamps()
-        folder = ResultFolder(out, self._subjects(stamps))
-        if (out / STATE_FILE).is_file() and not folder.has_record_of(_FILES[0]):
+        folder = ResultFolder(out, self._subjects(self.jobs, stamps))
+        if os.access(out / STATE_FILE, os.F_OK) and not folder.has_record_of(_FILES[0]):
             _upgrade(folder)
         folder.check(_FILES)
         with open_store(out / STATE_FILE) as store:
             keys = run_batch(store, self.work, self.recipe, self.jobs, workers, progress, stamps)
+            # Two discs are not one input because each has the same logo or an empty file.
+            usable = [store.cell(key, "status") != Status.FAILED for key in keys]
             results = _Results(self, folder, store, keys)
             results.measure_edited_masks(workers)
-            return results.write()
+            return results.write(self._subjects(compress(self.jobs, usable), stamps))
 
-    def _subjects(self, stamps: Stamps) -> list[Subject]:
+    def _subjects(self, by_content: Iterable[Job], stamps: Stamps) -> list[Subject]:
         """A run continues an earlier one if they share an image, be it moved or changed."""
-        images = [job.reads[0] for job in self.jobs if job.reads]
-        places = [text_digest([str(p.absolute())]) for p in [*images, self.sheet] if p]
-        return [Subject(mark) for mark in [*places, *(stamps.of(path).content for path in images)]]
+        paths = [*(job.reads[0] for job in self.jobs if job.reads), self.sheet]
+        marks = [text_digest([str(path.absolute())]) for path in paths if path]
+        marks += [stamps.of(job.reads[0]).content for job in by_content if job.reads]
+        return list(map(Subject, marks))
 
 
 def _upgrade(folder: ResultFolder) -> None:
@@ -128,29 +138,41 @@ class _Results:
                 self.added[place] = {"duplicate_of": name, "notes": [f"Duplicate of {name}."]}
 
     def measure_edited_masks(self, workers: Workers) -> None:
-        """A mask that the user has corrected is their last word on its case."""
-        batch, edited = self.batch, edited_masks(self.folder)
-        by_case, again = {case: name for name, case in edited.items()}, {}
+        """A mask that the user has corrected is their last word on its case.
+
+        One that was only saved again, or that is a copy of another case's, is no correction.
+        """
+        batch, recorded, again = self.batch, self.folder.cases, {}
+        changed = changed_masks(self.folder, batch.mask_content)
+        ours = {file.content for file in recorded.values()}
+        edited = {recorded[n].case: n for n in changed if n in recorded and changed[n] not in ours}
+        resaved = {content: name for name, content in changed.items() if content in ours}
         for place, case in enumerate(self.cases):
-            if case in by_case:
-                name = by_case[case]
+            if name := edited.get(case):
                 if job := batch.with_mask(batch.jobs[place], (self.folder.path / name).absolute()):
                     again[place] = job
                     self.added[place]["mask"] = name
                     self.added[place]["notes"].append(f"Measured with the edited {name}.")
-        keys = run_batch(
-            self.store, batch.work, batch.recipe, list(again.values()), workers, ignore_progress
-        )
+            elif resaved:
+                name = resaved.get(self.store.cell(self.keys[place], "mask_content"))
+                if name and recorded[name].case == case:
+                    self.added[place]["mask"] = name
+        jobs = list(again.values())
+        keys = run_batch(self.store, batch.work, batch.recipe, jobs, workers, ignore_progress)
         for place, key in zip(again, keys, strict=True):
             self.keys[place] = key
-        used = {cells.get("mask") for cells in self.added}
-        inputs = self._inputs() if edited else set()
-        for name in edited:
-            if name not in used and (self.folder.path / name).resolve() not in inputs:
-                self.messages.append(f"{name} has been edited. It was kept, but no row uses it.")
+        used, inputs = {cells.get("mask") for cells in self.added}, self._inputs()
+        unused = [
+            n for n in changed if n not in used and (self.folder.path / n).resolve() not in inputs
+        ]
+        if unused:
+            self.messages.append(
+                f"{len(unused)} edited or added files were kept, but no row uses them: "
+                f"{', '.join(unused[:_MOST_NAMED])}. Give a mask as input to use it."
+            )
 
-    def write(self) -> BatchSummary:
-        """Write every file."""
+    def write(self, subjects: list[Subject]) -> BatchSummary:
+        """Write every file, and record `subjects` as their input."""
         ranks, unread = [], []
         for place, key in enumerate(self.keys):
             status = self.store.cell(key, "status")
@@ -159,8 +181,12 @@ class _Results:
                 unread += row["reasons"]
         counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
         masks = self._name_masks()
-        cases = {name: self.cases[place] for place, name in masks.items()}
-        with self.folder.replacing(_FILES, cases) as draft:
+        cases = {
+            name: CaseFile(self.cases[place], self.store.cell(self.keys[place], "mask_content"))
+            for place, name in masks.items()
+        }
+        self._keep_earlier_table()
+        with self.folder.replacing(_FILES, cases, subjects) as draft:
             for place, name in masks.items():
                 write_bytes(draft / name, self.store.file(self.keys[place], MASK) or b"")
             write_csv(draft / "results.csv", self.batch.columns, self._rows(range(len(ranks))))
@@ -168,6 +194,15 @@ class _Results:
             self._write_worklist(draft, [rank[-1] for rank in sorted(ranks)], counts)
         nothing_read = unread[0] if len(unread) == len(ranks) else ""
         return BatchSummary(counts, self.folder.path, "\n".join(self.messages), nothing_read)
+
+    def _keep_earlier_table(self) -> None:
+        """A run on fewer or on changed images would take the only table of the others."""
+        table = self.folder.path / _FILES[0]
+        if table.is_file() and not self.folder.covers(_FILES[0]):
+            name = f"{_EARLIER_TABLES}/results-{digest_of(table)[:8]}.csv"
+            if not (self.folder.path / name).exists():
+                write_bytes(self.folder.path / name, table.read_bytes())
+            self.messages.append(f"The earlier run had other cases. Its table is kept as {name}.")
 
     def _inputs(self) -> set[Path]:
         paths = (path for job in self.batch.jobs for path in job.reads[1:])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import xraycad
-from xraycad.errors import InputError, OutputError
+from xraycad.errors import OutputError
 from xraycad.output import to_json, write_bytes, write_text
 from xraycad.progress import Progress
 from xraycad.study import metrics
@@ -20,7 +20,7 @@ from xraycad.study.acquisition import find_groups
 from xraycad.study.cohort import Cohort
 from xraycad.study.folds import outer_folds
 from xraycad.study.held_out_auc import HeldOutPairs
-from xraycad.study.metrics import Estimate, Labels, Performance
+from xraycad.study.metrics import Confusion, Estimate, Labels, Performance
 from xraycad.study.model_file import DEMONSTRATION, Model, Record
 from xraycad.study.pages import Table, write_page
 from xraycad.study.plots import roc_and_calibration
@@ -33,6 +33,7 @@ SIMULATED_SCANNER = "XRayCAD phantom"
 CACHE_FILE = ".xraycad-features.sqlite"
 _FILES = ("model.json", "validation.json", "report.html", "private.html", "held_out.csv", "roc.png")
 _MOST_GROUPS_LEFT_OUT = 6
+_LEAST_PATIENTS_OF_A_GROUP = 3  # in each class
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,6 @@ class Training:
     model: Any
     validation: Mapping[str, Any]
     messages: Sequence[str]
-
-
-def check_seed(seed: int) -> None:
-    """Refuse what NumPy and scikit-learn would."""
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
-        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
 
 
 @contextmanager
@@ -81,6 +76,7 @@ class Study:
         self.folds = outer_folds(cohort.labels, cohort.patients, self.group_of, self.seed)
         self.pairs = HeldOutPairs(cohort.labels, cohort.patients, self.folds, self.group_of)
         shares = np.bincount(self.group_of, cohort.labels) / np.bincount(self.group_of)
+        self._passed = np.zeros(len(self.groups), bool)
         self._has_both_classes = (shares > 0) & (shares < 1)
         self._is_confounded = metrics.auc(cohort.labels, shares[self.group_of]) > 0.75
 
@@ -97,11 +93,6 @@ class Study:
             value, *interval = getattr(own, name)
             self.figures |= {name: value, f"{name}_interval": interval}
         self.figures["review"] = sum(map(bool, cohort.reviews))
-        if own.auc.low <= 0.5:
-            self.warnings.append(
-                "The model is not shown to beat chance within its acquisition groups, so it will "
-                "give no class."
-            )
         self._compare()
         negative, positive = cohort.classes
         counts = own.confusion
@@ -109,7 +100,18 @@ class Study:
         self.tables.append(
             Table("Confusion", ["", f"Called {positive}", f"Called {negative}"], rows)
         )
-        self._by_group()
+        self._by_group(own.confusion)
+        if own.auc.low <= 0.5 or not self._passed.any():
+            self.warnings.insert(
+                0,
+                "The model is not shown to beat chance within its acquisition groups, so it will "
+                "give no class.",
+            )
+        elif failed := np.count_nonzero(~self._passed):
+            self.warnings.append(
+                f"In {failed} of {len(self.groups)} acquisition groups, a class has too few "
+                "patients or the held-out results are poor. The model will give no class there."
+            )
         return Record(len(cohort.labels), patients, own.auc, own.sensitivity, own.specificity)
 
     def performance(self, name: str) -> Performance:
@@ -157,21 +159,25 @@ class Study:
         if unproven := [name for name in ahead if compared[name]["p"] >= 0.05]:
             self.warnings.append(f"Its lead is not significant over: {'; '.join(unproven)}.")
 
-    def _by_group(self) -> None:
+    def _by_group(self, overall: Confusion) -> None:
         labels, rows, figures = self.cohort.labels, [], []
         for place, group in enumerate(self.groups):
             here, area, unseen = self.group_of == place, None, None
             if self._has_both_classes[place]:
                 area, unseen = self.auc_among(here), self._auc_when_left_out(here)
+            self._passed[place] = passed = self._holds_in(here, area, overall)
             cells: dict[str, Any] = {"cases": int(here.sum()), "positives": int(labels[here].sum())}
             cells |= {"auc": area, "auc_left_out": unseen}
-            rows.append((f"{place + 1}. {group}", *cells.values()))
+            rows.append((f"{place + 1}. {group}", *cells.values(), "yes" if passed else "no"))
             scanner = group.name or group.scanner or "unknown"
-            figures.append({"scanner": scanner, "group": str(group)} | cells)
+            figures.append({"scanner": scanner, "group": str(group), "passed": passed} | cells)
         self.figures["by_scanner"] = figures
         positive = self.cohort.classes[1].capitalize()
-        columns = ["Group", "Cases", positive, "AUC", "AUC when trained on the others"]
-        note = "A group is one device with one protocol."
+        columns = ["Group", "Cases", positive, "AUC", "AUC when trained on the others", "Passed"]
+        note = (
+            "A group is one device with one protocol. A usable model gives classes only in the "
+            "groups that passed."
+        )
         self.tables.append(Table("By acquisition group", columns, rows, note))
         if self._is_confounded:
             self.warnings.append(
@@ -179,17 +185,30 @@ class Study:
                 "cases only within a group, but the sensitivity and specificity may reflect the "
                 "scanner and not the disease."
             )
-        if lacking := np.count_nonzero(~self._has_both_classes):
-            self.warnings.append(
-                f"In {lacking} of {len(self.groups)} acquisition groups, all cases are of one "
-                "class. The model will give no class for images from those groups."
-            )
+
+    def _holds_in(self, here: Labels, area: Estimate | None, overall: Confusion) -> bool:
+        """Whether the model works in one group too.
+
+        A model can learn that one device mostly sees disease, and then call all of its images
+        positive. The group's AUC does not show that, but its sensitivity and specificity do.
+        """
+        if area is None or self._fewest_patients(here) < _LEAST_PATIENTS_OF_A_GROUP:
+            return False
+        its = Confusion.of(self.cohort.labels[here], self.held_out[MODEL].called[here])
+        return (
+            area.value > 0.5
+            and its.sensitivity >= overall.sensitivity / 2
+            and its.specificity >= overall.specificity / 2
+        )
+
+    def _fewest_patients(self, cases: Labels) -> int:
+        labels, patients = self.cohort.labels, self.cohort.patients
+        return min(np.unique(patients[cases & members]).size for members in (labels, ~labels))
 
     def _auc_when_left_out(self, here: Labels) -> float | None:
         labels, patients = self.cohort.labels, self.cohort.patients
         others = ~np.isin(patients, patients[here])
-        fewest = min(np.unique(patients[others & (labels == label)]).size for label in (0, 1))
-        if fewest <= 3 or len(self.groups) > _MOST_GROUPS_LEFT_OUT:
+        if len(self.groups) > _MOST_GROUPS_LEFT_OUT or self._fewest_patients(others) <= 3:
             return None
         return float(metrics.auc(labels[here], self.recipe(others)[MODEL].scores[here].round(12)))
 
@@ -197,9 +216,12 @@ class Study:
     def common_fields(self) -> dict[str, Any]:
         """Of the model file. A model of phantoms is a demonstration, whoever trained it."""
         scanners = tuple(sorted({group.scanner for group in self.groups} - {""}))
-        groups = tuple(compress(self.groups, self._has_both_classes))
-        is_demonstration = SIMULATED_SCANNER in scanners
-        return {"scanners": scanners, "groups": groups, "demonstration": is_demonstration}
+        return {
+            "scanners": scanners,
+            "groups": tuple(compress(self.groups, self._passed)),
+            "failed_groups": tuple(compress(self.groups, ~self._passed)),
+            "demonstration": SIMULATED_SCANNER in scanners,
+        }
 
     def finish(
         self, model: Model, out: Path, title: str, methods: str, sheet_notes: Sequence[str]
