@@ -142,6 +142,13 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path, text):
     assert Sheet(path).rows("image")[0]["reader"] == text
 
 
+def test_a_chinese_word_among_many_codes_is_utf_8(tmp_path):
+    lines = "".join(f"D:\\films\\{n}.dcm,P{n:03},0/0,囊肿\n" for n in range(20))
+    text = f"image,patient,reading,reader\n{lines}a.dcm,P1,1/0,囊肿\n"
+    (path := tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    assert Sheet(path).rows("image")[-1]["reader"] == "囊肿"
+
+
 def test_a_large_opacity_is_understood_or_listed(tmp_path):
     cells = ["", "O", "yes", "Category B", "B (RU)"]
     lines = (f"{n}.dcm,{n},0/1,{cell}\n" for n, cell in enumerate(cells))

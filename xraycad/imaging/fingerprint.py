@@ -14,7 +14,7 @@ from xraycad.errors import InputError
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask, Volume
 
-_SLAB_VOXELS = 4_000_000
+_SLAB_VOXELS = 2_000_000
 
 
 def fingerprint(values: NDArray[Any]) -> str:

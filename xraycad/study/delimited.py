@@ -12,8 +12,7 @@ from typing import Any, Self
 from xraycad.errors import InputError
 
 MAX_ROWS = 500_000
-# With "ascii" among them, the library prefers UTF-8 where the bytes are valid UTF-8.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
 _MONTH = (
     r"(?:jan(?:uary?)?|feb(?:ruary?)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -89,9 +88,11 @@ class Delimited:
         from charset_normalizer import from_bytes
 
         # Codes and paths are in no language, and are rich in punctuation.
-        match = from_bytes(
+        matches = from_bytes(
             content, cp_isolation=_ENCODINGS, threshold=0.9, language_threshold=1.0
-        ).best()
+        )
+        # Text is hardly ever valid UTF-8 by chance, however odd its names look.
+        match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
         if match is None:
             return None
         text = str(match).removeprefix("\ufeff")
