@@ -3,6 +3,8 @@
 import csv
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,7 +15,7 @@ from PIL import Image
 
 import xraycad
 from dicom_files import write
-from xraycad.imaging.fingerprint import scan_fingerprint
+from xraycad.imaging.fingerprint import fingerprint, scan_fingerprint
 from xraycad.imaging.itk_files import to_itk
 from xraycad.imaging.volume_files import read_mask
 from xraycad.study import stamps
@@ -194,6 +196,10 @@ def test_a_batch_of_release_0_1_0_is_resumed_with_its_tables_and_edits(run, ches
     shutil.copytree(
         Path(__file__).parents[1] / "samples/stored/batch-with-masks-1", out := tmp_path / "out"
     )
+    # The phantom's exact pixels depend on the libraries, so the copy is pointed at this one.
+    with closing(sqlite3.connect(out / "batch.sqlite")) as state, state:
+        query = "UPDATE results SET row = json_replace(row, '$.fingerprints[0]', ?)"
+        state.execute(query, [fingerprint(chest.radiograph.pixels)])
     old_table = (out / "results.csv").read_bytes()
     zones = np.array(Image.open(mask := out / "masks/chest.png"))
     Image.fromarray(np.where(np.isin(zones, (3, 6)), 0, zones)).save(mask)
