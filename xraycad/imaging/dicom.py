@@ -146,15 +146,10 @@ def date_of(header: Dataset) -> str:
     return date.isoformat() if date else ""
 
 
-def scanner_of(header: Dataset) -> str:
-    """Maker and model."""
-    return text(header, "Manufacturer", "ManufacturerModelName")
-
-
 def device_of(header: Dataset) -> dict[str, str]:
     """The `scanner`, `station` and `software` of a volume or a radiograph."""
     return {
-        "scanner": scanner_of(header),
+        "scanner": text(header, "Manufacturer", "ManufacturerModelName"),
         "station": text(header, "StationName", "DeviceSerialNumber"),
         "software": text(header, "SoftwareVersions"),
     }

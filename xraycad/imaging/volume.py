@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, expect
 from xraycad.imaging.arguments import check_descriptions, check_real_array
 from xraycad.imaging.grid import Box, Floats, Grid, bounding_box
 
@@ -52,8 +52,7 @@ class Volume:
     uncropped_grid: Grid | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.grid, Grid):
-            raise InputError(f"The grid of a scan must be a Grid, not {type(self.grid).__name__}.")
+        expect(self.grid, Grid, "The grid of a scan must be a Grid")
         if isinstance(self.source, Collection) or not hasattr(self.source, "__getitem__"):
             check_real_array(self.source, "The voxels of a scan")
         check_descriptions(self)

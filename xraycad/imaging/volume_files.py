@@ -21,10 +21,9 @@ from xraycad.imaging.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, doubt_about_slices
 
-SCANNER_FIELD = "XRayCAD_scanner"
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
-    "scanner": SCANNER_FIELD,
+    "scanner": "XRayCAD_scanner",
     "station": "XRayCAD_station",
     "software": "XRayCAD_software",
     "date": "XRayCAD_date",

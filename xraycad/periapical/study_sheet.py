@@ -14,7 +14,7 @@ from xraycad.periapical.seeds import Clicks
 from xraycad.periapical.segmentation import measure, outline
 from xraycad.study.batch import Job
 from xraycad.study.sheet_editing import put_row
-from xraycad.study.sheets import Row, Sheet, refuse_look_alikes
+from xraycad.study.sheets import Row, Sheet, refuse_look_alikes, whole_number_text
 
 _CLICK_COLUMNS = ("x", "y", "z", "inner", "outer")
 _COLUMNS = (
@@ -48,7 +48,7 @@ class LesionRow:
         clicks = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
         size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
         series, segment, scanner = map(row.text, ("series", "segment", "scanner"))
-        series = re.sub(r"^(\d+)[.,]0$", r"\1", series)  # as pandas writes a column with blanks
+        series = whole_number_text(series)
         scan = row.path("scan").absolute()
         return cls(scan, series or None, size_mm, mask, segment, points, clicks, scanner)
 

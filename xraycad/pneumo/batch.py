@@ -171,7 +171,7 @@ def _screen_file(
     path: Path, lungs: Path | None = None, mask_owner: str = "", *, masks: bool, **options: Any
 ) -> Outcome:
     radiograph = read_radiograph(path, pixel_size_mm=options.pop("pixel_size_mm", None))
-    if lungs and mask_owner not in ("", fingerprint(radiograph.pixels)):
+    if lungs and mask_owner and mask_owner != fingerprint(radiograph.pixels):
         raise InputError(f"The mask {lungs.name} was made for another image than {path.name}.")
     found = screen(radiograph, lungs=lungs, **options)
     scores = {f"score_{zone}": score for zone, score in found.zone_scores.items()}

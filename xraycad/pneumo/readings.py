@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Self
 
-from xraycad.study.sheets import plain, yes_or_no
+from xraycad.study.sheets import plain, whole_number_text, yes_or_no
 
 PROFUSIONS = ("0/-", "0/0", "0/1", "1/0", "1/1", "1/2", "2/1", "2/2", "2/3", "3/2", "3/3", "3/+")
 
@@ -69,7 +69,7 @@ def parse_reading(text: str) -> Reading | None:
     A code that a spreadsheet turned into a date is recovered. 1/2 and 2/1, or 2/3 and 3/2, then
     depend on that computer's language: such a reading is positive, with no profusion.
     """
-    text = re.sub(r"^(\d+)[.,]0$", r"\1", plain(text))
+    text = whole_number_text(plain(text))
     if text in _WORDS[None]:  # first, since u/r is also a pair of shapes
         return Reading(None)
     text = _SHAPES.sub("", text).removeprefix("ilo").strip(" ,;")

@@ -19,7 +19,14 @@ from xraycad.pneumo.readings import (
 )
 from xraycad.study.cohort import Exclusions
 from xraycad.study.sheet_paths import file_key
-from xraycad.study.sheets import Row, Sheet, patient_key, plain, refuse_look_alikes
+from xraycad.study.sheets import (
+    Row,
+    Sheet,
+    patient_key,
+    plain,
+    refuse_look_alikes,
+    whole_number_text,
+)
 
 _OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner")
 _BY_READER = ("reading", "large_opacity", "quality")
@@ -148,7 +155,7 @@ def _scales(
     for column in columns:
         distinct = {(row["reader"], row[column]): row for row in reversed(rows)}
         for (reader, cell), row in distinct.items():
-            text = re.sub(r"^(\d+)[.,]0$", r"\1", plain(cell))
+            text = whole_number_text(plain(cell))
             meaning = sheet.meanings.get(plain(cell))
             if meaning is None or (
                 is_two_digit_code(text) and parse_reading(text) == parse_reading(meaning)

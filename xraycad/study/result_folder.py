@@ -45,6 +45,7 @@ class ResultFolder:
 
     def __init__(self, path: Path, subjects: Iterable[Subject]) -> None:
         self.path, self.subjects = path, list(subjects)
+        self._by_image = {subject.image: subject for subject in self.subjects}
         self._read_record()
 
     def check(self, names: Iterable[str]) -> None:
@@ -88,8 +89,7 @@ class ResultFolder:
 
     def covers(self, result: str) -> bool:
         """Whether this result's input includes all that an earlier one had."""
-        images = {subject.image for subject in self.subjects}
-        return all(earlier["image"] in images for earlier in self._inputs.get(result, []))
+        return all(earlier["image"] in self._by_image for earlier in self._inputs.get(result, []))
 
     def adopt(self, files: Iterable[tuple[str, str, str]]) -> None:
         """Record files that were written earlier, each by its name, digest and case."""
@@ -179,11 +179,11 @@ class ResultFolder:
             raise
 
     def _has_input_of(self, result: str) -> bool:
-        by_image = {subject.image: subject for subject in self.subjects}
-        return any(
-            earlier["image"] in by_image and Subject(**earlier).is_same(by_image[earlier["image"]])
-            for earlier in self._inputs.get(result, [])
-        )
+        for earlier in self._inputs.get(result, []):
+            subject = self._by_image.get(earlier["image"])
+            if subject is not None and Subject(**earlier).is_same(subject):
+                return True
+        return False
 
     def _read_record(self) -> None:
         """With no record, or a damaged one, no file counts as ours."""

@@ -25,6 +25,7 @@ __all__ = [
     "read_sheet",
     "refuse_look_alikes",
     "rows_below",
+    "whole_number_text",
     "yes_or_no",
 ]
 
@@ -42,6 +43,11 @@ def patient_key(text: str) -> str:
     key = re.sub(r"[\s_.,:/#\u2010-\u2015\u2212-]+", "-", key)
     key = re.sub(r"(?<!\d)-|-(?!\d)", "", key)  # 1-23 and 12-3 stay apart
     return re.sub(r"(?<!\d)0+(?=\d)", "", key) or plain(text)
+
+
+def whole_number_text(text: str) -> str:
+    """`3` for `3.0` or `3,0`, as pandas writes a column with blanks. Other text stays."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", text)
 
 
 def yes_or_no(text: str) -> bool | None:
