@@ -1,9 +1,11 @@
+import struct
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 import slicer
 import vtk
 from PIL import Image
@@ -15,6 +17,7 @@ from lesion_cases import sarcoma_rows
 from slicer_host.mrml import load_scene, load_volume, save_scene
 from slicer_host.user import erase_first_half
 from xraycad import InputError, periapical, pneumo, scene
+from xraycad.imaging.itk_files import to_itk
 from xraycad.imaging.radiograph_files import read_lung_mask
 from xraycad.imaging.volume import Mask
 from xraycad.imaging.volume_files import mask_bytes, volume_bytes
@@ -125,6 +128,20 @@ def test_a_scans_device_and_date_are_the_commands_also_from_a_saved_scene(app, j
     assert [provenance(scene.volumes.volume_of(node)) for node in nodes] == [
         ("Maker", "Room 1", "2 b", "2020-01-31", source) for source in ("", "abc", "")
     ]
+
+
+def test_two_voxel_sizes_stay_in_doubt_until_the_size_is_confirmed(app, jaw, tmp_path):
+    sitk.WriteImage(to_itk(jaw.volume.voxels, jaw.volume.grid), path := tmp_path / "a.nii")
+    assert not scene.volumes.volume_of(load_volume(path)).doubts
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<f", content, 280, -0.9)  # the first element of the sform
+    (tmp_path / "b.nii").write_bytes(content)
+    node = load_volume(tmp_path / "b.nii")
+    assert "two voxel sizes" in " ".join(scene.volumes.volume_of(node).doubts)
+    assert not scene.volumes.volume_of(node, spacing_checked=True).doubts
+    save_scene(tmp_path / "a.mrb")
+    load_scene(tmp_path / "a.mrb")
+    assert "two voxel sizes" in " ".join(scene.volumes.volume_of(slicer.util.getNode("b")).doubts)
 
 
 def test_a_unit_that_slicer_ignores_is_not_taken_for_mm(app, jaw, tmp_path):

@@ -12,10 +12,16 @@ from xraycad.errors import InputError, reading
 from xraycad.imaging import dicom
 from xraycad.imaging.discovery import Kind, kind_of
 from xraycad.imaging.itk_files import ItkFile
+from xraycad.imaging.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.volume import Volume, doubt_about_slices
 from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
 from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.nodes import Node, recall, remember, require, source_file
+
+_CHECK_VOXEL_SIZE = (
+    "The file states two voxel sizes. Check the one in the Volumes module, and then confirm that "
+    "the voxel size has been checked."
+)
 
 
 def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
@@ -41,6 +47,8 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
             f"The file of {node.GetName()} states pixels of {file_mm:.4g} mm, which Slicer "
             "misread; enter the voxel size in the Volumes module."
         )
+    if recall(node, "two_sizes"):
+        return replace(volume, doubts=(_CHECK_VOXEL_SIZE,))
     return replace(volume, doubts=doubt_about_slices(grid))
 
 
@@ -65,6 +73,7 @@ def _remember_header(node: Node) -> None:
 def _read_header(path: Path) -> dict[str, Any]:
     """The pixel size is kept only where Slicer misreads it: with a comma, or in another unit."""
     kind, provenance, has_size, pixel_mm = kind_of(path), {}, False, None
+    two_sizes = False
     if kind is Kind.DICOM:
         header = dicom.read_header(path)
         provenance = dicom.device_of(header) | {"date": dicom.date_of(header)}
@@ -76,10 +85,11 @@ def _read_header(path: Path) -> dict[str, Any]:
     elif kind is Kind.VOLUME:
         file = ItkFile(path)
         provenance, has_size = provenance_in(file.fields), file.states_voxel_size()
+        two_sizes = TWO_VOXEL_SIZES in file.doubts
         if not file.is_in_mm:
             pixel_mm = file.grid.spacing_mm[2]
     scan = [provenance.get("scanner", ""), None if has_size else False]
-    return {"scan": scan, "provenance": provenance, "pixel_mm": pixel_mm}
+    return {"scan": scan, "provenance": provenance, "pixel_mm": pixel_mm, "two_sizes": two_sizes}
 
 
 def add_volume(volume: Volume, name: str) -> Node:
