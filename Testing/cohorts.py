@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from xraycad.periapical import training as lesions
-from xraycad.periapical.choice import best_k
+from xraycad.periapical.classifier.choice_of_k import best_k
 from xraycad.pneumo import training as chests
-from xraycad.pneumo.texture import feature_names
+from xraycad.pneumo.features.texture import feature_names
 from xraycad.progress import ignore_progress
-from xraycad.study.acquisition import Acquisition
-from xraycad.study.cohort import Case, Cohort, Exclusions
-from xraycad.study.sheets import Row
-from xraycad.study.training import Study
-from xraycad.study.validation import MODEL, Prediction
+from xraycad.study.io.sheets import Row
+from xraycad.study.training.acquisition import Acquisition
+from xraycad.study.training.cohort import Case, Cohort, Exclusions
+from xraycad.study.training.cross_validation import MODEL, Prediction
+from xraycad.study.training.study import Study
 
 
 def _cohort(shape, count, shift, repeats, seed):

@@ -16,8 +16,8 @@ from xraycad.scene.nodes import Node, recall, remember, require
 from xraycad.scene.tasks import Task
 
 if TYPE_CHECKING:
-    from xraycad.periapical.agreement import Agreement
-    from xraycad.periapical.healing import FollowUp
+    from xraycad.periapical.followup.volume_change import FollowUp
+    from xraycad.periapical.segmentation.agreement import Agreement
 
 
 class PeriapicalCADLogic(StudyLogic):

@@ -12,7 +12,7 @@ from xraycad.scene import tables
 from xraycad.scene.nodes import Node, link, linked, linking_to, recall, remember
 
 if TYPE_CHECKING:
-    from xraycad.periapical.healing import FollowUp
+    from xraycad.periapical.followup.volume_change import FollowUp
     from xraycad.periapical.lesion import Lesion
 
 NUMBERS = {

@@ -16,7 +16,7 @@ from xraycad.scene.nodes import Node, recall, remember
 from xraycad.scene.tasks import Task
 
 if TYPE_CHECKING:
-    from xraycad.pneumo.staging import Grades
+    from xraycad.pneumo.readings.gbz import Grades
 
 
 class PneumoCADLogic(StudyLogic):
@@ -103,7 +103,7 @@ class PneumoCADLogic(StudyLogic):
             reader: their name.
             overrides: `pixel_size_mm` and `inverted`, as in `screen`.
         """
-        from xraycad.pneumo.study_entry import add_radiograph
+        from xraycad.pneumo.readings.sheet_entry import add_radiograph
 
         radiograph = scene.radiographs.radiograph_of(volumeNode)
         lungs = results.ownLungs(volumeNode)

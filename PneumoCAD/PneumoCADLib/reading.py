@@ -13,7 +13,7 @@ from xraycad.scene.nodes import recall, remember
 
 if TYPE_CHECKING:
     from PneumoCADLib.widget import PneumoCADWidget
-    from xraycad.pneumo.staging import Grades
+    from xraycad.pneumo.readings.gbz import Grades
 
 _VERDICTS = ("", "yes", "no")
 

@@ -15,7 +15,7 @@ from xraycad.scene import tables
 from xraycad.scene.nodes import Node, linking_to, recall, remember
 
 if TYPE_CHECKING:
-    from xraycad.pneumo.screening import Screening
+    from xraycad.pneumo.pipeline import Screening
 
 _COLUMNS = {"Zone": str, "Score": float, "Weight": float, "Threshold": float}
 _COLUMNS |= dict.fromkeys(("Finding", "Status", "Reasons", "Notes", "Model"), str)

@@ -18,8 +18,8 @@ from measuring import COMMAND, folder, in_process, row
 from dicom_files import write
 from xraycad import pneumo, read_volume
 from xraycad.pneumo import batch as pneumo_batch
-from xraycad.study.batch import Workers
-from xraycad.study.store import Outcome
+from xraycad.study.batch.runner import Workers
+from xraycad.study.batch.store import Outcome
 
 _READ_ALL = """
 import sys, SimpleITK as sitk

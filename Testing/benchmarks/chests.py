@@ -13,7 +13,7 @@ from PIL import Image
 from dicom_files import write
 from xraycad import Radiograph, pneumo, read_radiograph
 from xraycad.pneumo.training import PAPER_RECIPE
-from xraycad.study.tables import write_csv
+from xraycad.study.io.tables import write_csv
 
 
 def _shenzhen():

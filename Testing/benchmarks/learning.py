@@ -15,12 +15,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cohorts import chest_cohort
 from xraycad import periapical, pneumo
-from xraycad.pneumo import comparisons
-from xraycad.pneumo.model import as_inputs
-from xraycad.pneumo.texture import feature_names
-from xraycad.study.batch import Workers
-from xraycad.study.store import Outcome
-from xraycad.study.tables import write_csv
+from xraycad.pneumo.classifier import comparisons
+from xraycad.pneumo.classifier.model import as_inputs
+from xraycad.pneumo.features.texture import feature_names
+from xraycad.study.batch.runner import Workers
+from xraycad.study.batch.store import Outcome
+from xraycad.study.io.tables import write_csv
 
 
 def boosting():

@@ -11,7 +11,7 @@ from lesion_cases import ball, dice
 from references import exact_random_walk
 from xraycad import periapical
 from xraycad.imaging.volume import Mask
-from xraycad.periapical.site import Site
+from xraycad.periapical.segmentation.region_of_interest import Site
 
 LOW_BETA, HIGH_BETA = 1 / (2 * 70**2), 1 / (2 * 35**2)
 MODES = ("cg_j", "cg", "cg_mg")

@@ -11,13 +11,13 @@ from xraycad.imaging.volume_files import volume_bytes
 from xraycad.output import write_bytes
 from xraycad.periapical import report as lesion_report
 from xraycad.periapical import simulation as jaws
-from xraycad.periapical.segmentation import outline
+from xraycad.periapical.pipeline import outline
 from xraycad.pneumo import report as chest_report
 from xraycad.pneumo import simulation as chests
-from xraycad.pneumo.screening import screen
+from xraycad.pneumo.pipeline import screen
 from xraycad.progress import part_of
-from xraycad.study.model_file import DEMO
-from xraycad.study.result_folder import ResultFolder
+from xraycad.study.io.result_folder import ResultFolder
+from xraycad.study.training.model_file import DEMO
 
 
 def run_demo(out: Path, cohort: int | None) -> None:

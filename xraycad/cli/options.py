@@ -97,7 +97,7 @@ def sheet(command: Command) -> Command:
     @click.option("--worksheet", metavar="NAME", help="In a workbook of several.")
     @wraps(command)
     def with_sheet(sheet: Path, column: Any, label: Any, worksheet: str, **others: Any) -> None:
-        from xraycad.study.sheets import Sheet
+        from xraycad.study.io.sheets import Sheet
 
         command(sheet=Sheet(sheet, column, worksheet, label), **others)
 
@@ -117,7 +117,7 @@ def batch(command: Command) -> Command:
     @click.option("--progress-lines", is_flag=True, hidden=True)
     @wraps(command)
     def with_workers(jobs: int, scheduler: str, progress_lines: bool, **others: Any) -> None:
-        from xraycad.study.batch import Workers
+        from xraycad.study.batch.runner import Workers
 
         with progress_bar(progress_lines) as progress:
             command(workers=Workers(jobs, scheduler), progress=progress, **others)

@@ -48,7 +48,7 @@ def _lesion_in_scan(command: Command) -> Command:
     @wraps(command)
     def with_lesion(scan: Path, series: str, voxel_size: Any, **given: Any) -> None:
         from xraycad.imaging.volume_files import read_mask, read_volume
-        from xraycad.periapical.segmentation import measure, outline
+        from xraycad.periapical.pipeline import measure, outline
 
         names = "center", "inner", "outer", "inside", "outside", "points", "mask"
         marks = {name: given.pop(name) for name in names}
@@ -70,7 +70,7 @@ def _lesion_in_scan(command: Command) -> Command:
 def _clicks(
     center: Any, inner: Any, outer: Any, inside: Any, outside: Any, points: Any, mask: Any
 ) -> Any:
-    from xraycad.periapical.seeds import Clicks
+    from xraycad.periapical.segmentation.seeds import Clicks
 
     typed = [value is not None for value in (center, inner, outer)]
     if any(typed) + bool(points) + bool(mask) != 1 or any(typed) != all(typed):
@@ -110,7 +110,7 @@ def follow_up(
 ) -> None:
     """Mark a lesion in SCAN, find it again in LATER, and measure the change."""
     from xraycad.imaging.volume_files import read_mask, read_volume
-    from xraycad.periapical import healing
+    from xraycad.periapical.followup import volume_change as healing
     from xraycad.periapical.report import save
 
     series, size_mm = reading["later_series"], reading["later_voxel_size"]
@@ -168,7 +168,7 @@ def agree(first: Path, second: Path, segments: tuple[str, str], as_json: bool) -
     """Compare two outlines: Dice, surface distance and volume."""
     from xraycad.imaging.volume_files import read_mask
     from xraycad.output import to_json
-    from xraycad.periapical import agreement
+    from xraycad.periapical.segmentation import agreement
 
     found = agreement.agree(*map(read_mask, (first, second), segments))
     say(to_json(vars(found)) if as_json else found)

@@ -56,7 +56,7 @@ def screen(paths: tuple[Path, ...], **given: Any) -> None:
 def report(image: Path, out: Path, **given: Any) -> None:
     """Write a printable page on one radiograph."""
     from xraycad.imaging.radiograph_files import read_radiograph
-    from xraycad.pneumo import screening
+    from xraycad.pneumo import pipeline as screening
     from xraycad.pneumo.batch import own_masks
     from xraycad.pneumo.report import save_report
 
@@ -102,9 +102,9 @@ def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **cho
 @click.option("--reader", default="", help="With --save: the reader's name.")
 def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given: Any) -> None:
     """The GBZ 70-2015 stage of a reader's six zone profusions, such as 1/0."""
-    from xraycad.pneumo.staging import Grades, saved_patient
-    from xraycad.pneumo.zones import ZONES
-    from xraycad.study.sheets import patient_key
+    from xraycad.pneumo.lungs.zones import ZONES
+    from xraycad.pneumo.readings.gbz import Grades, saved_patient
+    from xraycad.study.io.sheets import patient_key
 
     grades = Grades(
         dict(zip(ZONES, zones, strict=True)),

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from xraycad.errors import InputError
-from xraycad.imaging.dicom_series import Series, find_series
-from xraycad.imaging.dicom_stack import stack
-from xraycad.imaging.discovery import Kind, files_in, is_image, kind_of
-from xraycad.imaging.itk_files import ItkFile
+from xraycad.imaging.formats.dicom_series import Series, find_series
+from xraycad.imaging.formats.dicom_stack import stack
+from xraycad.imaging.formats.discovery import Kind, files_in, is_image, kind_of
+from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.radiograph_files import described_by_file
 from xraycad.imaging.volume import Volume
 from xraycad.imaging.volume_files import read_volume

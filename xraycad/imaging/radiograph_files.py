@@ -12,12 +12,12 @@ from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
 from xraycad.errors import InputError, as_path, reading
-from xraycad.imaging import dicom
-from xraycad.imaging.dicom_exam import review_reasons, view_of
-from xraycad.imaging.discovery import Kind, kind_of
 from xraycad.imaging.fingerprint import fingerprint
-from xraycad.imaging.lung_masks import labels_in_picture, labels_in_volume
-from xraycad.imaging.picture_files import read_picture
+from xraycad.imaging.formats import dicom
+from xraycad.imaging.formats.dicom_exam import review_reasons, view_of
+from xraycad.imaging.formats.discovery import Kind, kind_of
+from xraycad.imaging.formats.lung_masks import labels_in_picture, labels_in_volume
+from xraycad.imaging.formats.picture_files import read_picture
 from xraycad.imaging.radiograph import (
     GARBLED_PIXEL_SIZE,
     Radiograph,
@@ -187,7 +187,9 @@ def _read_picture(path: Path, decode: bool) -> Radiograph:
 
 
 def _read_slice(path: Path, decode: bool) -> Radiograph:
-    from xraycad.imaging.itk_files import ItkFile  # SimpleITK is slow to load, and rarely needed
+    from xraycad.imaging.formats.itk_files import (
+        ItkFile,  # SimpleITK is slow to load, and rarely needed
+    )
 
     file = ItkFile(path)
     if min(file.grid.shape) > 1:

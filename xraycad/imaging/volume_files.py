@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xraycad.errors import InputError, as_path, reading
-from xraycad.imaging.dicom import read_header
-from xraycad.imaging.dicom_series import Series, find_series
-from xraycad.imaging.dicom_stack import stack
-from xraycad.imaging.discovery import Kind, files_in, kind_of
+from xraycad.imaging.formats.dicom import read_header
+from xraycad.imaging.formats.dicom_series import Series, find_series
+from xraycad.imaging.formats.dicom_stack import stack
+from xraycad.imaging.formats.discovery import Kind, files_in, kind_of
+from xraycad.imaging.formats.itk_files import ItkFile, nrrd_bytes
+from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
+from xraycad.imaging.formats.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.grid import Grid
-from xraycad.imaging.itk_files import ItkFile, nrrd_bytes
-from xraycad.imaging.nifti import TWO_VOXEL_SIZES
-from xraycad.imaging.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, doubt_about_slices
 
 # The attributes of a Volume that our NRRD files keep, and their keys there.

@@ -9,21 +9,21 @@ from xraycad.errors import InputError, as_path
 from xraycad.imaging.fingerprint import mask_fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume_files import mask_bytes, read_mask
+from xraycad.periapical.classifier.model import PeriapicalModel
 from xraycad.periapical.features import FEATURES
 from xraycad.periapical.lesion import NO_MODEL, Lesion
-from xraycad.periapical.model import PeriapicalModel
+from xraycad.periapical.pipeline import ModelSource
 from xraycad.periapical.report import THUMBNAIL_PX, lesion_picture
-from xraycad.periapical.segmentation import ModelSource
-from xraycad.periapical.study_sheet import LesionRow, lesion_rows
-from xraycad.periapical.walk import check_k
+from xraycad.periapical.segmentation.probability_map import check_k
+from xraycad.periapical.sheet import LesionRow, lesion_rows
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
-from xraycad.study.acquisition import Acquisition, check_scanner
-from xraycad.study.batch import Job, Workers
-from xraycad.study.results import Batch, BatchSummary
-from xraycad.study.sheets import Row, Sheet, column_notes
-from xraycad.study.stamps import text_digest
-from xraycad.study.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.batch.results import Batch, BatchSummary
+from xraycad.study.batch.runner import Job, Workers
+from xraycad.study.batch.stamps import text_digest
+from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.io.sheets import Row, Sheet, column_notes
+from xraycad.study.training.acquisition import Acquisition, check_scanner
 
 _CARRIED = ("scan", "patient", "tooth", "visit")
 _COLUMNS = (

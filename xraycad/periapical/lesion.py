@@ -8,11 +8,11 @@ from typing import Any, Self
 from xraycad.errors import InputError
 from xraycad.imaging.fingerprint import Subject, scan_fingerprint
 from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel
 from xraycad.periapical.features import grey_features, largest_diameter_mm, periapical_index
-from xraycad.periapical.model import CLASSES, PeriapicalModel
-from xraycad.periapical.walk import Walk
+from xraycad.periapical.segmentation.probability_map import Walk
 from xraycad.status import Status
-from xraycad.study.model_file import DEMONSTRATION
+from xraycad.study.training.model_file import DEMONSTRATION
 
 NO_MODEL = "No model, so no diagnosis. Train one on your own cases with 'xraycad periapical train'."
 

@@ -14,7 +14,7 @@ from scipy import ndimage, special
 from xraycad.errors import InputError, check_seed
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.seeds import Clicks
+from xraycad.periapical.segmentation.seeds import Clicks
 
 _FIELD_MM = 30.0
 _SOFT_TISSUE, _DENTINE, _FILLING = 40.0, 1500.0, 5000.0

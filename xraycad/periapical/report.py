@@ -12,10 +12,10 @@ from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, gr
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import mask_bytes
 from xraycad.output import to_json, write_bytes, write_text
-from xraycad.periapical.healing import FollowUp
+from xraycad.periapical.followup.volume_change import FollowUp
 from xraycad.periapical.lesion import Lesion
-from xraycad.study.pages import Table, write_page
-from xraycad.study.result_folder import ResultFolder
+from xraycad.study.io.pages import Table, write_page
+from xraycad.study.io.result_folder import ResultFolder
 
 LESION_COLOUR, EARLIER_COLOUR = (242, 140, 51), (80, 190, 255)
 MASK_FILE = "lesion.seg.nrrd"

@@ -8,7 +8,7 @@ from xraycad.imaging.volume_files import volume_bytes
 from xraycad.output import write_bytes, write_text
 from xraycad.periapical.phantom import JawPhantom, jaw_phantom
 from xraycad.progress import Progress, ignore_progress
-from xraycad.study.tables import write_csv
+from xraycad.study.io.tables import write_csv
 
 
 def sample() -> JawPhantom:

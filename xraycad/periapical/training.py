@@ -9,25 +9,32 @@ from threadpoolctl import threadpool_limits
 
 from xraycad.errors import InputError, as_path, check_seed, expect
 from xraycad.imaging.grid import Floats
-from xraycad.periapical import choice, lda
 from xraycad.periapical.batch import outcome_of
-from xraycad.periapical.choice import CRITERIA, K_GRID
+from xraycad.periapical.classifier import choice_of_k as choice
+from xraycad.periapical.classifier import lda
+from xraycad.periapical.classifier.choice_of_k import CRITERIA, K_GRID
+from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel, case_values
 from xraycad.periapical.features import FEATURES, NORMALISATION
-from xraycad.periapical.model import CLASSES, PeriapicalModel, case_values
-from xraycad.periapical.study_sheet import LesionRow, diagnosed_rows, is_cyst
+from xraycad.periapical.sheet import LesionRow, diagnosed_rows, is_cyst
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
-from xraycad.study.batch import Workers, run_batch
-from xraycad.study.calibration import apply_sigmoid, fit_sigmoid
-from xraycad.study.cohort import Case, Cohort, Exclusions, check_class_sizes, labels_and_patients
-from xraycad.study.folds import assign_folds
-from xraycad.study.metrics import Labels, kappa
-from xraycad.study.novelty import Novelty
-from xraycad.study.pages import Table
-from xraycad.study.sheets import Sheet, column_notes
-from xraycad.study.store import Outcome
-from xraycad.study.training import Study, Training, feature_cache
-from xraycad.study.validation import MODEL, Prediction
+from xraycad.study.batch.runner import Workers, run_batch
+from xraycad.study.batch.store import Outcome
+from xraycad.study.io.pages import Table
+from xraycad.study.io.sheets import Sheet, column_notes
+from xraycad.study.stats.calibration import apply_sigmoid, fit_sigmoid
+from xraycad.study.stats.folds import assign_folds
+from xraycad.study.stats.metrics import Labels, kappa
+from xraycad.study.stats.novelty import Novelty
+from xraycad.study.training.cohort import (
+    Case,
+    Cohort,
+    Exclusions,
+    check_class_sizes,
+    labels_and_patients,
+)
+from xraycad.study.training.cross_validation import MODEL, Prediction
+from xraycad.study.training.study import Study, Training, feature_cache
 
 SECOND_STANDARD = "diagnosis_2"
 BASELINES = STUMPS, PLAIN_LDA, SIMON, VOLUME, MAJORITY = (

@@ -13,24 +13,24 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from xraycad.errors import InputError, as_path, reading
-from xraycad.imaging.discovery import files_in, is_image
 from xraycad.imaging.fingerprint import fingerprint
+from xraycad.imaging.formats.discovery import files_in, is_image
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph, check_pixel_size
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
-from xraycad.pneumo.model import PneumoModel
+from xraycad.pneumo.classifier.model import PneumoModel
+from xraycad.pneumo.features.texture import feature_names
+from xraycad.pneumo.lungs.zones import ZONES
+from xraycad.pneumo.pipeline import NO_MODEL, Screening, acquisition_of, check_options, screen
 from xraycad.pneumo.report import stem_of, thumbnail
-from xraycad.pneumo.screening import NO_MODEL, Screening, acquisition_of, check_options, screen
-from xraycad.pneumo.texture import feature_names
-from xraycad.pneumo.zones import ZONES
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
-from xraycad.study.batch import Job, Workers
-from xraycad.study.batch_masks import MASKS_FOLDER
-from xraycad.study.result_folder import ResultFolder
-from xraycad.study.results import Batch, BatchSummary, urgency
-from xraycad.study.sheets import read_sheet
-from xraycad.study.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.batch.masks import MASKS_FOLDER
+from xraycad.study.batch.results import Batch, BatchSummary, urgency
+from xraycad.study.batch.runner import Job, Workers
+from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.io.result_folder import ResultFolder
+from xraycad.study.io.sheets import read_sheet
 
 _COLUMNS = (
     *("file", "status", "reasons", "score", "finding", "threshold", "model", "demonstration"),

@@ -13,14 +13,20 @@ from scipy import stats
 from xraycad.errors import InputError
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.batch import outcome_of
-from xraycad.pneumo.model import COARSER_BY
-from xraycad.pneumo.screening import measure, too_coarse
-from xraycad.pneumo.study_sheet import ReadImage
+from xraycad.pneumo.classifier.model import COARSER_BY
+from xraycad.pneumo.pipeline import measure, too_coarse
+from xraycad.pneumo.readings.sheet import ReadImage
 from xraycad.progress import Progress, part_of
 from xraycad.status import Method, Status
-from xraycad.study.batch import Job, Workers, run_batch
-from xraycad.study.cohort import Case, Cohort, Exclusions, check_class_sizes, labels_and_patients
-from xraycad.study.store import Outcome, Store
+from xraycad.study.batch.runner import Job, Workers, run_batch
+from xraycad.study.batch.store import Outcome, Store
+from xraycad.study.training.cohort import (
+    Case,
+    Cohort,
+    Exclusions,
+    check_class_sizes,
+    labels_and_patients,
+)
 
 CLASSES = ("negative", "positive")
 FINEST_WORKING_PIXEL_MM = 0.2

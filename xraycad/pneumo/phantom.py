@@ -16,8 +16,8 @@ from scipy.interpolate import CubicSpline, PchipInterpolator
 from xraycad.errors import check_seed
 from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import Radiograph
-from xraycad.pneumo.opacities import add_opacities
-from xraycad.pneumo.zones import LEFT_LUNG, RIGHT_LUNG, ZONES, split_zones
+from xraycad.pneumo.lungs.zones import LEFT_LUNG, RIGHT_LUNG, ZONES, split_zones
+from xraycad.pneumo.simulated_opacities import add_opacities
 
 _FIELD_MM = 384.0
 _SOFT_TISSUE_STEP_MM = 1.5

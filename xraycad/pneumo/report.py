@@ -13,11 +13,11 @@ from xraycad.imaging.grid import bounding_box
 from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.resize import nearest, squashed
-from xraycad.pneumo.screening import Screening
-from xraycad.pneumo.staging import Grades
-from xraycad.pneumo.zones import ZONES
-from xraycad.study.pages import Table, write_page
-from xraycad.study.result_folder import ResultFolder
+from xraycad.pneumo.lungs.zones import ZONES
+from xraycad.pneumo.pipeline import Screening
+from xraycad.pneumo.readings.gbz import Grades
+from xraycad.study.io.pages import Table, write_page
+from xraycad.study.io.result_folder import ResultFolder
 
 _LOW, _MIDDLE, _HIGH = (70, 150, 255), (240, 225, 90), (255, 70, 50)
 _NO_SCORE = (90, 215, 200)

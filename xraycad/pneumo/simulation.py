@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from xraycad.imaging.radiograph_files import write_dicom
+from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.phantom import ChestPhantom, chest_phantom
-from xraycad.pneumo.readings import PROFUSIONS, safe_code
-from xraycad.pneumo.zones import ZONES
+from xraycad.pneumo.readings.ilo import PROFUSIONS, safe_code
 from xraycad.progress import Progress, ignore_progress
-from xraycad.study.tables import write_csv
+from xraycad.study.io.tables import write_csv
 
 SAMPLE_SEED = 4
 SAMPLE_ZONES = ("RU", "RM", "LU", "LM")

@@ -11,23 +11,23 @@ from threadpoolctl import threadpool_limits
 from xraycad.errors import InputError, as_path, check_seed, expect
 from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import check_pixel_size
-from xraycad.pneumo import comparisons
+from xraycad.pneumo.classifier import comparisons
+from xraycad.pneumo.classifier.estimator import DEFAULT_CS, ZoneEnsemble
+from xraycad.pneumo.classifier.model import PneumoModel, as_inputs, level_of
 from xraycad.pneumo.cohort import measure_cohort
-from xraycad.pneumo.ensemble import DEFAULT_CS, ZoneEnsemble
-from xraycad.pneumo.model import PneumoModel, as_inputs, level_of
-from xraycad.pneumo.study_sheet import ReadImage, read_images
-from xraycad.pneumo.texture import NORMALISATION, feature_names
-from xraycad.pneumo.zones import ZONES
+from xraycad.pneumo.features.texture import NORMALISATION, feature_names
+from xraycad.pneumo.lungs.zones import ZONES
+from xraycad.pneumo.readings.sheet import ReadImage, read_images
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
-from xraycad.study.batch import Workers
-from xraycad.study.cohort import Cohort, Exclusions
-from xraycad.study.metrics import Labels, threshold_for, workload
-from xraycad.study.novelty import Novelty
-from xraycad.study.pages import Table
-from xraycad.study.sheets import Sheet, column_notes
-from xraycad.study.training import Study, Training, feature_cache
-from xraycad.study.validation import MODEL, Prediction
+from xraycad.study.batch.runner import Workers
+from xraycad.study.io.pages import Table
+from xraycad.study.io.sheets import Sheet, column_notes
+from xraycad.study.stats.metrics import Labels, threshold_for, workload
+from xraycad.study.stats.novelty import Novelty
+from xraycad.study.training.cohort import Cohort, Exclusions
+from xraycad.study.training.cross_validation import MODEL, Prediction
+from xraycad.study.training.study import Study, Training, feature_cache
 
 PAPER_RECIPE = "The paper's classifier on the same lungs"
 MOST_CASES_FOR_KERNELS = 1000

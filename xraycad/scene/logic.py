@@ -13,7 +13,7 @@ from xraycad.errors import InputError
 from xraycad.scene import packages
 
 if TYPE_CHECKING:
-    from xraycad.study.training import Training
+    from xraycad.study.training.study import Training
 
 File = str | PathLike[str]
 
@@ -26,7 +26,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
     def train(self, sheet: File, out: File, **options: Any) -> Training:
         """Train and validate on a study sheet, in this process. `options` are the engine's."""
         packages.ensure(packages.EVERYTHING)
-        from xraycad.study.batch import Workers
+        from xraycad.study.batch.runner import Workers
 
         engine = getattr(xraycad, self.ENGINE)
         return engine.train(sheet, out, engine.Options(**options), workers=Workers(0))

@@ -115,7 +115,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def fillTable(self, table: Any, rows: Sequence[Sequence[Any]]) -> None:
         """As tall as its rows, and hidden without any."""
-        from xraycad.study.pages import cell_text
+        from xraycad.study.io.pages import cell_text
 
         table.setRowCount(len(rows))
         for row, cells in enumerate(rows):

@@ -8,9 +8,9 @@ from typing import Any
 import slicer
 
 from xraycad.errors import InputError
-from xraycad.imaging.discovery import Kind, kind_of
+from xraycad.imaging.formats.discovery import Kind, kind_of
+from xraycad.imaging.formats.picture_files import read_picture
 from xraycad.imaging.grid import Grid
-from xraycad.imaging.picture_files import read_picture
 from xraycad.imaging.radiograph import Radiograph, has_colour, to_grey
 from xraycad.imaging.radiograph_files import described_by_file, size_fields
 from xraycad.scene.geometry import grid_of, ijk_to_ras

@@ -9,7 +9,7 @@ import vtk
 from vtk.util import numpy_support
 
 from xraycad.errors import InputError
-from xraycad.imaging import segmentations
+from xraycad.imaging.formats import segmentations
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps

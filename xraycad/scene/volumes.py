@@ -9,10 +9,10 @@ import numpy as np
 import slicer
 
 from xraycad.errors import InputError, reading
-from xraycad.imaging import dicom
-from xraycad.imaging.discovery import Kind, kind_of
-from xraycad.imaging.itk_files import ItkFile
-from xraycad.imaging.nifti import TWO_VOXEL_SIZES
+from xraycad.imaging.formats import dicom
+from xraycad.imaging.formats.discovery import Kind, kind_of
+from xraycad.imaging.formats.itk_files import ItkFile
+from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.volume import Volume, doubt_about_slices
 from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
 from xraycad.scene.geometry import grid_of, ijk_to_ras

@@ -1,0 +1,24 @@
+"""The NumPy networks against the output of PyTorch, stored by record_torch_outputs.py."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xraycad
+from xraycad.pneumo.lungs import networks as network
+
+STORED = np.load(Path(__file__).parents[1] / "samples/torch_outputs.npz")
+
+
+@pytest.mark.parametrize(
+    ("name", "apply"), [("lung", network.lung_logits), ("view", network.view_logits)]
+)
+def test_against_pytorch(name, apply):
+    assert apply(STORED[f"{name}_input"].astype("f")) == pytest.approx(STORED[name], abs=0.02)
+    assert np.ptp(STORED[name]) > 3
+
+
+def test_the_networks_are_small():
+    files = Path(xraycad.__file__).parent.glob("networks/weights/*.npz")
+    assert 0 < sum(file.stat().st_size for file in files) < 2e6

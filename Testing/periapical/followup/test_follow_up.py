@@ -1,0 +1,87 @@
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from lesion_cases import two_visits
+from xraycad.imaging.grid import transformed
+from xraycad.periapical import follow_up, jaw_phantom, outline
+from xraycad.periapical.followup import volume_change as healing
+
+
+def followed(first, second):
+    return follow_up(outline(first.volume, first.clicks), first.volume, second.volume)
+
+
+@pytest.mark.parametrize(("seed", "scale"), [(600, 0.7), (602, 0.85), (604, 1.15)])
+def test_the_change_in_a_moved_scan(seed, scale):
+    first, second, pose = two_visits(seed, scale)
+    found = followed(first, second)
+    true_percent = 100 * (second.lesion.volume_mm3 / first.lesion.volume_mm3 - 1)
+    assert found.change_percent == pytest.approx(true_percent, abs=10)
+    assert found.finding == ("smaller" if scale < 1 else "larger")
+    points = 5 * np.eye(3)
+    error_mm = transformed(found.registration.earlier_to_later, points) - transformed(pose, points)
+    assert np.abs(error_mm).max() < 0.2
+    assert found.later.mask.grid.spacing_mm == pytest.approx(second.volume.grid.spacing_mm)
+
+
+def test_an_unchanged_lesion_has_no_measurable_change():
+    assert followed(*two_visits(606, 1)[:2]).finding == "no measurable change"
+
+
+def test_a_healed_lesion_is_volume_zero():
+    found = followed(*two_visits(212, 0)[:2])
+    assert (found.finding, found.later_volume_mm3, found.change_percent) == ("healed", 0, -100)
+
+
+@pytest.mark.parametrize("scale", [0, 1])
+def test_another_jaw_gets_no_percentage(jaw, scale):
+    found = followed(jaw, jaw_phantom(601, lesion_scale=scale))
+    assert (found.status, found.reasons) == ("review", (healing.NOT_REGISTERED,))
+    assert found.change_percent is found.later_volume_mm3 is None
+
+
+def test_a_lesion_that_has_doubled_outgrows_its_clicks_and_is_followed():
+    first, second, _ = two_visits(266, 1.3)
+    true_percent = 100 * (second.lesion.volume_mm3 / first.lesion.volume_mm3 - 1)
+    assert followed(first, second).change_percent == pytest.approx(true_percent, abs=10)
+
+
+def test_a_shift_along_the_jaw_is_not_taken_for_a_turn():
+    assert followed(*two_visits(235, 0.7)[:2]).finding == "smaller"
+
+
+def test_unsteady_outlines_are_never_called_unchanged(jaw):
+    lesion = outline(jaw.volume, jaw.clicks)
+    assert follow_up(lesion, jaw.volume, jaw.volume).finding == healing.UNCHANGED
+    with patch.object(healing, "RESCAN_ERROR", 0.4):
+        assert follow_up(lesion, jaw.volume, jaw.volume).reasons == (healing.UNSTEADY,)
+
+
+@pytest.mark.parametrize("left", ["nothing", "beside", "slit", "around a graft"])
+def test_healing_needs_all_of_the_site_and_its_surroundings(left):
+    first, later = jaw_phantom(212), jaw_phantom(212, lesion_scale=0, visit=1).volume
+    old = first.lesion.voxels
+    wide = ndimage.binary_dilation(old, iterations=5)
+    lucent = {
+        "nothing": old & ~old,
+        "beside": np.roll(old, np.ptp(old.nonzero()[2]), 2),
+        "slit": old & (np.abs(np.arange(100) - 50) < 3),
+        "around a graft": wide & ~old,
+    }[left]
+    grey = np.where(lucent, np.median(first.volume.voxels[old]), later.voxels)
+    found = follow_up(
+        outline(first.volume, first.clicks), first.volume, replace(later, source=grey)
+    )
+    assert (found.finding == "healed") == (left == "nothing")
+
+
+def test_a_ring_around_a_graft_is_not_passed_as_a_small_lesion(jaw):
+    graft = ndimage.binary_erosion(jaw.lesion.voxels, iterations=5)
+    later = replace(jaw.volume, source=np.where(graft, 1200, jaw.volume.voxels))
+    found = follow_up(outline(jaw.volume, jaw.clicks), jaw.volume, later)
+    ring_mm3 = (jaw.lesion.voxels & ~graft).sum() * jaw.lesion.grid.voxel_mm3
+    assert found.status == "review" or found.later_volume_mm3 > 0.8 * ring_mm3

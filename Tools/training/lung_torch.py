@@ -1,0 +1,92 @@
+"""The networks of `xraycad.pneumo.network` in PyTorch, and their export to NumPy."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+from torch.nn import functional
+
+from xraycad.pneumo.lungs.networks import NOT_A_FRONTAL_CHEST, VIEW_SIDE_PX
+
+
+class _Encoder(nn.Module):
+    def __init__(self, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.depth = len(widths)
+        self.layers = nn.ModuleDict()
+        for level, (before, after) in enumerate(pairwise((4, *widths))):
+            self.layers[f"down{level}a"] = _block(before, after)
+            self.layers[f"down{level}b"] = _block(after, after)
+
+    def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
+        maps = functional.pixel_unshuffle(images, 2).contiguous(memory_format=torch.channels_last)
+        levels = []
+        for level in range(self.depth):
+            maps = functional.max_pool2d(maps, 2) if level else maps
+            maps = self.layers[f"down{level}b"](self.layers[f"down{level}a"](maps))
+            levels.append(maps)
+        return levels
+
+    def export(self) -> dict[str, Any]:
+        """Each layer as an (inputs, outputs) matrix and a bias."""
+        stored = {}
+        for name, block in self.eval().layers.items():
+            layer = nn.utils.fuse_conv_bn_eval(*block[:2]) if name[:2] in ("do", "up") else block
+            weight = layer.weight.permute(0, 2, 3, 1) if layer.weight.ndim == 4 else layer.weight
+            stored[f"{name}.weight"] = weight.flatten(1).T.detach().half().numpy().copy()
+            stored[f"{name}.bias"] = layer.bias.detach().half().numpy()
+        return stored
+
+    def restore(self, stored: Mapping[str, NDArray[np.float16]]) -> None:
+        """From `export`, with batch normalisation folded in, and so only for applying."""
+        for name, block in list(self.eval().layers.items()):
+            layer = block[0] if isinstance(block, nn.Sequential) else block
+            weight = torch.from_numpy(stored[f"{name}.weight"]).float().T
+            if layer.weight.ndim == 4:
+                weight = weight.reshape(len(weight), *layer.kernel_size, -1).permute(0, 3, 1, 2)
+            layer.weight = nn.Parameter(weight)
+            layer.bias = nn.Parameter(torch.from_numpy(stored[f"{name}.bias"]).float())
+            self.layers[name] = layer if layer is block else nn.Sequential(layer, nn.ReLU())
+
+
+class LungNet(_Encoder):
+    """A U-Net with added, not concatenated, skips."""
+
+    def __init__(self, widths: tuple[int, ...] = (24, 40, 64, 96, 128)) -> None:
+        super().__init__(widths)
+        for level, (fine, coarse) in enumerate(pairwise(widths)):
+            self.layers[f"narrow{level}"] = nn.Conv2d(coarse, fine, 1)
+            self.layers[f"up{level}"] = _block(fine, fine)
+        self.layers["head"] = nn.Conv2d(widths[0], 8, 1)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        """(n, 1, rows, columns) to the two lungs' log-odds."""
+        skips = self.encode(images)
+        maps = skips.pop()
+        while skips:
+            maps = self.layers[f"narrow{len(skips) - 1}"](maps)
+            maps = functional.interpolate(maps, scale_factor=2) + skips.pop()
+            maps = self.layers[f"up{len(skips)}"](maps)
+        return functional.pixel_shuffle(self.layers["head"](maps), 2)
+
+
+class ViewNet(_Encoder):
+    """Quarter turn and polarity of a frontal chest, or none of them."""
+
+    def __init__(self, widths: tuple[int, ...] = (16, 32, 48, 64)) -> None:
+        super().__init__(widths)
+        cells = (VIEW_SIDE_PX >> len(widths)) ** 2
+        self.layers["head"] = nn.Linear(cells * widths[-1], NOT_A_FRONTAL_CHEST + 1)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        """(n, 1, rows, columns) to the classes' logits."""
+        return self.layers["head"](self.encode(images)[-1].permute(0, 2, 3, 1).flatten(1))
+
+
+def _block(before: int, after: int) -> nn.Sequential:
+    convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))

@@ -1,0 +1,1 @@
+"""The file formats: DICOM, NRRD, NIfTI, MetaImage, pictures and Slicer's own files."""

@@ -1,0 +1,1 @@
+"""Small convolutional networks, applied with NumPy, and their weights."""

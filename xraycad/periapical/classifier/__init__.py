@@ -1,0 +1,1 @@
+"""Classifying a lesion as cyst or granuloma with LDA-AdaBoost (Okada et al. 2015)."""

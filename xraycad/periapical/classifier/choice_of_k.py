@@ -1,0 +1,47 @@
+"""Choosing k by how well its outlines classify: the paper's MTA and BCV criteria."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xraycad.imaging.grid import Floats
+from xraycad.periapical.classifier.lda import feature_subsets, weighted_lda
+from xraycad.study.stats.folds import assign_folds
+from xraycad.study.stats.metrics import Labels
+
+K_GRID = (0.05, 0.5, 1.0, 1.5, 2.0, 2.5)
+CRITERIA = ("mta", "bcv-accuracy", "bcv-sensitivity", "bcv-specificity")
+_MOST_FOLDS = 30
+
+
+def k_prior(k: Floats) -> Floats:
+    """The paper's Gaussian about 1, relative to its peak."""
+    return np.exp(-np.square(k - 1) / 2)
+
+
+def merits(by_k: Floats, labels: Labels, patients: NDArray[np.intp]) -> dict[str, Floats]:
+    """Each criterion's value at each of `K_GRID`.
+
+    One patient is left out at a time, or a thirtieth of them in a larger cohort. BCV's pilot
+    study is the best feature subset at k = 1 on these same cases.
+
+    Args:
+        by_k: (k, cases, features).
+        labels: true for a cyst.
+        patients: of each case.
+    """
+    subsets, folds = feature_subsets(by_k.shape[2]), assign_folds(labels, patients, _MOST_FOLDS)
+    right = np.empty((len(by_k), len(labels), len(subsets)), bool)
+    for fold in np.unique(folds):
+        held = folds == fold
+        for features, marks in zip(by_k, right, strict=True):
+            directions, midpoints = weighted_lda(features, labels, ~held / (~held).sum(), subsets)
+            marks[held] = (features[held] @ directions.T > midpoints) == labels[held, None]
+    pilot = right[..., right[K_GRID.index(1)].sum(axis=0).argmax()]
+    statistics = (pilot[:, cases].mean(axis=1) for cases in (slice(None), labels, ~labels))
+    posteriors = (statistic * k_prior(np.array(K_GRID)) for statistic in statistics)
+    return dict(zip(CRITERIA, (right.mean(axis=(1, 2)), *posteriors), strict=True))
+
+
+def best_k(merit: Floats) -> int:
+    """A place in `K_GRID`; a tie goes to the k nearest 1."""
+    return int(np.lexsort((np.abs(np.array(K_GRID) - 1), -merit.round(12)))[0])

@@ -1,0 +1,1 @@
+"""Finding a lesion again in a later scan, and measuring its change of volume."""

@@ -1,0 +1,182 @@
+"""Rigid registration of a later scan, on the bone and teeth around a lesion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from xraycad.errors import InputError
+from xraycad.imaging.formats.itk_files import to_itk
+from xraycad.imaging.grid import Floats, Grid
+from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.segmentation.region_of_interest import Field, Flags, blurred
+from xraycad.progress import Progress
+
+SEARCH_MM = 25.0
+# A jaw is an arc, so a shift along it mimics a turn. Each of these turns gets a search of its own.
+_TURNS = np.radians(10) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+_COARSE_CELLS, _FINE_CELLS = 10, 22  # along the region's radius
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """Where the earlier scan lies in the later one.
+
+    Attributes:
+        earlier_to_later: 4 x 4, in LPS.
+        match: correlation of the two scans' fine detail around the lesion.
+        gain: with `offset`, from the earlier scan's grey values to the later one's.
+    """
+
+    earlier_to_later: Floats
+    match: float
+    gain: float = 1
+    offset: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Cube:
+    """Smoothed grey values on a grid along L, P and S, and which of them count."""
+
+    grey: Field
+    used: Flags
+    grid: Grid
+
+    def images(self) -> tuple[sitk.Image, sitk.Image]:
+        return to_itk(self.grey, self.grid), to_itk(self.used.astype(np.uint8), self.grid)
+
+
+def register(
+    earlier: Volume, lesion: Mask, later: Volume, near_lps: ArrayLike | None, progress: Progress
+) -> Registration:
+    """Search within `SEARCH_MM` of `near_lps`, or else of where the lesion was."""
+    corners = lesion.grid.corners_lps()
+    centre = corners.mean(axis=0)
+    radius_mm = max(13.0, 0.5 * np.ptp(corners, axis=0).max() + 6)
+    guesses = (
+        _guesses(earlier.grid, later.grid, centre) if near_lps is None else np.array([near_lps])
+    )
+    before = _read(earlier, centre[None], radius_mm)
+    after = _read(later, guesses, radius_mm + SEARCH_MM)
+
+    def cubes(cells: int, around: Floats, reach_mm: float) -> tuple[_Cube, _Cube]:
+        fixed = _cube(before, centre[None], radius_mm, radius_mm / cells)
+        old_site = ndimage.binary_dilation(lesion.on(fixed.grid).voxels)
+        fixed.used[old_site | (fixed.grid.distance_mm(centre) > radius_mm)] = False
+        return fixed, _cube(after, around, reach_mm, radius_mm / cells)
+
+    coarse = cubes(_COARSE_CELLS, guesses, radius_mm + SEARCH_MM)
+    tries = []
+    for n, start in enumerate(_likely_starts(*coarse, centre)):
+        progress(n / (len(_TURNS) + 2))
+        tries.append(_refined(*coarse, start))
+    best = max(tries, key=lambda transform: _compared(*coarse, transform).match)
+    fine = cubes(_FINE_CELLS, np.array([best.TransformPoint(centre.tolist())]), radius_mm + 3)
+    return _compared(*fine, _refined(*fine, best))
+
+
+def _guesses(earlier: Grid, later: Grid, centre: Floats) -> Floats:
+    """The same place in the field of view, and the same coordinates if the later scan has them."""
+    middles = [grid.corners_lps().mean(axis=0) for grid in (earlier, later)]
+    return np.array([centre - middles[0] + middles[1], *[centre] * bool(later.contains(centre))])
+
+
+def _read(volume: Volume, points: Floats, reach_mm: float) -> Volume:
+    """A filling would outweigh all the bone, so the brightest values are capped."""
+    box = volume.grid.box_around(points, reach_mm)
+    if min(part.stop - part.start for part in box) < 2:
+        raise InputError("The later scan does not reach the place of the lesion.")
+    scan = volume.cropped(box)
+    grey = scan.voxels.astype(np.float32)
+    if not np.isfinite(grey).all():
+        raise InputError("The scan holds NaN or infinite values near the lesion.")
+    return Volume(np.clip(grey, *np.percentile(grey[::3, ::3, ::3], [0.1, 99.9])), scan.grid)
+
+
+def _cube(scan: Volume, points: Floats, reach_mm: float, cell_mm: float) -> _Cube:
+    corners = scan.grid.corners_lps()
+    low = np.maximum(points.min(axis=0) - reach_mm, corners.min(axis=0))
+    high = np.minimum(points.max(axis=0) + reach_mm, corners.max(axis=0))
+    grid = Grid.aligned(tuple(np.maximum(4, (high - low)[::-1] // cell_mm + 1)), cell_mm, low)
+    spacing = scan.grid.spacing_mm
+    strides = np.maximum(1, 0.7 * cell_mm // spacing)
+    axes = [
+        np.arange(n, dtype=np.float32) * s for n, s in zip(scan.grid.shape, spacing, strict=True)
+    ]
+    onto = [axis[:: int(stride)] for axis, stride in zip(axes, strides, strict=True)]
+    small = blurred(scan.voxels, axes, onto, 0.55 * cell_mm)
+    small_grid = Grid(small.shape, scan.grid.kji_to_lps * [*strides, 1])
+    seen = small_grid.resample(np.ones_like(small), grid, order=1)
+    return _Cube(
+        small_grid.resample(small, grid, order=1) / np.maximum(seen, 1e-3), seen > 0.99, grid
+    )
+
+
+def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[sitk.Euler3DTransform]:
+    """For each turn, the peak of the masked correlation over every translation."""
+    correlation = sitk.MaskedFFTNormalizedCorrelationImageFilter()
+    correlation.SetRequiredFractionOfOverlappingPixels(0.5)
+    for turn in _TURNS.tolist():
+        start = sitk.Euler3DTransform(centre.tolist(), *turn)
+        turned = fixed.grid.moved(_matrix(start))
+        grey, used = (
+            turned.resample(a.astype(float), fixed.grid, 1) for a in (fixed.grey, fixed.used)
+        )
+        arrays = (a.astype(float) for a in (moving.grey, grey, moving.used, used > 0.9))
+        scores = sitk.GetArrayFromImage(correlation.Execute(*map(sitk.GetImageFromArray, arrays)))
+        peak = np.array(np.unravel_index(scores.argmax(), scores.shape))
+        shift = moving.grid.to_lps(peak + 1 - fixed.grid.shape) - fixed.grid.to_lps([0, 0, 0])
+        start.SetTranslation(shift.tolist())
+        yield start
+
+
+def _matrix(transform: sitk.Euler3DTransform) -> Floats:
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.reshape(transform.GetMatrix(), (3, 3))
+    matrix[:3, 3] = transform.TransformPoint([0.0, 0.0, 0.0])
+    return matrix
+
+
+def _refined(fixed: _Cube, moving: _Cube, start: sitk.Euler3DTransform) -> sitk.Euler3DTransform:
+    (fixed_image, fixed_mask), (moving_image, moving_mask) = fixed.images(), moving.images()
+    cell_mm, radius_mm = (
+        fixed.grid.spacing_mm[0],
+        np.ptp(fixed.grid.corners_lps(), axis=0).max() / 2,
+    )
+    method, transform = sitk.ImageRegistrationMethod(), sitk.Euler3DTransform(start)
+    method.SetMetricAsCorrelation()
+    method.SetMetricFixedMask(fixed_mask)
+    method.SetMetricMovingMask(moving_mask)
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetOptimizerAsRegularStepGradientDescent(cell_mm / 2, cell_mm / 200, 60, 0.6, 1e-9)
+    method.SetOptimizerScales([radius_mm**2 / 4] * 3 + [1] * 3)
+    method.SetInitialTransform(transform)
+    method.SetNumberOfWorkUnits(1)  # the same sums on any computer
+    try:
+        method.Execute(fixed_image, moving_image)
+    except RuntimeError:  # it slid off the scan, which the match will show
+        return start
+    return transform
+
+
+def _compared(fixed: _Cube, moving: _Cube, transform: sitk.Euler3DTransform) -> Registration:
+    """Outlines of jaws are much alike; only the trabeculae show that this is the same bone."""
+    matrix = _matrix(transform)
+    carried = fixed.grid.moved(matrix)
+    used = fixed.used & (moving.grid.resample(moving.used.astype(np.float32), carried, 1) > 0.99)
+    pair = fixed.grey, moving.grid.resample(moving.grey, carried, order=1)
+    if (
+        used.sum() <= max(50, 0.4 * fixed.used.sum())
+        or min(np.ptp(grey[used]) for grey in pair) == 0
+    ):
+        return Registration(matrix, 0.0)
+    support = ndimage.gaussian_filter(used.astype(np.float32), 1)[used]
+    details = [
+        grey[used] - ndimage.gaussian_filter(grey * used, 1)[used] / support for grey in pair
+    ]
+    gain = float(pair[1][used].std() / pair[0][used].std())
+    offset = float(pair[1][used].mean() - gain * pair[0][used].mean())
+    return Registration(matrix, float(np.corrcoef(np.sign(details))[0, 1]), gain, offset)

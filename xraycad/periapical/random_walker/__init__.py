@@ -1,0 +1,1 @@
+"""The random walker (Grady 2006) on arrays. Nothing in this package knows about lesions."""

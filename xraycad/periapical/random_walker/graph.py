@@ -1,0 +1,145 @@
+"""The six-connected weighted graph of a scan, and the random walk on it (Grady 2006)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from xraycad.errors import InputError
+from xraycad.periapical.random_walker.multigrid import strength, tie_breakers
+from xraycad.periapical.random_walker.solver import CheckerboardSystem, solve
+from xraycad.progress import Progress, ignore_progress
+
+WEIGHT_FLOOR = 1e-6
+_BEYOND, _FREE, _OUTSIDE, _INSIDE = range(4)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What each voxel says by itself (Grady 2005): one more edge, to its own likelihood.
+
+    Attributes:
+        likelihood: of being inside, 0 to 1, on the image's grid.
+        weight: of that edge, where the strongest edge between voxels is 1.
+    """
+
+    likelihood: NDArray[np.floating]
+    weight: float
+
+
+def edge_weights(difference: NDArray[np.floating], beta: float) -> NDArray[np.float32]:
+    """The weight exp(-beta d²) + 1e-6 of each grey difference d."""
+    exponent = np.square(difference * float(np.sqrt(beta)), dtype=np.float32)
+    # Far below the floor already, and subnormal numbers are slow.
+    np.minimum(exponent, 40, out=exponent)
+    return np.exp(-exponent) + np.float32(WEIGHT_FLOOR)
+
+
+def random_walk(
+    image: ArrayLike,
+    inside: ArrayLike,
+    outside: ArrayLike,
+    *,
+    beta: float,
+    spacing: ArrayLike = (1, 1, 1),
+    prior: Prior | None = None,
+    progress: Progress = ignore_progress,
+) -> NDArray[np.float64]:
+    """The probability that a walker from each voxel meets an inside seed first.
+
+    Args:
+        image: a three-dimensional array of grey values.
+        inside: true on the seeds fixed at 1.
+        outside: true on the seeds fixed at 0.
+        beta: see `edge_weights`; in 1 / (grey value)².
+        spacing: voxel size along each array axis. Weights fall with its square, which makes
+            the result independent of the sampling.
+        prior: an optional regional term.
+        progress: told the share done; may raise to cancel.
+
+    Returns:
+        Probabilities within 0.01 of the exact ones, shaped like `image`.
+
+    >>> chain = np.array([[[0, 0, 0, 1, 1]]])
+    >>> ends = np.eye(5, dtype=bool)[:, None, None]
+    >>> (7 * random_walk(chain, ends[0], ends[4], beta=np.log(4))).round(2)
+    array([[[7., 6., 5., 1., 0.]]])
+    """
+    image, inside, outside = np.asarray(image), np.asarray(inside, bool), np.asarray(outside, bool)
+    _check(image, inside, outside, beta)
+    # A rim spares every bounds check. With odd strides, an index's parity is its colour.
+    rim = [(1, 1 + (size + 1) % 2) for size in image.shape]
+    state = np.pad(np.uint8(_FREE) + outside + np.uint8(2) * inside, rim)
+    free = state.ravel() == _FREE
+    red = 2 * np.flatnonzero(free[::2])
+    voxels = np.concatenate([red, 2 * np.flatnonzero(free[1::2]) + 1])
+    grey = np.pad(image.astype(np.result_type(image, np.float32), copy=False), rim)
+    ground, source = np.zeros((2, voxels.size))
+    if prior is not None:
+        ground += prior.weight
+        source += prior.weight * np.pad(prior.likelihood, rim).take(voxels)
+    conductance = (np.min(spacing) / np.asarray(spacing, float)) ** 2
+    system = _link(grey, state, voxels, red.size, beta, conductance, ground, source)
+    probability = (state == _INSIDE).astype(float)
+    probability.ravel()[voxels] = solve(system, progress)
+    return probability[tuple(slice(1, size + 1) for size in image.shape)]
+
+
+def _check(
+    image: NDArray[Any], inside: NDArray[np.bool_], outside: NDArray[np.bool_], beta: float
+) -> None:
+    if image.ndim != 3 or not image.shape == inside.shape == outside.shape:
+        raise InputError("The image and both seed masks must be 3D arrays of one shape.")
+    if not inside.any() or not outside.any():
+        raise InputError("The random walk needs at least one inside and one outside seed.")
+    if (inside & outside).any():
+        raise InputError("A voxel is both an inside and an outside seed.")
+    if not np.isfinite(image).all():
+        raise InputError("The image holds NaN or infinite values.")
+    if not 0 <= beta < np.inf:
+        raise InputError(f"beta must be zero or a positive number, not {beta}.")
+
+
+def _link(
+    grey: NDArray[np.floating],
+    state: NDArray[np.uint8],
+    voxels: NDArray[np.intp],
+    reds: int,
+    beta: float,
+    conductance: NDArray[np.float64],
+    ground: NDArray[np.float64],
+    source: NDArray[np.float64],
+) -> CheckerboardSystem:
+    """Join the free `voxels`, and add their edges toward seeds to `ground` and `source`."""
+    strides = np.array([state.shape[1] * state.shape[2], state.shape[2], 1])
+    steps = np.concatenate([-strides, strides[::-1], [0]])
+    grey, state = grey.ravel(), state.ravel()
+    node = np.zeros(state.size, np.int32)
+    node[voxels] = np.arange(voxels.size, dtype=np.int32)
+    bits = tie_breakers(state.size)
+    own_grey, own_bits = grey.take(voxels), bits.take(voxels)
+    best = np.zeros(voxels.size, np.int32)  # a strength, with its step in the low three bits
+    weights, columns = np.empty((6, reds), np.float32), np.empty((6, reds), np.int32)
+    for slot, scale in enumerate([*conductance, *conductance[::-1]]):
+        others = voxels + steps[slot]
+        weight = edge_weights(grey.take(others) - own_grey, beta) * np.float32(scale)
+        fixed = np.flatnonzero(state.take(others) != _FREE)
+        kind = state.take(others[fixed])
+        ground[fixed] += weight[fixed] * (kind != _BEYOND)
+        source[fixed] += weight[fixed] * (kind == _INSIDE)
+        weight[fixed] = 0
+        np.maximum(best, strength(weight, bits.take(others) ^ own_bits) & ~7 | slot, out=best)
+        weights[slot], columns[slot] = weight[:reds], node.take(others[:reds]) - reds
+    np.maximum(best, strength(ground, 0) & ~7 | 6, out=best)
+    edges = sparse.csr_array(
+        (
+            weights.T.astype(float, order="C").ravel(),
+            columns.T.ravel(),
+            np.arange(0, 6 * reds + 1, 6, dtype=np.int32),
+        ),
+        (reds, voxels.size - reds),
+    )
+    edges.eliminate_zeros()
+    return CheckerboardSystem(edges, ground, source, node[voxels + steps[best & 7]].astype(np.intp))

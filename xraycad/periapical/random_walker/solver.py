@@ -1,0 +1,115 @@
+"""The random walk's linear system, solved to a stated error at every voxel.
+
+A six-connected grid is a checkerboard, so its red voxels are eliminated exactly and conjugate
+gradients run on the black half. The plain residual hides the error of weakly attached islands.
+The multigrid preconditioner turns it into an estimate of the error itself, islands included,
+and the iteration stops on the largest entry of that.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import eigvalsh_tridiagonal
+
+from xraycad.errors import SolverError
+from xraycad.periapical.random_walker.multigrid import (
+    CoarseLevel,
+    Index,
+    Vector,
+    group_nodes,
+    merge_edges,
+)
+from xraycad.progress import Progress, ignore_progress
+
+MAX_ERROR = 0.01
+_TARGET_ESTIMATE = MAX_ERROR / 3
+_MAX_ITERATIONS = 1000
+
+
+@dataclass(frozen=True)
+class CheckerboardSystem:
+    """A grounded graph Laplacian whose edges all join a red node to a black one.
+
+    Vectors list the red nodes first.
+
+    Attributes:
+        edges: weights, (red, black).
+        ground: each node's weight toward fixed values.
+        source: the right-hand side, between 0 and `ground`.
+        strongest: each node's best-joined neighbour; the node itself where that is the ground.
+    """
+
+    edges: sparse.csr_array
+    ground: Vector
+    source: Vector
+    strongest: Index
+
+
+def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> Vector:
+    """Each node's probability, within `MAX_ERROR`.
+
+    Raises:
+        SolverError: if the iteration does not get there.
+    """
+    to_red, to_black = system.edges, system.edges.T
+    reds, blacks = to_red.shape
+    red_inverse = 1 / (system.ground[:reds] + to_red @ np.ones(blacks))
+    black_degree = system.ground[reds:] + to_black @ np.ones(reds)
+    groups, count = group_nodes(system.strongest)
+    one_way = merge_edges(to_red, groups[:reds], groups[reds:], count)
+    coarse = CoarseLevel(one_way + one_way.T, groups, system.ground)
+    black_groups = groups[reds:].astype(np.intp)
+
+    black = _conjugate_gradients(
+        lambda x: black_degree * x - to_black @ (red_inverse * (to_red @ x)),
+        lambda residual: residual / black_degree + coarse.correction(black_groups, residual),
+        system.source[reds:] + to_black @ (red_inverse * system.source[:reds]),
+        progress,
+    )
+    solution = np.concatenate([red_inverse * (system.source[:reds] + to_red @ black), black])
+    if not np.all(np.abs(solution - 0.5) <= 0.5 + MAX_ERROR):
+        raise SolverError("The random walk gave probabilities outside 0 to 1.")
+    # The exact values lie in 0..1, so trimming an overshoot within the tolerance only helps.
+    return np.clip(solution, 0, 1)
+
+
+def _conjugate_gradients(
+    apply: Callable[[Vector], Vector],
+    estimate_error: Callable[[Vector], Vector],
+    residual: Vector,
+    progress: Progress,
+) -> Vector:
+    solution, direction = np.zeros_like(residual), np.zeros_like(residual)
+    steps: list[float] = []
+    energies: list[float] = []
+    for _ in range(_MAX_ITERATIONS):
+        error = estimate_error(residual)
+        largest = np.abs(error).max(initial=0)
+        progress(min(1.0, np.log(np.clip(largest, 1e-9, 1)) / np.log(_TARGET_ESTIMATE)))
+        if largest <= _TARGET_ESTIMATE and largest <= _TARGET_ESTIMATE * _trust(steps, energies):
+            return solution
+        energies.append(_dot(residual, error))
+        direction *= energies[-1] / energies[-2] if steps else 0
+        direction += error
+        response = apply(direction)
+        steps.append(energies[-1] / _dot(direction, response))
+        solution += steps[-1] * direction
+        residual -= steps[-1] * response
+    raise SolverError(f"The random walk did not converge in {_MAX_ITERATIONS} iterations.")
+
+
+def _dot(first: Vector, second: Vector) -> float:
+    """Without BLAS, whose threads cost more than they save here and change the rounding."""
+    return float(np.einsum("i,i", first, second))
+
+
+def _trust(steps: list[float], energies: list[float]) -> float:
+    """The least share of an error that the estimate shows: the smallest Lanczos eigenvalue."""
+    if not steps:
+        return 0.0
+    inverse_steps = 1 / np.array(steps)
+    ratios = np.divide(energies[1:], energies[:-1])
+    diagonal = inverse_steps + np.append(0, ratios * inverse_steps[:-1])
+    return min(1.0, float(eigvalsh_tridiagonal(diagonal, np.sqrt(ratios) * inverse_steps[:-1])[0]))

@@ -1,0 +1,1 @@
+"""Segmenting a lesion: seeds, region of interest, prior, probability map and quality checks."""

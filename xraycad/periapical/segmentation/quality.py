@@ -1,0 +1,68 @@
+"""Reasons to doubt a lesion's outline."""
+
+import numpy as np
+from scipy import ndimage
+
+from xraycad.imaging.grid import Grid
+from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.segmentation.region_of_interest import Site
+from xraycad.status import Method
+
+NO_BOUNDARY = "No boundary was found, so the outline is a guess: healthy bone also gives one."
+COLLAPSED = "The outline has stayed near the inner sphere; make that as large as the lesion allows."
+LEAK = "The outline reaches the outer sphere: it has leaked, or the sphere is too small."
+RUNS_ON = "Tissue like the lesion's runs on through the outer sphere, which may be too small."
+CUT_OFF = "The lesion is cut by the edge of the field of view, so its volume is too small."
+
+LEAST_WALL = 0.5  # on phantoms, healthy bone gave up to 0.45 and lesions 0.56 or more
+_LEAKED_SHARE = 0.004  # of the outer sphere's surface
+
+
+def doubts_about(
+    mask: Mask, site: Site, method: Method, wall: float, runs_on: bool
+) -> tuple[str, ...]:
+    """For an outline from clicks; see `Surface.wall` and `Shape.runs_on`."""
+    inner_mm, outer_mm = site.clicks.inner_mm, site.clicks.outer_mm
+    rind_mm = max(0.03 * outer_mm, 1.2 * mask.grid.spacing_mm.min())
+    distance_mm = mask.grid.distance_mm(site.clicks.center_lps)[mask.voxels]
+    in_rind_mm3 = np.count_nonzero(distance_mm > outer_mm - rind_mm) * mask.grid.voxel_mm3
+    radius_mm = np.cbrt(mask.volume_mm3 * 3 / 4 / np.pi)
+    # With no edge at all, the paper's walk is cut at the harmonic mean of the radii.
+    no_edge_mm = 2 * inner_mm * outer_mm / (inner_mm + outer_mm)
+    doubts = {
+        NO_BOUNDARY: wall < LEAST_WALL,
+        COLLAPSED: method is Method.PAPER and radius_mm < 0.9 * no_edge_mm,
+        LEAK: in_rind_mm3 > _LEAKED_SHARE * 4 * np.pi * outer_mm**2 * rind_mm,
+        CUT_OFF: is_cut_off(mask, site.scan, site.whole_grid),
+        RUNS_ON: runs_on,
+    }
+    return tuple(doubt for doubt, holds in doubts.items() if holds)
+
+
+def is_cut_off(mask: Mask, scan: Volume, whole_grid: Grid) -> bool:
+    """Whether an outline on a part of a scan meets the scan's edge, or its padding."""
+    start = whole_grid.to_kji(mask.grid.to_lps([0, 0, 0])).round()
+    for axis, (first, size) in enumerate(zip(start, whole_grid.shape, strict=True)):
+        used = first + np.flatnonzero(np.moveaxis(mask.voxels, axis, 0).any(axis=(1, 2)))
+        if used[0] == 0 or used[-1] == size - 1:
+            return True
+    return _meets_padding(mask, scan)
+
+
+def _meets_padding(mask: Mask, scan: Volume) -> bool:
+    """A round field of view is padded with one value. So is a filling that saturates."""
+    near = scan.cropped(scan.grid.box_around(mask.grid.corners_lps(), scan.grid.spacing_mm.min()))
+    grey = near.voxels
+    middle = grey[:, 1:-1, 1:-1]
+    flat = (middle == grey[:, 2:, 1:-1]) & (middle == grey[:, :-2, 1:-1]) & (middle < grey.max())
+    flat &= (middle == grey[:, 1:-1, 2:]) & (middle == grey[:, 1:-1, :-2])
+    if np.count_nonzero(flat) < 0.01 * flat.size:
+        return False
+    inside = mask.on(near.grid).voxels[:, 1:-1, 1:-1]
+    padding = middle[flat & ~inside & ndimage.binary_dilation(inside, iterations=3)]
+    if not padding.size:
+        return False
+    # In an image with no noise the lesion is flat too.
+    return bool(
+        np.count_nonzero(flat & inside & (middle != np.median(padding))) < 0.01 * inside.sum()
+    )

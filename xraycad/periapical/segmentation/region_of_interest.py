@@ -1,0 +1,110 @@
+"""The part of a scan around a lesion, in the scan's own axes and centred on the first click.
+
+Working in those axes makes a result independent of how the scan lies and how it is stored.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from xraycad.errors import InputError
+from xraycad.imaging.grid import Box, Floats, Grid
+from xraycad.imaging.volume import Volume
+from xraycad.periapical.segmentation.seeds import Clicks
+
+Field = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+Axes = list[NDArray[np.float32]]  # the mm of each slice, row and column
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """The outer sphere's box.
+
+    Attributes:
+        scan: that box as it was read.
+        clicks: what the user marked.
+        whole_grid: of the scan that it was cut from.
+        grey: the box with the inner sphere's median at 0 and a typical departure from it at 1.
+    """
+
+    scan: Volume
+    clicks: Clicks
+    whole_grid: Grid
+    grey: Field
+
+    @classmethod
+    def read(cls, volume: Volume, clicks: Clicks) -> Self:
+        """Check the clicks, and read what they need."""
+        scan = volume.cropped(clicks.box_in(volume.grid))
+        near = scan.grid.box_around(clicks.center_lps, clicks.inner_mm)
+        distance_mm = scan.grid.cropped(near).distance_mm(clicks.center_lps)
+        core = scan.voxels[near][distance_mm <= max(clicks.inner_mm, distance_mm.min())]
+        return cls(scan, clicks, volume.grid, _normalised(scan.voxels, core))
+
+    @cached_property
+    def axes(self) -> Axes:
+        """Of `grey`."""
+        grid = self.scan.grid
+        centre = grid.to_kji(self.clicks.center_lps).round(4)
+        return [
+            ((np.arange(size) - at) * step).astype(np.float32)
+            for size, at, step in zip(grid.shape, centre, grid.spacing_mm, strict=True)
+        ]
+
+    def local(self, points_lps: ArrayLike) -> Floats:
+        """Positions as mm along `axes`."""
+        grid = self.scan.grid
+        return (grid.to_kji(points_lps) - grid.to_kji(self.clicks.center_lps)) * grid.spacing_mm
+
+    def distance_mm(self, box: Box, point_lps: ArrayLike | None = None) -> Field:
+        """From the centre, or another point, to each voxel of a box."""
+        point_lps = self.clicks.center_lps if point_lps is None else point_lps
+        return self.scan.grid.cropped(box).distance_mm(point_lps)
+
+
+def _normalised(voxels: NDArray[Any], core: NDArray[Any]) -> Field:
+    """The scale is a quartile, which a small bright filling cannot move."""
+    if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
+        raise InputError("The scan holds NaN or infinite values within the outer sphere.")
+    grey = np.subtract(voxels, float(np.median(core.astype(float))), dtype=float)
+    departures = np.abs(grey[tuple(slice(None, None, _stride(size)) for size in grey.shape)])
+    departures = departures[departures > 0] if departures.any() else np.abs(grey[grey != 0])
+    if not departures.size:
+        raise InputError("The scan is flat within the outer sphere: it has one grey value.")
+    grey /= np.percentile(departures, 75)
+    return grey.astype(np.float32)
+
+
+def _stride(size: int) -> int:
+    """A step that skips voxels and still meets both ends, so a flipped scan gives the same."""
+    return max(step for step in range(1, 2 + size // 32) if (size - 1) % step == 0)
+
+
+def blurred(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
+    """A Gaussian average at other positions."""
+    matrices = []
+    for old, new in zip(axes, onto, strict=True):
+        squares = np.square((new[:, None] - old) / np.float32(sigma_mm))
+        excess = squares - squares.min(axis=1, keepdims=True)
+        matrices.append(np.exp(-np.minimum(excess, 25) / 2) * (excess < 25))
+    return _mixed(values, matrices)
+
+
+def interpolated(values: Field, axes: Axes, onto: Axes) -> Field:
+    """Linearly, at other positions."""
+    matrices = []
+    for old, new in zip(axes, onto, strict=True):
+        place = np.interp(new, old, np.arange(old.size))
+        matrices.append(np.clip(1 - np.abs(place[:, None] - np.arange(old.size)), 0, None))
+    return _mixed(values, matrices)
+
+
+def _mixed(values: Field, matrices: list[NDArray[Any]]) -> Field:
+    """Weighted means along each axis. Three matrix products beat a filter and a resampling."""
+    k, j, i = ((m / m.sum(axis=1, keepdims=True)).astype(np.float32) for m in matrices)
+    values = (k @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    return np.asarray(j @ values @ i.T)

@@ -1,0 +1,158 @@
+"""The user's clicks: two spheres about one centre, and optional correction points."""
+
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from xraycad.errors import InputError, as_path, expect
+from xraycad.imaging.formats.markups import points_json, read_points
+from xraycad.imaging.grid import Box, Floats, Grid
+from xraycad.imaging.volume import Mask
+
+MAX_SPHERE_VOXELS = 64_000_000
+CLICK_LABELS = ("centre", "inner", "outer")
+_POINT_RULE = "A point is three numbers: x, y and z in LPS mm."
+
+
+@dataclass(frozen=True, eq=False)
+class Clicks:
+    """A lesion as the user marked it.
+
+    Attributes:
+        center_lps: a point in the lesion.
+        inner_mm: radius of a sphere that lies within the lesion.
+        outer_mm: radius of a sphere that encloses it; this one may leave the scan.
+        inside_lps: (n, 3) points that must belong to the lesion.
+        outside_lps: (n, 3) points that must not.
+    """
+
+    center_lps: Floats
+    inner_mm: float
+    outer_mm: float
+    inside_lps: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    outside_lps: Floats = field(default_factory=lambda: np.empty((0, 3)))
+
+    @classmethod
+    def of(
+        cls,
+        center: ArrayLike,
+        inner_mm: float,
+        outer_mm: float,
+        inside: ArrayLike = (),
+        outside: ArrayLike = (),
+    ) -> Self:
+        """From plain sequences, checked."""
+        for radius_mm in (inner_mm, outer_mm):
+            expect(radius_mm, Real, "A radius must be a number of mm")
+        try:
+            center, inside, outside = (np.array(p, float) for p in (center, inside, outside))
+        except (TypeError, ValueError) as error:
+            raise InputError(_POINT_RULE) from error
+        if center.shape != (3,) or inside.size % 3 or outside.size % 3:
+            raise InputError(_POINT_RULE)
+        if not all(np.isfinite(p).all() for p in (center, inside, outside, inner_mm, outer_mm)):
+            raise InputError("The points and the radii must be finite numbers.")
+        if inner_mm >= outer_mm:
+            raise InputError(
+                f"The inner radius ({inner_mm:.3g} mm) must be smaller than the outer one "
+                f"({outer_mm:.3g} mm)."
+            )
+        radii_mm = float(inner_mm), float(outer_mm)
+        return cls(center, *radii_mm, inside.reshape(-1, 3), outside.reshape(-1, 3))
+
+    @classmethod
+    def from_points(
+        cls, points_lps: ArrayLike, inside: ArrayLike = (), outside: ArrayLike = ()
+    ) -> Self:
+        """From the three clicks: the centre, a point inside the lesion, a point beyond it."""
+        points = np.asarray(points_lps, float)
+        if points.shape != (3, 3):
+            raise InputError(
+                f"A lesion takes three points (centre, inside, outside), not {len(points)}."
+            )
+        inner_mm, outer_mm = np.linalg.norm(points[1:] - points[0], axis=1)
+        return cls.of(points[0], inner_mm, outer_mm, inside, outside)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From a markups file; see `labelled`."""
+        path = as_path(path, "The markups file")
+        return cls.labelled(*read_points(path), path.name)
+
+    @classmethod
+    def labelled(cls, points: Floats, labels: list[str], list_name: str) -> Self:
+        """From a point list, where those after the third are labelled "inside" or "outside"."""
+        sides = np.array([label.strip().lower()[:2] for label in labels[3:]], str)
+        if not np.isin(sides, ["in", "ou"]).all():
+            raise InputError(
+                f"{list_name} has {len(points)} points; label each after the third "
+                "'inside' or 'outside'."
+            )
+        return cls.from_points(points[:3], points[3:][sides == "in"], points[3:][sides == "ou"])
+
+    @classmethod
+    def around(cls, mask: Mask) -> Self:
+        """Where a careful user would click for a known outline."""
+        mask = mask.tight()
+        depth_mm = ndimage.distance_transform_edt(np.pad(mask.voxels, 1), mask.grid.spacing_mm)
+        depth_mm = depth_mm[1:-1, 1:-1, 1:-1][mask.voxels]
+        points = mask.grid.to_lps(np.argwhere(mask.voxels))
+        deepest = np.argmax(depth_mm - 0.1 * np.linalg.norm(points - points.mean(axis=0), axis=1))
+        reach_mm = np.linalg.norm(points - points[deepest], axis=1).max()
+        return cls.of(points[deepest], 0.6 * depth_mm[deepest], 1.3 * reach_mm)
+
+    @property
+    def points_lps(self) -> Floats:
+        """Three clicks that give these spheres."""
+        return self.center_lps + np.array(
+            [[0, 0, 0], [0, 0, -self.inner_mm], [self.outer_mm, 0, 0]]
+        )
+
+    def to_markups(self) -> str:
+        """The text of a .mrk.json file that `read` takes."""
+        labels = list(CLICK_LABELS)
+        labels += ["inside"] * len(self.inside_lps) + ["outside"] * len(self.outside_lps)
+        return points_json(np.vstack([self.points_lps, self.inside_lps, self.outside_lps]), labels)
+
+    def nudged(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
+        """The clicks of another try."""
+        return replace(
+            self,
+            center_lps=self.center_lps + np.asarray(shift_mm),
+            inner_mm=self.inner_mm * inner_factor,
+            outer_mm=self.outer_mm * outer_factor,
+        )
+
+    def box_in(self, grid: Grid) -> Box:
+        """The part of a scan that the outer sphere needs, once the clicks prove usable there."""
+        if not grid.contains(self.center_lps):
+            corners = grid.corners_lps()
+            extent = ", ".join(
+                f"{axis} {low:.0f} to {high:.0f}"
+                for axis, low, high in zip("xyz", corners.min(0), corners.max(0), strict=True)
+            )
+            raise InputError(f"The centre lies outside the scan, which spans {extent} (LPS mm).")
+        voxel_mm = grid.spacing_mm.min()
+        if self.inner_mm < voxel_mm * (1 - 1e-6):
+            raise InputError(f"The inner radius must be at least a voxel ({voxel_mm:.3g} mm).")
+        if self.outer_mm - self.inner_mm < 2 * voxel_mm:
+            raise InputError(
+                f"The radii must differ by two voxels ({2 * voxel_mm:.3g} mm) or more."
+            )
+        for point in self.inside_lps:
+            if np.linalg.norm(point - self.center_lps) >= self.outer_mm or not grid.contains(point):
+                raise InputError("An inside point lies beyond the outer sphere or the scan.")
+        box = grid.box_around(self.center_lps, self.outer_mm)
+        in_box = np.prod(grid.cropped(box).shape, dtype=float)
+        voxels = min(in_box, 4 / 3 * np.pi * min(self.outer_mm, 1e9) ** 3 / grid.voxel_mm3)
+        if voxels > MAX_SPHERE_VOXELS:
+            raise InputError(
+                f"The outer sphere holds {voxels / 1e6:.0f} million voxels; the limit is "
+                f"{MAX_SPHERE_VOXELS // 10**6} million. Make it smaller."
+            )
+        return box

@@ -1,0 +1,125 @@
+"""A sheet of lesions: each row's scan, its clicks or mask, and its diagnosis."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from xraycad.errors import InputError
+from xraycad.imaging.volume_files import mask_bytes, read_mask, read_volume, volume_bytes
+from xraycad.output import check_writable, write_bytes, write_text
+from xraycad.periapical.classifier.model import CLASSES
+from xraycad.periapical.lesion import Lesion, identified
+from xraycad.periapical.pipeline import measure, outline
+from xraycad.periapical.segmentation.seeds import Clicks
+from xraycad.study.batch.runner import Job
+from xraycad.study.io.sheet_editing import put_row
+from xraycad.study.io.sheets import Row, Sheet, refuse_look_alikes, whole_number_text
+
+_CLICK_COLUMNS = ("x", "y", "z", "inner", "outer")
+_COLUMNS = (
+    *("patient", "diagnosis", "diagnosis_2", "mask", "points", *_CLICK_COLUMNS),
+    *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
+)
+_NO_MARKS = "no mask, points, or x, y, z, inner and outer."
+_SITE_WORDS = re.compile(r"\b(radicular|periapical|apical)\b|根尖周?")
+_NAMES = {"cyst": True, "granuloma": False, "囊肿": True, "肉芽肿": False}
+
+
+@dataclass(frozen=True)
+class LesionRow:
+    """What one row says of its lesion. A mask, the user's last word, comes before clicks."""
+
+    scan: Path
+    series: str | None
+    voxel_size_mm: float | None
+    mask: Path | None
+    segment: str
+    points: Path | None
+    clicks: tuple[float, ...]
+    scanner: str
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        """Raises `InputError`, naming the cell."""
+        mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
+        if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
+            raise InputError(f"Row {row.number} has {_NO_MARKS}", f"The row has {_NO_MARKS}")
+        clicks = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
+        size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
+        series, segment, scanner = map(row.text, ("series", "segment", "scanner"))
+        series = whole_number_text(series)
+        scan = row.path("scan").absolute()
+        return cls(scan, series or None, size_mm, mask, segment, points, clicks, scanner)
+
+    @property
+    def job(self) -> Job:
+        """That measures it."""
+        return Job((self,), (self.scan, *filter(None, [self.mask, self.points])), is_scan=True)
+
+    def lesion(self, *, model: Any = None, **options: Any) -> Lesion:
+        """Read and outline it; `options` are those of `outline`."""
+        volume = read_volume(self.scan, series=self.series, voxel_size_mm=self.voxel_size_mm)
+        if self.mask:
+            mask = read_mask(self.mask, self.segment)
+            return identified(measure(volume, mask, model=model, scanner=self.scanner), volume)
+        clicks = (
+            Clicks.read(self.points)
+            if self.points
+            else Clicks.of(self.clicks[:3], *self.clicks[3:])
+        )
+        lesion = outline(volume, clicks, model=model, scanner=self.scanner, **options)
+        return identified(lesion, volume)
+
+
+def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
+    """The rows of a sheet that gives its lesions in one of the three ways."""
+    rows = sheet.rows("scan", *required, optional=_COLUMNS)
+    columns = {name for row in rows for name in row.cells}
+    if not ({"mask", "points"} & columns or columns >= set(_CLICK_COLUMNS)):
+        missing = ", ".join(name for name in _CLICK_COLUMNS if name not in columns)
+        raise InputError(
+            f"{sheet.path.name} has no column mask or points, and lacks {missing}; "
+            "name yours with --column NAME=YOURS."
+        )
+    return rows
+
+
+def diagnosed_rows(sheet: Sheet) -> list[Row]:
+    """The rows of a training sheet, unless a second column could be the diagnosis."""
+    rows = lesion_rows(sheet, "patient", "diagnosis")
+    refuse_look_alikes(rows, "diagnosis", lambda row, name: _name(sheet, row, name) in _NAMES)
+    return rows
+
+
+def is_cyst(sheet: Sheet, row: Row, column: str = "diagnosis") -> bool:
+    """Only whole names count: 'keratocyst' and 'no evidence of cyst' are neither class."""
+    if (name := _name(sheet, row, column)) not in _NAMES:
+        raise row.problem(column, f"is neither {' nor '.join(CLASSES[::-1])}; map it with --label")
+    return _NAMES[name]
+
+
+def _name(sheet: Sheet, row: Row, column: str) -> str:
+    return _SITE_WORDS.sub("", sheet.label(row, column)).strip(" .")
+
+
+def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis: str) -> None:
+    """Put a lesion in a .csv sheet, with its part of the scan and its clicks or mask at `stem`.
+
+    A blank diagnosis leaves any that has been filled in since.
+    """
+    check_writable(sheet)  # before the files that it names are replaced
+    scan, points, mask = (stem.with_suffix(end) for end in (".nrrd", ".mrk.json", ".seg.nrrd"))
+    write_bytes(scan, volume_bytes(lesion.scan))
+    row: dict[str, str | Path] = {
+        "scan": scan,
+        "patient": patient.strip(),
+        "points": "",
+        "mask": "",
+    }
+    if lesion.walk:
+        write_text(points, lesion.walk.site.clicks.to_markups())
+    else:
+        write_bytes(mask, mask_bytes(lesion.mask, reference=lesion.scan.grid))
+    row |= {"points": points} if lesion.walk else {"mask": mask}
+    put_row(sheet, row | {"diagnosis": diagnosis or None}, key=("scan",))

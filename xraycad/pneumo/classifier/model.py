@@ -1,0 +1,54 @@
+"""A trained PneumoCAD model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from xraycad.errors import InputError
+from xraycad.imaging.grid import Floats
+from xraycad.pneumo.classifier.vote import ZoneVote
+from xraycad.study.training.model_file import Model
+
+DEFAULT_WORKING_PIXEL_MM = 0.3
+COARSER_BY = 1.15  # a band survives this much enlargement
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PneumoModel(Model):
+    """The zones' vote, and the pixel size at which its features are measured."""
+
+    KIND: ClassVar[str] = "pneumo"
+
+    vote: ZoneVote
+    working_pixel_mm: float
+
+    def __post_init__(self) -> None:
+        if not 0.1 <= self.working_pixel_mm <= 4:
+            raise InputError(f"A working pixel size of {self.working_pixel_mm} mm is not valid.")
+
+    def probability(self, features: Floats) -> Floats:
+        """Of a positive reading, for each row of `inputs`."""
+        return self.vote.probability(features)
+
+    def inputs(self, measured: Mapping[str, float]) -> Floats:
+        """One case's row."""
+        return as_inputs(np.array([measured[name] for name in self.features]), self.features)
+
+    @property
+    def coarsest_pixel_mm(self) -> float:
+        """Of an image that still holds the finest band that this model uses."""
+        return COARSER_BY * self.working_pixel_mm * 2 ** (min(map(level_of, self.features)) - 1)
+
+
+def level_of(feature: str) -> int:
+    """An energy's wavelet level, 1 being the finest; past the last for other features."""
+    return int(feature[-1]) if re.fullmatch(r"energy_.*\d", feature) else 8
+
+
+def as_inputs(values: Floats, names: Sequence[str]) -> Floats:
+    """Energies span decades, so classifiers see their logarithms."""
+    is_energy = np.char.startswith(names, "energy_")
+    return np.where(is_energy, np.log10(np.maximum(values, 1e-12)), values)

@@ -1,0 +1,1 @@
+"""The texture features of each lung zone."""

@@ -1,0 +1,1 @@
+"""Finding the lungs: orientation, segmentation, the six zones and the technical check."""

@@ -1,0 +1,318 @@
+"""A sheet of radiographs and their readings, by one reader or by several."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from xraycad.errors import InputError
+from xraycad.pneumo.readings.ilo import (
+    UNREADABLE,
+    Reading,
+    is_two_digit_code,
+    parse_large_opacity,
+    parse_quality,
+    parse_reading,
+    reconcile,
+)
+from xraycad.study.io.sheet_paths import file_key
+from xraycad.study.io.sheets import (
+    Row,
+    Sheet,
+    patient_key,
+    plain,
+    refuse_look_alikes,
+    whole_number_text,
+)
+from xraycad.study.training.cohort import Exclusions
+
+_OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner")
+_BY_READER = ("reading", "large_opacity", "quality")
+
+
+@dataclass(frozen=True)
+class ReadImage:
+    """A radiograph, and what all of its rows say of it.
+
+    Attributes:
+        row: the first of them.
+        path: the image.
+        by_reader: each reader's verdict. A blank or repeated name is numbered in the rows' order.
+        final: None if the readers disagree.
+        lungs: the user's own mask.
+        pixel_size_mm: overrides the file's.
+        inverted: overrides the file's polarity.
+        scanner: the user's name for the device.
+    """
+
+    row: Row
+    path: Path
+    by_reader: Mapping[str, Reading]
+    final: Reading | None
+    lungs: Path | None = None
+    pixel_size_mm: float | None = None
+    inverted: bool | None = None
+    scanner: str = ""
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """The names of one reader's columns; empty where the sheet has none."""
+
+    reading: str
+    large_opacity: str
+    quality: str
+
+
+def read_images(sheet: Sheet, exclusions: Exclusions) -> list[ReadImage]:
+    """Readers come in rows of their own (`reader`), or in columns `reading_2`, `reading_3`...
+
+    An image is left out if any of its rows cannot be understood, since that row could change its
+    label. A row that is only not yet read is left out alone.
+    """
+    rows = sheet.rows("image", "patient", optional=_OPTIONAL, by_reader=_BY_READER)
+    readers = _readers(rows)
+    _refuse_look_alikes(sheet, rows)
+    sheet = _with_leading_zeros(sheet, rows, [reader.reading for reader in readers])
+    by_image: dict[Hashable, tuple[Path, list[Row]]] = {}
+    for row in rows:
+        with exclusions.of(row):
+            path = row.path("image").absolute()
+            by_image.setdefault(file_key(path), (path, []))[1].append(row)
+    images = (_read_image(sheet, readers, *entry, exclusions) for entry in by_image.values())
+    return [image for image in images if image]
+
+
+def _readers(rows: Sequence[Row]) -> list[_Reader]:
+    """`large_opacity_2` belongs to `reading_2`, and a lone `large_opacity` to every reader."""
+    header = rows[0].header
+    marks: dict[str, dict[str, str]] = {stem: {} for stem in _BY_READER}
+    for name in header.ours.values():
+        if (stem := header.columns.stem(name)) in marks:
+            marks[stem][name.removeprefix(stem).lstrip("_")] = name
+    order = sorted(marks["reading"], key=lambda mark: (mark.isalpha(), len(mark), mark))
+    if not order:
+        raise InputError(
+            f"{header.path.name} has no column reading; name yours with --column reading=YOURS."
+        )
+    for stem in _BY_READER[1:]:
+        columns = marks[stem]
+        if set(columns) == {""}:
+            marks[stem] = dict.fromkeys(order, stem)
+            continue
+        for first in ("", "1", "a"):
+            if first in columns and first not in order and order[0] not in columns:
+                columns[order[0]] = columns.pop(first)
+        if strays := sorted(columns.keys() - set(order)):
+            raise InputError(
+                f"Column '{header.typed[columns[strays[0]]]}' of {header.path.name} belongs to no "
+                f"reading. Name each reader's columns alike, such as reading_2 and {stem}_2."
+            )
+    return [_Reader(*(marks[stem].get(mark, "") for stem in _BY_READER)) for mark in order]
+
+
+def _refuse_look_alikes(sheet: Sheet, rows: Sequence[Row]) -> None:
+    def is_reading(row: Row, column: str) -> bool:
+        return parse_reading(sheet.label(row, column)) is not None
+
+    def is_large(row: Row, column: str) -> bool:
+        found = _large_opacity(sheet, row, column)
+        return bool(found and found.positive)
+
+    refuse_look_alikes(rows, "reading", is_reading)
+    refuse_look_alikes(rows, "large_opacity", is_large)
+    refuse_look_alikes(rows, "quality", lambda row, name: parse_quality(row[name]) == UNREADABLE)
+
+
+def _with_leading_zeros(sheet: Sheet, rows: Sequence[Row], columns: Sequence[str]) -> Sheet:
+    """Among codes such as 10 and 11, a spreadsheet saves 01 as 1 and 00 as 0.
+
+    Elsewhere 1 is a yes or a category, and positive. So the reader's other readings decide.
+    """
+    scales = _scales(sheet, rows, columns)
+    for (column, _), scale in scales.items():
+        _refuse_ordinals(column, scale)
+    if not any(is_two_digit_code(text) for scale in scales.values() for text in scale):
+        return sheet
+    for (column, _), scale in scales.items():
+        if "1" in scale and not _lost_its_zeros(scale):
+            raise scale["1"].problem(
+                column,
+                "could be the negative code 01 or a positive 1, since the sheet also has codes "
+                "such as 10; write codes such as 0/1, or say --label 1=0/1 or --label 1=yes",
+            )
+    zeros = {f"{digit}{end}": f"0/{digit}" for digit in "01" for end in ("", ".0", ",0")}
+    return replace(sheet, labels=zeros | sheet.meanings)
+
+
+def _scales(
+    sheet: Sheet, rows: Sequence[Row], columns: Sequence[str]
+) -> dict[tuple[str, str], dict[str, Row]]:
+    """By column and reader, the readings that the user has not explained, with their first rows."""
+    scales: dict[tuple[str, str], dict[str, Row]] = {}
+    for column in columns:
+        distinct = {(row["reader"], row[column]): row for row in reversed(rows)}
+        for (reader, cell), row in distinct.items():
+            text = whole_number_text(plain(cell))
+            meaning = sheet.meanings.get(plain(cell))
+            if meaning is None or (
+                is_two_digit_code(text) and parse_reading(text) == parse_reading(meaning)
+            ):
+                scales.setdefault((column, plain(reader)), {})[text] = row
+    return scales
+
+
+def _refuse_ordinals(column: str, scale: Mapping[str, Row]) -> None:
+    """On a scale of 0-11 or 1-12, the negative readings 1 and 2 would pass for categories."""
+    for text, row in scale.items():
+        if re.fullmatch("[4-9]", text) or (text == "2" and scale.keys() & {"10", "11", "12"}):
+            raise row.problem(
+                column, "looks like a place on the 12-point scale; write ILO codes such as 1/0"
+            )
+
+
+def _lost_its_zeros(scale: Mapping[str, Row]) -> bool:
+    """Whether a reader wrote all positive readings as two digits, and none kept its leading 0."""
+    readings = {text: parse_reading(text) for text in scale if text != "1"}
+    positives = [text for text, reading in readings.items() if reading and reading.positive]
+    codes = [text for text in positives if text not in ("a", "b", "c")]
+    return bool(codes) and all(map(is_two_digit_code, codes)) and "01" not in scale
+
+
+def _read_image(
+    sheet: Sheet,
+    readers: Sequence[_Reader],
+    path: Path,
+    rows: Sequence[Row],
+    exclusions: Exclusions,
+) -> ReadImage | None:
+    read: list[tuple[Row, list[tuple[str, Reading]]]] = []
+    stated = []
+    for row in rows:
+        with exclusions.of(row):
+            facts, readings = _facts(row), _readings(sheet, row, readers)
+            stated.append(facts)
+            if not readings:
+                raise _fixed("The reading is blank. If blanks are negative, say --label =no.")
+            read.append((row, readings))
+    if not read:
+        return None
+    image = None
+    try:
+        if len(stated) < len(rows):
+            raise _fixed("Another row of the same image cannot be used.")
+        by_reader = _by_reader([reading for _, readings in read for reading in readings])
+        image = ReadImage(read[0][0], path, by_reader, _final(by_reader), **_agreed(stated))
+        if image.final is None:
+            raise _fixed("The readers disagree; 42 CFR 37.53 calls for a further reading.")
+    except InputError as error:
+        for row, _ in read:
+            with exclusions.of(row):
+                raise error
+    return image
+
+
+def _fixed(message: str) -> InputError:
+    """An error that quotes nothing, and so can be shared as it is."""
+    return InputError(message, shareable=message)
+
+
+def _facts(row: Row) -> dict[str, Any]:
+    """What a row says of its image, by column."""
+    return {
+        "patient": row.require("patient"),
+        "mask": row.path("mask").absolute() if row["mask"] else None,
+        "pixel_size": row.millimetres("pixel_size") if row["pixel_size"] else None,
+        "inverted": row.flag("inverted"),
+        "scanner": row.text("scanner") or None,
+    }
+
+
+def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The fields of a `ReadImage` that any of its rows may give."""
+
+    def one(column: str, key: Callable[[Any], Hashable]) -> Any:
+        values = [facts[column] for facts in stated if facts[column] is not None]
+        if len(values) > 1 and len(set(map(key, values))) > 1:
+            if column == "patient":
+                raise _fixed("The image is listed under two patients.")
+            raise _fixed(f"The rows of this image differ in the column {column}.")
+        return values[0] if values else None
+
+    one("patient", patient_key)
+    return {
+        "lungs": one("mask", file_key),
+        "pixel_size_mm": one("pixel_size", float),
+        "inverted": one("inverted", bool),
+        "scanner": one("scanner", plain) or "",
+    }
+
+
+def _readings(sheet: Sheet, row: Row, readers: Sequence[_Reader]) -> list[tuple[str, Reading]]:
+    """Each reader's name and verdict, without those who have not read the image."""
+    name = plain(row.text("reader"))
+    verdicts = []
+    for reader in readers:
+        if reader != readers[0] and not sheet.label(row, reader.reading):
+            # A column that all readers share does not show that this one has read the image.
+            shared = (readers[0].large_opacity, readers[0].quality)
+            own = ("" if c in shared else c for c in (reader.large_opacity, reader.quality))
+            reader = _Reader(reader.reading, *own)
+        if verdict := _verdict(sheet, row, reader):
+            column = reader.reading if len(readers) > 1 else ""
+            verdicts.append((f"{name} {column}".strip(), verdict))
+    return verdicts
+
+
+def _verdict(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
+    if row[reader.quality]:
+        quality = parse_quality(row[reader.quality])
+        quality = quality or parse_quality(sheet.label(row, reader.quality))
+        if quality is None:
+            raise row.problem(reader.quality, "is not a quality from 1 (good) to 4 (unreadable)")
+        if quality == UNREADABLE:
+            return Reading(None)
+    text = sheet.label(row, reader.reading)
+    reading = parse_reading(text) if text else None
+    if text and reading is None:
+        raise row.problem(
+            reader.reading, "is no ILO code, GBZ stage, yes or no; map it with --label"
+        )
+    if reading == Reading(None):
+        return reading
+    large = _large_opacity(sheet, row, reader.large_opacity)
+    if large is None:
+        raise row.problem(reader.large_opacity, "is not A, B, C, yes or no; map it with --label")
+    if not large.positive:
+        return reading
+    if reading is None:
+        return large
+    return Reading(True, reading.profusion, max(large.large_opacity, reading.large_opacity))
+
+
+def _large_opacity(sheet: Sheet, row: Row, column: str) -> Reading | None:
+    if not row[column]:
+        return Reading(False)
+    # A label such as 1=0/1 is about profusions, and says nothing of this column.
+    return parse_large_opacity(sheet.label(row, column)) or parse_large_opacity(row[column])
+
+
+def _by_reader(readings: Sequence[tuple[str, Reading]]) -> dict[str, Reading]:
+    by_reader, uses = {}, Counter[str]()
+    for name, reading in readings:
+        uses[name] += 1
+        if reading.positive is not None:
+            by_reader[name if uses[name] == 1 else f"{name} ({uses[name]})"] = reading
+    if not by_reader:
+        raise _fixed("The image was read as unreadable.")
+    return by_reader
+
+
+def _final(by_reader: Mapping[str, Reading]) -> Reading | None:
+    readings = list(by_reader.values())
+    final = reconcile(readings)
+    if final is None and len({reading.positive for reading in readings}) == 1:
+        return Reading(readings[0].positive)  # all that training needs
+    return final

@@ -1,0 +1,1 @@
+"""Running many cases in parallel, so that an interrupted run can resume."""

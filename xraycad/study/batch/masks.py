@@ -1,0 +1,49 @@
+"""A batch's masks folder, in which a mask belongs to its case whatever either is called."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+from xraycad.errors import InputError
+from xraycad.study.io.result_folder import ResultFolder
+
+MASKS_FOLDER = "masks"
+_LONGEST_STEM_BYTES = 200  # most systems allow 255 for a name
+
+
+def changed_masks(folder: ResultFolder, content_of: Callable[[Path], str]) -> dict[str, str]:
+    """Each file that is not as a batch wrote it, and the fingerprint of what it now shows."""
+    changed, cases = {}, folder.cases
+    for file in sorted((folder.path / MASKS_FOLDER).glob("[!.]*")):
+        name = f"{MASKS_FOLDER}/{file.name}"
+        if file.is_file() and not folder.is_unchanged(name):
+            try:
+                changed[name] = content_of(file) if name in cases else "not ours"
+            except InputError:
+                changed[name] = "unreadable"  # its row will say why
+    return changed
+
+
+def mask_names(
+    folder: ResultFolder, stems: Sequence[str], suffix: str, inputs: Collection[Path]
+) -> list[str]:
+    """A file for each stem. It gets a number where the name is taken, in any letter case.
+
+    A name is also taken by a file that may not be replaced, and by one of the run's `inputs`.
+    """
+    stems = [
+        s.encode(errors="replace")[:_LONGEST_STEM_BYTES].decode(errors="ignore") for s in stems
+    ]
+    wanted, tries, names = {stem.casefold() for stem in stems}, Counter[str](), []
+    for stem in stems:
+        while True:
+            tries[stem.casefold()] += 1
+            number = tries[stem.casefold()]
+            numbered = stem if number == 1 else f"{stem}-{number}"
+            name = str(PurePosixPath(MASKS_FOLDER, numbered + suffix))
+            is_anothers = number > 1 and numbered.casefold() in wanted
+            is_input = (folder.path / name).resolve() in inputs
+            if not is_anothers and not is_input and folder.is_free(name):
+                break
+        names.append(name)
+    return names

@@ -1,0 +1,259 @@
+"""A batch from its jobs to its files: results.csv, results.xlsx, masks and a worklist."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from xraycad.imaging.fingerprint import Subject
+from xraycad.output import digest_of, write_bytes
+from xraycad.progress import Progress, ignore_progress
+from xraycad.status import Status
+from xraycad.study.batch.masks import changed_masks, mask_names
+from xraycad.study.batch.runner import Job, Work, Workers, run_batch
+from xraycad.study.batch.stamps import Stamps, text_digest
+from xraycad.study.batch.store import MASK, THUMBNAIL, Store, open_store
+from xraycad.study.io.pages import write_page
+from xraycad.study.io.result_folder import CaseFile, ResultFolder
+from xraycad.study.io.tables import write_csv, write_xlsx
+
+STATE_FILE = "batch.sqlite"
+_FILES = ("results.csv", "results.xlsx", "worklist.html")
+_TABLES_OF_0_1_0 = "tables-0.1.0"
+_EARLIER_TABLES = "earlier"
+_MOST_NAMED = 5
+_ROWS_A_PAGE = 200
+_URGENCY = {Status.FAILED: 0, Status.REVIEW: 1, Status.OK: 2}
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    """How many cases ended in each status, and the first reason if none could be read at all."""
+
+    counts: Mapping[Status, int]
+    folder: Path
+    caption: str
+    nothing_read: str = ""
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{self.counts.get(status, 0)} {status}" for status in Status)
+        return f"{counts}. Open {self.folder / 'worklist.html'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """One run over many cases. The row of a case that was read has its `fingerprint`.
+
+    Where a mask comes with it, the row also has `mask_content`.
+
+    Attributes:
+        work: measures one case.
+        recipe: stands for whatever `work` holds beside a job's arguments.
+        jobs: one for each case.
+        heads: each case's leading cells, the first of which names it.
+        cells: those that are the same in every row, such as the model's.
+        columns: of the tables.
+        shown: those that the worklist has room for.
+        messages: what the user should read about the whole run.
+        mask_stem: from a job and its case's fingerprint to the name of its mask.
+        mask_suffix: of a mask's file.
+        mask_content: from a mask's file to a fingerprint of its voxels.
+        with_mask: a job that measures the given mask instead, or None where it must not.
+        sheet: the file that lists the cases, if any.
+    """
+
+    work: Work
+    recipe: Any
+    jobs: Sequence[Job]
+    heads: Sequence[Mapping[str, Any]]
+    cells: Mapping[str, Any]
+    columns: Sequence[str]
+    shown: Sequence[str]
+    messages: Sequence[str]
+    mask_stem: Callable[[Job, str], str]
+    mask_suffix: str
+    mask_content: Callable[[Path], str]
+    with_mask: Callable[[Job, Path], Job | None]
+    sheet: Path | None = None
+
+    def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
+        """Measure what `out` does not hold yet, and write every file."""
+        stamps = Stamps()
+        folder = ResultFolder(out, self._subjects(self.jobs, stamps))
+        if os.access(out / STATE_FILE, os.F_OK) and not folder.has_record_of(_FILES[0]):
+            _upgrade(folder)
+        folder.check(_FILES)
+        with open_store(out / STATE_FILE) as store:
+            keys = run_batch(store, self.work, self.recipe, self.jobs, workers, progress, stamps)
+            # Two discs are not one input because each has the same logo or an empty file.
+            usable = [store.cell(key, "status") != Status.FAILED for key in keys]
+            results = _Results(self, folder, store, keys)
+            results.measure_edited_masks(workers)
+            return results.write(self._subjects(compress(self.jobs, usable), stamps))
+
+    def _subjects(self, by_content: Iterable[Job], stamps: Stamps) -> list[Subject]:
+        """A run continues an earlier one if they share an image, be it moved or changed."""
+        paths = [*(job.reads[0] for job in self.jobs if job.reads), self.sheet]
+        marks = [text_digest([str(path.absolute())]) for path in paths if path]
+        marks += [stamps.of(job.reads[0]).content for job in by_content if job.reads]
+        return list(map(Subject, marks))
+
+
+def _upgrade(folder: ResultFolder) -> None:
+    """Release 0.1.0 kept no record of its tables. They may have been edited, so they are kept."""
+    with open_store(folder.path / STATE_FILE) as store:
+        if (masks := store.masks_of_0_1_0()) is None:
+            return
+        kept = folder.path / _TABLES_OF_0_1_0
+        tables = [*(folder.path / name for name in _FILES), *folder.path.glob("worklist-*.html")]
+        for file in tables:
+            if file.is_file() and not (kept / file.name).exists():
+                kept.mkdir(exist_ok=True)
+                file.rename(kept / file.name)
+        folder.adopt(masks)
+        store.forget_masks_of_0_1_0()
+
+
+@dataclass
+class _Results:
+    """A batch's outcomes, and the cells that each row gains from the run as a whole."""
+
+    batch: Batch
+    folder: ResultFolder
+    store: Store
+    keys: list[str]
+    added: list[dict[str, Any]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.added = [{"notes": []} for _ in self.keys]
+        self.messages = list(self.batch.messages)
+        self.cases = [self.store.cell(key, "fingerprint") for key in self.keys]
+        first_seen: dict[str, int] = {}
+        for place, case in enumerate(self.cases):
+            if case and (first := first_seen.setdefault(case, place)) < place:
+                name = next(iter(self.batch.heads[first].values()))
+                self.added[place] = {"duplicate_of": name, "notes": [f"Duplicate of {name}."]}
+
+    def measure_edited_masks(self, workers: Workers) -> None:
+        """A mask that the user has corrected is their last word on its case.
+
+        One that was only saved again, or that is a copy of another case's, is no correction.
+        """
+        batch, recorded, again = self.batch, self.folder.cases, {}
+        changed = changed_masks(self.folder, batch.mask_content)
+        ours = {file.content for file in recorded.values()}
+        edited = {recorded[n].case: n for n in changed if n in recorded and changed[n] not in ours}
+        resaved = {content: name for name, content in changed.items() if content in ours}
+        for place, case in enumerate(self.cases):
+            if name := edited.get(case):
+                if job := batch.with_mask(batch.jobs[place], (self.folder.path / name).absolute()):
+                    again[place] = job
+                    self.added[place]["mask"] = name
+                    self.added[place]["notes"].append(f"Measured with the edited {name}.")
+            elif resaved:
+                name = resaved.get(self.store.cell(self.keys[place], "mask_content"))
+                if name and recorded[name].case == case:
+                    self.added[place]["mask"] = name
+        jobs = list(again.values())
+        keys = run_batch(self.store, batch.work, batch.recipe, jobs, workers, ignore_progress)
+        for place, key in zip(again, keys, strict=True):
+            self.keys[place] = key
+        used, inputs = {cells.get("mask") for cells in self.added}, self._inputs()
+        unused = [
+            n for n in changed if n not in used and (self.folder.path / n).resolve() not in inputs
+        ]
+        if unused:
+            self.messages.append(
+                f"{len(unused)} edited or added files were kept, but no row uses them: "
+                f"{', '.join(unused[:_MOST_NAMED])}. Give a mask as input to use it."
+            )
+
+    def write(self, subjects: list[Subject]) -> BatchSummary:
+        """Write every file, and record `subjects` as their input."""
+        ranks, unread = [], []
+        for place, key in enumerate(self.keys):
+            status = self.store.cell(key, "status")
+            ranks.append((*urgency(status, self.store.cell(key, "score")), place))
+            if status == Status.FAILED and (row := self.store.row(key)).get("unreadable"):
+                unread += row["reasons"]
+        counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
+        masks = self._name_masks()
+        cases = {
+            name: CaseFile(self.cases[place], self.store.cell(self.keys[place], "mask_content"))
+            for place, name in masks.items()
+        }
+        self._keep_earlier_table()
+        with self.folder.replacing(_FILES, cases, subjects) as draft:
+            for place, name in masks.items():
+                write_bytes(draft / name, self.store.file(self.keys[place], MASK) or b"")
+            write_csv(draft / "results.csv", self.batch.columns, self._rows(range(len(ranks))))
+            write_xlsx(draft / "results.xlsx", self.batch.columns, self._rows(range(len(ranks))))
+            self._write_worklist(draft, [rank[-1] for rank in sorted(ranks)], counts)
+        nothing_read = unread[0] if len(unread) == len(ranks) else ""
+        return BatchSummary(counts, self.folder.path, "\n".join(self.messages), nothing_read)
+
+    def _keep_earlier_table(self) -> None:
+        """A run on fewer or on changed images would take the only table of the others."""
+        table = self.folder.path / _FILES[0]
+        if table.is_file() and not self.folder.covers(_FILES[0]):
+            name = f"{_EARLIER_TABLES}/results-{digest_of(table)[:8]}.csv"
+            if not (self.folder.path / name).exists():
+                write_bytes(self.folder.path / name, table.read_bytes())
+            self.messages.append(f"The earlier run had other cases. Its table is kept as {name}.")
+
+    def _inputs(self) -> set[Path]:
+        paths = (path for job in self.batch.jobs for path in job.reads[1:])
+        return {Path(os.path.realpath(path)) for path in paths}
+
+    def _name_masks(self) -> dict[int, str]:
+        places = [
+            place
+            for place, key in enumerate(self.keys)
+            if "mask" not in self.added[place] and self.store.has_file(key, MASK)
+        ]
+        stems = [self.batch.mask_stem(self.batch.jobs[n], self.cases[n]) for n in places]
+        names = mask_names(self.folder, stems, self.batch.mask_suffix, self._inputs())
+        for place, name in zip(places, names, strict=True):
+            self.added[place]["mask"] = name
+        return dict(zip(places, names, strict=True))
+
+    def _write_worklist(self, draft: Path, order: list[int], counts: Counter[Status]) -> None:
+        pages = [order[n : n + _ROWS_A_PAGE] for n in range(0, len(order), _ROWS_A_PAGE)]
+        for number, page in enumerate(pages, 1):
+            pictures = (self.store.file(self.keys[place], THUMBNAIL) for place in page)
+            write_page(
+                draft / _page_name(number),
+                "worklist.html",
+                cases=zip(self._rows(page), pictures, strict=True),
+                columns=self.batch.shown,
+                counts=counts,
+                messages=self.messages,
+                pages=[_page_name(n + 1) for n in range(len(pages))],
+                page=number,
+            )
+
+    def _rows(self, places: Sequence[int]) -> Iterator[dict[str, Any]]:
+        for place in places:
+            row, added = self.store.row(self.keys[place]), self.added[place]
+            notes = [*row.get("notes", []), *added["notes"]]
+            yield {
+                **row.get("features", {}),
+                **row,
+                **self.batch.heads[place],
+                **self.batch.cells,
+                **added,
+                "reasons": " ".join(row["reasons"]),
+                "notes": " ".join(notes),
+            }
+
+
+def urgency(status: str, score: float | None) -> tuple[int, float]:
+    """The order of a worklist: failures, reviews, then the highest scores."""
+    return _URGENCY[Status(status)], -(score or 0)
+
+
+def _page_name(number: int) -> str:
+    return "worklist.html" if number == 1 else f"worklist-{number}.html"

@@ -1,0 +1,1 @@
+"""Reading and editing study sheets, and writing tables, pages and result folders."""

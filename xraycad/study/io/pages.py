@@ -1,0 +1,55 @@
+"""Self-contained HTML pages. Every value is escaped, so users' text stays text."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xraycad
+from xraycad.output import write_text
+from xraycad.study.io.tables import printable
+
+
+@dataclass(frozen=True)
+class Table:
+    """A titled table of a report, with a sentence on how to read it."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+
+
+def write_page(path: Path, template: str, **content: Any) -> None:
+    """Fill a template of the templates folder."""
+    write_text(path, printable(_templates().get_template(template).render(content)))
+
+
+@cache
+def _templates() -> Any:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.filters |= {"embedded": _embedded, "cell": cell_text}
+    templates.globals |= {"disclaimer": xraycad.DISCLAIMER, "version": xraycad.__version__}
+    return templates
+
+
+def _embedded(picture: bytes) -> str:
+    kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+def cell_text(value: Any) -> str:
+    """A value as a reader wants it: nothing for None, and no more digits than mean something."""
+    if isinstance(value, float):
+        decimals = 3 if abs(value) <= 1 else 2 if abs(value) < 10 else 1
+        return f"{value:.{decimals}f}"
+    return "" if value is None else str(value)

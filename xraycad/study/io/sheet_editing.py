@@ -1,0 +1,151 @@
+"""Finding and changing one row of a CSV study sheet, and nothing else in it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xraycad.errors import InputError, reading
+from xraycad.output import check_writable, locked, write_bytes
+from xraycad.study.io.columns import Columns
+from xraycad.study.io.delimited import Delimited, guarded
+from xraycad.study.io.sheet_paths import file_key
+from xraycad.study.io.sheets import Header, Row, find_header, plain, read_sheet, rows_below
+from xraycad.study.io.workbooks import is_workbook
+
+Cells = Mapping[str, Any]
+
+
+def get_row(path: Path, key: Cells, columns: Sequence[str]) -> Row | None:
+    """The row that `put_row` would change, with `columns` in any evident spelling."""
+    with reading(path):
+        if not path.is_file():
+            return None
+        names = [*key, *columns]
+        if is_workbook(path):
+            return _matching(read_sheet(path, names[:1], optional=names), key)
+        text = Delimited.read(path)
+        if not text.text.strip():
+            return None
+        separator, header = _header(path, text, names)
+        return _matching(rows_below(header, text.lines(separator)), key)
+
+
+def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
+    """Add a row to a CSV study sheet, or change the first one that has the same `key` cells.
+
+    Paths are written relative to the sheet, and match any spelling of the same file. None leaves a
+    cell as it is. All other cells stay exactly as they were saved.
+    """
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"Cases are added to a .csv sheet, not to {path.name}.")
+    check_writable(path)
+    with locked(Path(os.path.realpath(path)).parent):
+        with reading(path):
+            if path.exists() and is_workbook(path):
+                raise InputError(f"{path.name} is a workbook. Save it as CSV to add cases to it.")
+            text = Delimited.read(path) if path.exists() else Delimited("")
+            if not text.text.strip():
+                # Without the mark, Excel would open it in another encoding and save it damaged.
+                text = Delimited(",".join(row) + "\r\n", prefix="\ufeff")
+            separator, header = _header(path, text, [*key, *row])
+            records = list(text.records(separator))
+            rows = rows_below(header, (cells for cells, _ in records))
+        old = _matching(rows, {name: row.get(name, "") for name in key})
+        changes = {
+            name: _cell(cell, name, header, separator)
+            for name, cell in row.items()
+            if cell is not None and not (old and (name in key or old[name] == cell))
+        }
+        added = [name for name in row if name not in header.ours.values()]
+        lines = _changed(records, header, separator, old, changes, added)
+        write_bytes(path, replace(text, text="".join(lines)).encode())
+
+
+def _header(path: Path, text: Delimited, names: Sequence[str]) -> tuple[str, Header]:
+    """The separator and the header, which must have the first of `names`."""
+    readings = {separator: text.lines(separator) for separator in text.separators}
+    return find_header(path, readings, Columns(list(dict.fromkeys(names)), (), {}), names[:1])[0]
+
+
+def _matching(rows: Sequence[Row], key: Cells) -> Row | None:
+    files = {name: file_key(cell) for name, cell in key.items() if isinstance(cell, Path)}
+    texts = {name: plain(str(cell)) for name, cell in key.items() if name not in files}
+    for row in rows:
+        try:
+            if all(plain(row[name]) == text for name, text in texts.items()) and all(
+                file_key(row.path(name)) == file for name, file in files.items()
+            ):
+                return row
+        except InputError:
+            continue  # it names no file
+    return None
+
+
+def _cell(value: Any, name: str, header: Header, separator: str) -> str:
+    """As it is saved, with any quotes."""
+    if isinstance(value, Path):
+        value = _relative(value, header.path)
+    elif isinstance(value, int | float) and header.units_mm.get(name, 1) != 1:
+        value = f"{value} mm"
+    elif isinstance(value, float) and separator == ";":
+        return str(value).replace(".", ",")
+    cell = str(guarded(value))
+    if any(mark in cell for mark in (separator, '"', "\r", "\n")):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell
+
+
+def _relative(file: Path, sheet: Path) -> str:
+    """Absolute where the sheet is a link from another folder, so that it holds from both."""
+    file, folder = file.resolve(), sheet.parent.resolve()
+    if file.anchor != folder.anchor or sheet.resolve().parent != folder:
+        return str(file)
+    return Path(os.path.relpath(file, folder)).as_posix()
+
+
+def _changed(
+    records: Sequence[tuple[list[str], str]],
+    header: Header,
+    separator: str,
+    old: Row | None,
+    changes: Mapping[str, str],
+    added: Sequence[str],
+) -> list[str]:
+    """The sheet's lines, with `changes` in the old row or a new one, and with `added` columns."""
+    lines = [saved for _, saved in records]
+    newline = _ending(lines[header.number - 1]) or "\r\n"
+    if not _ending(lines[-1]):
+        lines[-1] += newline
+    names = [*(header.ours.get(place, "") for place in range(len(header.cells))), *added]
+
+    def put(index: int, cells: Mapping[int, str]) -> None:
+        saved = _saved_cells(records[index][0], lines[index], separator)
+        saved += [""] * (len(names) - len(saved))
+        saved = [cells.get(place, cell) for place, cell in enumerate(saved)]
+        lines[index] = separator.join(saved) + _ending(lines[index])
+
+    new = {place: changes[name] for place, name in enumerate(names) if name in changes}
+    for index in range(header.number - 1, len(lines)):
+        if old and index == old.number - 1:
+            put(index, new)
+        elif added and index == header.number - 1:
+            put(index, dict(enumerate(added, len(header.cells))))
+        elif added and records[index][0]:
+            put(index, {})
+    if not old:
+        lines.append(separator.join(new.get(place, "") for place in range(len(names))) + newline)
+    return lines
+
+
+def _ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def _saved_cells(cells: Sequence[str], line: str, separator: str) -> list[str]:
+    """A line's cells with their quotes and spaces, given what the csv module read in them."""
+    pieces = iter(line.rstrip("\r\n").split(separator))
+    return [
+        separator.join([next(pieces) for _ in range(cell.count(separator) + 1)]) for cell in cells
+    ]

@@ -1,0 +1,1 @@
+"""Folds, calibration, performance figures and their confidence intervals."""

@@ -1,0 +1,71 @@
+"""Cross-validation by patient. A recipe makes all its choices from the cases that it is given."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+
+from xraycad.imaging.grid import Floats
+from xraycad.progress import Progress, ignore_progress
+from xraycad.study.stats.metrics import Labels
+
+MODEL = "This model"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """A score and a call for every case of the cohort."""
+
+    scores: Floats
+    called: Labels
+
+    @classmethod
+    def of_probabilities(cls, probabilities: Floats, threshold: float) -> Self:
+        """Positive from the threshold up."""
+        return cls(probabilities, probabilities >= threshold)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut(Prediction):
+    """The first repeat's predictions, and (repeats, cases) scores of them all."""
+
+    repeated_scores: Floats
+
+
+# From the flags of the training cases to predictions by name, the first of them `MODEL`.
+Recipe = Callable[[Labels], Mapping[str, Prediction]]
+
+
+def cross_validate(
+    recipe: Recipe, folds: NDArray[np.intp], jobs: int = 1, progress: Progress = ignore_progress
+) -> dict[str, HeldOut]:
+    """Each case's predictions from the recipe trained without its fold, for (repeats, cases)."""
+    splits = [(n, fold == number) for n, fold in enumerate(folds) for number in np.unique(fold)]
+    fits = in_threads(recipe, [~held for _, held in splits], jobs, progress)
+    found = {}
+    for name in fits[0]:
+        scores, called = np.empty(folds.shape), np.empty(folds.shape, bool)
+        for (repeat, held), fit in zip(splits, fits, strict=True):
+            scores[repeat, held] = fit[name].scores[held]
+            called[repeat, held] = fit[name].called[held]
+        found[name] = HeldOut(scores[0], called[0], scores)
+    return found
+
+
+def in_threads(
+    fit: Callable[[Labels], T], trains: Sequence[Labels], jobs: int, progress: Progress
+) -> list[T]:
+    """Fit on each training set, in order. Small fits hold the GIL, so only large ones share."""
+    jobs = min(jobs, 4) if trains and len(trains[0]) > 400 else 1
+    fits: Iterable[T] = Parallel(jobs, prefer="threads", return_as="generator")(
+        delayed(fit)(train) for train in trains
+    )
+    results = []
+    for result in fits:
+        results.append(result)
+        progress(len(results) / len(trains))
+    return results

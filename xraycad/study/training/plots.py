@@ -1,0 +1,56 @@
+"""The plots of a training report."""
+
+import io
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+
+from xraycad.study.stats.metrics import Confusion, Labels, proportion
+from xraycad.study.training.cross_validation import Prediction
+
+_BLUE, _ORANGE = "#1f5fa8", "#c77700"
+_CURVE_COLOURS = (_BLUE, "#2a9d6f", "#a8438f", "#56b4e9", "#555555", "#b3261e")
+
+
+def roc_and_calibration(
+    labels: Labels, held_out: Prediction, groups: Mapping[str, Labels]
+) -> bytes:
+    """A PNG of the two side by side. Each of `groups` has a ROC curve of its own."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((8.4, 4), dpi=100, layout="constrained")
+    roc, calibration = figure.subplots(1, 2)
+    scores, counts = held_out.scores, Confusion.of(labels, held_out.called)
+    for (name, here), colour in zip(groups.items(), cycle(_CURVE_COLOURS)):
+        cuts = np.append(np.inf, np.unique(scores[here])[::-1])
+        classes = here & ~labels, here & labels
+        rates = [1 - np.searchsorted(np.sort(scores[c]), cuts) / c.sum() for c in classes]
+        roc.plot(*rates, color=colour, label=f"{name}, {here.sum()} cases")
+    roc.plot(
+        1 - counts.specificity,
+        counts.sensitivity,
+        "o",
+        color=_ORANGE,
+        label="Held-out calls, all cases",
+    )
+    roc.set(
+        title="Held-out ROC by acquisition group", xlabel="1 - specificity", ylabel="Sensitivity"
+    )
+    roc.legend(loc="lower right", frameon=False, fontsize="small")
+
+    for group in np.array_split(np.argsort(scores), np.clip(len(scores) // 12, 2, 10)):
+        share, low, high = proportion(labels[group].mean(), len(group))
+        bars = [[share - low], [high - share]]
+        calibration.errorbar(scores[group].mean(), share, bars, fmt="o", color=_BLUE)
+    calibration.set(
+        title=f"Calibration (Brier score {np.mean((scores - labels) ** 2):.3f})",
+        xlabel="Predicted probability",
+        ylabel="Share positive, with 95% interval",
+    )
+    for axes in (roc, calibration):
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file := io.BytesIO(), format="png")
+    return file.getvalue()
