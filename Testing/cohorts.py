@@ -45,22 +45,22 @@ def chest_cohort(count, shift, repeats=1, seed=0):
 
 def lesion_auc(cohort, seed=0):
     """The interval that `periapical train` reports, without the time that its rivals take."""
-    recipe = lesions._Recipe(cohort, lesions.Options(seed=seed))
+    pipeline = lesions._Pipeline(cohort, lesions.Options(seed=seed))
 
     def model_alone(train):
-        place = best_k(recipe.merits(train)["mta"])
-        return {MODEL: recipe.boosted(train, place)}
+        index = best_k(pipeline.cross_validation_scores(train)["mta"])
+        return {MODEL: pipeline.boosted(train, index)}
 
     return Study(cohort, model_alone, seed, 1).validate(ignore_progress).auc
 
 
 def chest_auc(cohort, seed=0):
     """The same of `pneumo train`."""
-    recipe = chests._Recipe(cohort, chests.Options(seed=seed))
+    pipeline = chests._Pipeline(cohort, chests.Options(seed=seed))
 
     def model_alone(train):
-        ensemble, threshold = recipe.fit(train, recipe.inputs, "default")
-        scores = ensemble.vote_.probability(recipe.inputs)
+        ensemble, threshold = pipeline.fit(train, pipeline.inputs, "default")
+        scores = ensemble.vote_.probability(pipeline.inputs)
         return {MODEL: Prediction.of_probabilities(scores, threshold)}
 
     return Study(cohort, model_alone, seed, 1).validate(ignore_progress).auc

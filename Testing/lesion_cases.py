@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 from xraycad import Grid, Volume, read_volume
 from xraycad.imaging.volume import Mask
 from xraycad.imaging.volume_files import read_mask
-from xraycad.periapical import Clicks, jaw_phantom
+from xraycad.periapical import Seeds, jaw_phantom
 
 
 @dataclass(frozen=True)
 class Known:
     volume: Volume
     lesion: Mask
-    clicks: Clicks
+    clicks: Seeds
 
 
 def dice(found, truth):
@@ -35,7 +35,7 @@ def ball(side=61, radius=15, inside=100, outside=700, noise_sd=60, voxel_mm=1.0,
     truth = grid.distance_mm((0, 0, 0)) <= radius * unit
     grey = ndimage.gaussian_filter(np.where(truth, float(inside), outside), unit / grid.spacing_mm)
     grey += np.random.default_rng(seed).normal(0, noise_sd, grid.shape)
-    clicks = Clicks.of((0, 0, 0), 4 / 15 * radius * unit, (side // 2 - 4) * unit)
+    clicks = Seeds.of((0, 0, 0), 4 / 15 * radius * unit, (side // 2 - 4) * unit)
     return Known(Volume(grey, grid), Mask(truth, grid), clicks)
 
 
@@ -66,8 +66,8 @@ def blob(seed):
     grey = np.where(truth, rng.uniform(0, 120) + rng.uniform(0, 30) * cloud(2), grey)
     grey = np.where(rod < 1, np.where(rod < -2, 4000, 1600), np.where(height > 0, 50, grey))
     grey = ndimage.gaussian_filter(grey, rng.uniform(0.6, 1.3)) + rng.uniform(30, 100) * cloud(0.6)
-    clicks = Clicks.around(Mask(truth, grid))
-    clicks = clicks.nudged(0, rng.uniform(0.6, 1.3), rng.uniform(0.88, 1.35))
+    clicks = Seeds.around(Mask(truth, grid))
+    clicks = clicks.perturbed(0, rng.uniform(0.6, 1.3), rng.uniform(0.88, 1.35))
     return Known(Volume(grey * (-1 if seed % 5 == 4 else 1), grid), Mask(truth, grid), clicks)
 
 
@@ -76,7 +76,7 @@ def sarcoma_rows(data):
     with (folder / "clicks.csv").open() as file:
         for row in csv.DictReader(file):
             center = [float(row[f"{axis}_lps"]) for axis in "xyz"]
-            clicks = Clicks.of(center, float(row["inner_mm"]), float(row["outer_mm"]))
+            clicks = Seeds.of(center, float(row["inner_mm"]), float(row["outer_mm"]))
             yield folder / row["scan"], folder / row["mask"], clicks
 
 

@@ -26,11 +26,14 @@ def grid_adjacency(image, beta, spacing=(1, 1, 1)):
 def exact_random_walk(image, inside, outside, beta, spacing=(1, 1, 1), prior=None, solver=spsolve):
     adjacency = grid_adjacency(image, beta, spacing)
     free = ~(inside | outside).ravel()
-    degree, source = adjacency.sum(axis=1), adjacency @ inside.ravel().astype(float)
+    degree, right_hand_side = adjacency.sum(axis=1), adjacency @ inside.ravel().astype(float)
     if prior is not None:
-        degree, source = degree + prior.weight, source + prior.weight * prior.likelihood.ravel()
+        degree, right_hand_side = (
+            degree + prior.weight,
+            right_hand_side + prior.weight * prior.likelihood.ravel(),
+        )
     laplacian = (sparse.diags_array(degree) - adjacency).tocsr()[free][:, free]
     probability = inside.ravel().astype(float)
     if free.any():
-        probability[free] = solver(laplacian, source[free])
+        probability[free] = solver(laplacian, right_hand_side[free])
     return probability.reshape(image.shape)

@@ -9,7 +9,7 @@ import pytest
 
 from xraycad.periapical import PeriapicalModel
 from xraycad.pneumo import ZONES, Grades, PneumoModel, screen
-from xraycad.pneumo.readings.sheet import read_images
+from xraycad.pneumo.readings.sheet import read_image_readings
 from xraycad.study.batch.store import THUMBNAIL, open_store
 from xraycad.study.io.sheets import Sheet
 from xraycad.study.training.cohort import Exclusions
@@ -30,7 +30,7 @@ def test_a_model(kind, identity, probability):
 def test_a_stored_model_scores_the_phantom_as_it_did(chest):
     found = screen(chest.radiograph, model=STORED / "pneumo-model-1.json")
     assert (found.score, found.finding) == (pytest.approx(0.9812, abs=0.002), "above threshold")
-    assert "train it again" in found.about_model
+    assert "train it again" in found.model_summary
     unnamed = screen(replace(chest.radiograph, scanner=""), model=found.model)
     assert (unnamed.score, unnamed.finding) == (found.score, None)
 
@@ -42,7 +42,7 @@ def test_a_stored_model_is_saved_as_it_was():
 
 def test_a_sheet_of_readings():
     sheet = STORED / "readings-1.csv"
-    (image,) = read_images(Sheet(sheet), Exclusions())
+    (image,) = read_image_readings(Sheet(sheet), Exclusions())
     assert (image.row["patient"], image.final.profusion) == ("007", 3)
     assert Grades.load(sheet, image.path, "A")[0] == Grades(dict.fromkeys(ZONES, "1/0"), "1/0", 2)
 

@@ -46,4 +46,4 @@ def test_one_path_needs_no_list(chest_sheet, tmp_path):
 def test_visits_in_the_wrong_order_are_refused(jaw):
     newer, older = (replace(jaw.volume, date=date) for date in ("2025-06-01", "2024-05-31"))
     with pytest.raises(InputError, match=r"wrong order: .* 2025-06-01, .* 2024-05-31"):
-        periapical.follow_up(periapical.outline(newer, jaw.clicks), newer, older)
+        periapical.follow_up(periapical.segment_from_seeds(newer, jaw.clicks), newer, older)

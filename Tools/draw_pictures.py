@@ -87,7 +87,9 @@ def draw_screenshot(app: Any, name: str, orientations: list[str]) -> None:
     for n, view in enumerate(views):
         view.logic.FitSliceToAll()  # the desktop's layout manager does this
         if name == "PeriapicalCAD":
-            view.node.JumpSliceByOffsetting(*user.panel.clicks.node.GetNthControlPointPosition(0))
+            view.node.JumpSliceByOffsetting(
+                *user.panel.seedPoints.node.GetNthControlPointPosition(0)
+            )
         picture.paste(view.picture(), (panel.width + n // 2 * size_px[0], n % 2 * size_px[1]))
     picture.save(CHECKOUT / f"Resources/Screenshots/{name}.png", optimize=True)
     app.reset()

@@ -63,19 +63,21 @@ class PeriapicalCADLogic(StudyLogic):
         volume = scene.volumes.volume_of(volumeNode, spacing_checked=spacingChecked)
         require(pointsNode, "vtkMRMLMarkupsNode", "a list of three points")
         points, labels = scene.geometry.points_of(pointsNode)
-        clicks = periapical.Clicks.labelled(points, labels, pointsNode.GetName())
+        seeds = periapical.Seeds.labelled(points, labels, pointsNode.GetName())
         return Task(
-            lambda progress: periapical.outline(volume, clicks, progress=progress, **options),
-            lambda lesion: results.showOutline(lesion, volumeNode, pointsNode),
+            lambda progress: periapical.segment_from_seeds(
+                volume, seeds, progress=progress, **options
+            ),
+            lambda lesion: results.showSegmentation(lesion, volumeNode, pointsNode),
             (volumeNode, pointsNode),
         )
 
     def withK(self, result: LesionResult, k: float) -> LesionResult:
         """Redraw an outline at another likelihood ratio, with no new solve."""
         pointsNode = results.pointsFor(result.segmentationNode, result.segmentID)
-        if pointsNode is None or result.lesion.walk is None:
+        if pointsNode is None or result.lesion.probability_map is None:
             raise InputError("Only an outline from clicks has a k.")
-        return results.showOutline(result.lesion.with_k(k), result.volumeNode, pointsNode)
+        return results.showSegmentation(result.lesion.with_k(k), result.volumeNode, pointsNode)
 
     def measure(self, volumeNode: Node, node: Node, segmentID: str, **options: Any) -> LesionResult:
         """Measure any segment of the segmentation `node`, and with `model` classify it."""
@@ -144,7 +146,7 @@ class PeriapicalCADLogic(StudyLogic):
     ) -> None:
         """Put a lesion in a .csv sheet that `train` reads; added again, it replaces its row."""
         from xraycad.imaging.fingerprint import fingerprint
-        from xraycad.periapical.lesion import identified
+        from xraycad.periapical.lesion import with_scan_fingerprint
 
         scan = scene.volumes.volume_of(result.volumeNode, spacing_checked=True)
         pointsNode = results.pointsFor(result.segmentationNode, result.segmentID)
@@ -152,7 +154,7 @@ class PeriapicalCADLogic(StudyLogic):
         key = sha256((fingerprint(scan.voxels) + lesionID).encode()).hexdigest()
         stem = case_stem(sheet, patient, key)
         periapical.add_lesion(
-            Path(sheet), stem, identified(result.lesion, scan), patient, diagnosis
+            Path(sheet), stem, with_scan_fingerprint(result.lesion, scan), patient, diagnosis
         )
 
     def saveReport(self, result: LesionResult | FollowUp, path: File) -> None:

@@ -74,7 +74,7 @@ def showOnly(volumeNode: Node) -> None:
             node.SetDisplayVisibility(bool(volumeNode) and linked(node, "lesions") == volumeNode)
 
 
-def showOutline(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> LesionResult:
+def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> LesionResult:
     """In the place of these clicks' last outline, unless that has been edited by hand."""
     node, segmentID = segmentFor(pointsNode)
     if linked(node, "lesions") != volumeNode or scene.segments.is_edited(node, segmentID):
@@ -82,7 +82,9 @@ def showOutline(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> LesionRes
         link(pointsNode, "segmentation", node)
         remember(pointsNode, "segment", segmentID)
         remember(pointsNode, "firstSegment", recall(pointsNode, "firstSegment", segmentID))
-    remember(pointsNode, "recipe", [lesion.walk and lesion.walk.method, lesion.k])
+    remember(
+        pointsNode, "recipe", [lesion.probability_map and lesion.probability_map.method, lesion.k]
+    )
     scene.segments.put_mask(node, segmentID, lesion.mask, volumeNode)
     node.CreateClosedSurfaceRepresentation()
     return showMeasurements(lesion, volumeNode, node, segmentID)
@@ -95,7 +97,7 @@ def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: st
     features = {f"Grey {name}": value for name, value in lesion.features.items()}
     row = {"Lesion": "", "Status": lesion.status, **numbers, INDEX: lesion.periapical_index}
     row |= {"Diagnosis": found and found.name, PROBABILITY: found and found.probability, **features}
-    sentences = " ".join(lesion.reasons), " ".join(lesion.notes), lesion.about_model
+    sentences = " ".join(lesion.reasons), " ".join(lesion.notes), lesion.model_summary
     row |= dict(zip(SENTENCES, sentences, strict=True))
     row |= {SCAN: volumeNode.GetName(), SEGMENT_ID: segmentID}
     row |= {OUTLINE: scene.segments.mask_of(node, segmentID).digest}
@@ -147,6 +149,8 @@ def _newSegment(volumeNode: Node, name: str, colour: tuple[int, ...]) -> tuple[N
     remember(node, "lesions", True)  # outlasts the link, if the scan is deleted
     node.GetDisplayNode().SetOpacity2DFill(0.25)
     taken = {segments.segment_of(node, ID).GetName() for ID in segments.segment_ids(node)}
-    names = [name] * (name != "Lesion") + [f"{name} {n + 1}" for n in range(len(taken) + 1)]
+    names = [f"{name} {n + 1}" for n in range(len(taken) + 1)]
+    if name != "Lesion":  # a lesion always has a number
+        names.insert(0, name)
     free = next(name for name in names if name not in taken)
     return node, segments.add_segment(node, free, segments.MASS, colour)

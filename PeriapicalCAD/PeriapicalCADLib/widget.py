@@ -8,9 +8,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from PeriapicalCADLib import results
-from PeriapicalCADLib.clicks import Clicks
 from PeriapicalCADLib.logic import PeriapicalCADLogic
 from PeriapicalCADLib.results import LesionResult
+from PeriapicalCADLib.seed_points import SeedPoints
 from xraycad import scene
 from xraycad.errors import InputError
 from xraycad.scene import views
@@ -35,7 +35,7 @@ class PeriapicalCADWidget(Panel):
         ui = self.ui
         self.result: LesionResult | None = None
         self.followUp: Any = None
-        self.clicks = Clicks(lambda: self.state, self._onClicks)
+        self.seedPoints = SeedPoints(lambda: self.state, self._onSeedsChanged)
         ui.truthComboBox.addItems([_("Not known yet"), _("Cyst"), _("Granuloma")])
         ui.segmentComboBox.connect("activated(int)", lambda _index: self._chooseSegment())
         self.onClick(ui.markButton, self.markLesion)
@@ -60,7 +60,7 @@ class PeriapicalCADWidget(Panel):
     def cleanup(self) -> None:
         """See `Panel`."""
         super().cleanup()
-        self.clicks.removeObservers()
+        self.seedPoints.removeObservers()
 
     @property
     def segment(self) -> tuple[Node, str]:
@@ -84,21 +84,21 @@ class PeriapicalCADWidget(Panel):
     def markLesion(self) -> None:
         """Start a new lesion's three clicks."""
         self._display(self.volume)
-        pointsNode = self.clicks.node
-        if not is_present(pointsNode) or self.clicks.count:
+        pointsNode = self.seedPoints.node
+        if not is_present(pointsNode) or self.seedPoints.count:
             pointsNode = scene.geometry.add_points("Clicks")
         self._choose(None, "", pointsNode)
-        self.clicks.place()
-        self._onClicks()
+        self.seedPoints.place()
+        self._onSeedsChanged()
 
     def update(self, then: Callable[[LesionResult], None] | None = None) -> None:
         """Outline from the clicks, or measure the segment if it is the user's own."""
         node, segmentID = self.segment
-        if segmentID and (self.clicks.count < 3 or scene.segments.is_edited(node, segmentID)):
+        if segmentID and (self.seedPoints.count < 3 or scene.segments.is_edited(node, segmentID)):
             self._start(
                 lambda: self.logic.measureTask(self.volume, node, segmentID, **self._options), then
             )
-        elif self.clicks.count >= 3:
+        elif self.seedPoints.count >= 3:
             self._start(self._segmentTask, then)
 
     def settingChanged(self, name: str) -> None:
@@ -111,7 +111,12 @@ class PeriapicalCADWidget(Panel):
             self._forgetComparisons()
         elif name == "segmentationSelector":
             self._chooseFirstSegment()
-        elif name == "kSlider" and self._isCurrent() and self.result and self.result.lesion.walk:
+        elif (
+            name == "kSlider"
+            and self._isCurrent()
+            and self.result
+            and self.result.lesion.probability_map
+        ):
             self._show(self.logic.withK(self.result, self.ui.kSlider.value))
         elif name in (
             "kSlider",
@@ -126,7 +131,7 @@ class PeriapicalCADWidget(Panel):
     def refresh(self) -> None:
         """See `Panel`."""
         ui, (node, segmentID) = self.ui, self.segment
-        self.clicks.watch(linked(self.state, "clicks"))
+        self.seedPoints.watch(linked(self.state, "clicks"))
         _listSegments(ui.segmentComboBox, node, segmentID)
         _listSegments(
             ui.otherComboBox, ui.otherSelector.currentNode(), ui.otherComboBox.currentData
@@ -140,7 +145,7 @@ class PeriapicalCADWidget(Panel):
         ui.followUpLabel.setText(recall(self.state, "followUp", ""))
         ui.markButton.setEnabled(bool(self.volume))
         for button in (ui.insideButton, ui.outsideButton, ui.kSlider):
-            button.setEnabled(bool(self.volume) and self.clicks.count >= 3)
+            button.setEnabled(bool(self.volume) and self.seedPoints.count >= 3)
         for button in (ui.editButton, ui.measureButton, ui.reportButton, ui.addButton):
             button.setEnabled(bool(self.volume and segmentID))
         ui.followUpButton.setEnabled(bool(segmentID and ui.laterSelector.currentNode()))
@@ -166,7 +171,7 @@ class PeriapicalCADWidget(Panel):
     def _segmentTask(self) -> Task[LesionResult]:
         choices = {"k": self.ui.kSlider.value, "sensitivity": self.ui.sensitivityCheckBox.checked}
         return self.logic.segmentTask(
-            self.volume, self.clicks.node, method=self.method, **choices, **self._options
+            self.volume, self.seedPoints.node, method=self.method, **choices, **self._options
         )
 
     def _start(self, prepare: Callable[[], Task[LesionResult]], then: Any = None) -> None:
@@ -178,8 +183,8 @@ class PeriapicalCADWidget(Panel):
         self.result = None
         self.runner.start(prepare, done)
 
-    def _onClicks(self) -> None:
-        if self.clicks.count >= 3:
+    def _onSeedsChanged(self) -> None:
+        if self.seedPoints.count >= 3:
             self._start(self._segmentTask)
             return
         prompts = (
@@ -187,11 +192,11 @@ class PeriapicalCADWidget(Panel):
             _("Click inside it, as far from the middle as the sphere stays within the lesion."),
             _("Click beyond it, so that the sphere encloses the whole lesion."),
         )
-        self.runner.cancel(prompts[self.clicks.count])
+        self.runner.cancel(prompts[self.seedPoints.count])
 
     def _show(self, result: LesionResult) -> None:
         if (result.segmentationNode, result.segmentID) != self.segment:
-            self._choose(result.segmentationNode, result.segmentID, self.clicks.node)
+            self._choose(result.segmentationNode, result.segmentID, self.seedPoints.node)
         self.result = result
         self._outline = results.rowFor(*self.segment, self.volume)[results.OUTLINE]
         self._forgetComparisons()
@@ -204,10 +209,10 @@ class PeriapicalCADWidget(Panel):
         link(self.state, "segmentationSelector", node)
         link(self.state, "clicks", pointsNode)
         remember(self.state, "segment", segmentID)
-        if recipe := recall(pointsNode, "recipe"):  # so that measuring again redraws nothing
-            remember(self.state, "methodComboBox", list(Method).index(recipe[0]))
-            remember(self.state, "kSlider", recipe[1])
-        self.forgetTruth()
+        if methodAndK := recall(pointsNode, "recipe"):  # so that measuring again redraws nothing
+            remember(self.state, "methodComboBox", list(Method).index(methodAndK[0]))
+            remember(self.state, "kSlider", methodAndK[1])
+        self.resetReferenceStandard()
         self._forgetComparisons()
         self._reload()
 
@@ -231,13 +236,13 @@ class PeriapicalCADWidget(Panel):
         if volumeNode:
             views.show_scan(volumeNode)
         results.showOnly(volumeNode)
-        self.clicks.setVisible(chosen := volumeNode == self.volume)
+        self.seedPoints.setVisible(chosen := volumeNode == self.volume)
         if chosen and self.segment[0]:
             self.segment[0].SetDisplayVisibility(True)
 
     def _correct(self, label: str) -> None:
         self._display(self.volume)
-        self.clicks.place(label)
+        self.seedPoints.place(label)
 
     def _edit(self) -> None:
         self._display(self.volume)
@@ -290,8 +295,8 @@ class PeriapicalCADWidget(Panel):
         self.ui.agreementLabel.setText(str(self.logic.agree(*self.segment, *other)))
 
     def _onNodeRemoved(self, *_event: Any) -> None:
-        if self.state and self.clicks.node and not is_present(self.clicks.node):
-            self.clicks.watch(None)
+        if self.state and self.seedPoints.node and not is_present(self.seedPoints.node):
+            self.seedPoints.watch(None)
 
 
 def _listSegments(comboBox: Any, node: Node, currentID: str | None) -> None:

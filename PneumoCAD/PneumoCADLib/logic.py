@@ -69,7 +69,7 @@ class PneumoCADLogic(StudyLogic):
         """See `screen`."""
         radiograph = scene.radiographs.radiograph_of(volumeNode)
         packages.ensure(packages.WAVELETS)
-        lungsNode = lungsNode or results.ownLungs(volumeNode)
+        lungsNode = lungsNode or results.userLungs(volumeNode)
         lungs = results.labelImage(lungsNode, volumeNode) if lungsNode else None
 
         def compute(progress: Progress) -> tuple[Any, Any]:
@@ -106,7 +106,7 @@ class PneumoCADLogic(StudyLogic):
         from xraycad.pneumo.readings.sheet_entry import add_radiograph
 
         radiograph = scene.radiographs.radiograph_of(volumeNode)
-        lungs = results.ownLungs(volumeNode)
+        lungs = results.userLungs(volumeNode)
         stem, image = self._caseFiles(volumeNode, sheet, patient)
         mask = results.labelImage(lungs, volumeNode) if lungs else None
         case = {"image": image, "patient": patient.strip(), "reader": reader.strip()}

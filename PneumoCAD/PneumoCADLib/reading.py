@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
 
+from PneumoCADLib import results
 from xraycad import pneumo
 from xraycad.errors import InputError, XRayCADError
 from xraycad.scene.nodes import recall, remember
+from xraycad.scene.panel import Panel
 
 if TYPE_CHECKING:
-    from PneumoCADLib.widget import PneumoCADWidget
     from xraycad.pneumo.readings.gbz import Grades
 
-_VERDICTS = ("", "yes", "no")
+_YES_OR_NO = ("", "yes", "no")
 
 
-class Reading:
-    """The radiograph's node keeps each reader's grades, and whose are not in a sheet yet."""
+class ReadingSection:
+    """The radiograph's node keeps each reader's grades, and which of them are not saved yet.
 
-    def __init__(self, panel: PneumoCADWidget) -> None:
-        self._panel, self._ui, ui = panel, panel.ui, panel.ui
+    Args:
+        panel: gives the widgets, the chosen radiograph and the logic.
+        changed: is called when the grades or the reader have changed.
+    """
+
+    def __init__(self, panel: Panel, changed: Callable[[], None]) -> None:
+        self._panel, self._changed = panel, changed
+        self._ui = ui = panel.ui
         self._loading = False
         self._shown: tuple[Any, str, str] = (None, "", "")  # the radiograph, sheet and reader
         self._saved: tuple[Grades | None, str] = (None, "")  # what that sheet holds
@@ -69,13 +77,13 @@ class Reading:
     def addToStudy(self) -> None:
         """The grades, or a plain verdict."""
         self.refresh()
-        verdict = _VERDICTS[self._ui.truthComboBox.currentIndex]
-        if verdict and (self.grades.overall or self.grades.large_opacity):
+        yesOrNo = _YES_OR_NO[self._ui.truthComboBox.currentIndex]
+        if yesOrNo and (self.grades.overall or self.grades.large_opacity):
             raise InputError(_("The radiograph is graded, so choose 'As graded under Reading'."))
-        if not verdict and self.isBlank:
+        if not yesOrNo and self.isBlank:
             raise InputError(_("Grade the radiograph under Reading, or say positive or negative."))
-        self._save(verdict or self.grades)
-        self._panel.forgetTruth()
+        self._save(yesOrNo or self.grades)
+        self._panel.resetReferenceStandard()
 
     @property
     def _chosen(self) -> tuple[Any, str, str]:
@@ -88,7 +96,7 @@ class Reading:
     def _load(self) -> None:
         """This reader's, and never another's. Grades entered under no name are anyone's."""
         if self._shown[2] and self._shown[2] != self._chosen[2]:
-            self._panel.forgetTruth()
+            self._panel.resetReferenceStandard()
         self._shown = volumeNode, sheet, reader = self._chosen
         self._saved = None, ""
         if volumeNode:
@@ -115,7 +123,7 @@ class Reading:
         self._loading = False
 
     def _onNamed(self) -> None:
-        self._panel.refresh()
+        self._changed()
         if not self.isBlank and not self._isSaved:
             self._onEntered()
 
@@ -125,24 +133,26 @@ class Reading:
             return
         if self._shown[2] in ("", reader):  # else the widgets still hold the last reader's
             self._keep(unsaved=True)
-            self._panel.refresh()
+            self._changed()
             try:
                 self._save(self.grades)
             except XRayCADError as error:
                 self._ui.savedLabel.setText(_("Not saved. {cause}").format(cause=error))
         else:
-            self._panel.refresh()
+            self._changed()
 
     def _keep(self, *, unsaved: bool) -> None:
         volumeNode, _sheet, reader = self._chosen
         byReader = {name: g for name, g in recall(volumeNode, "grades", {}).items() if name}
         remember(volumeNode, "grades", byReader | {reader: asdict(self.grades)})
-        others = set(recall(volumeNode, "unsaved", [])) - {"", reader}
-        remember(volumeNode, "unsaved", sorted(others) + [reader] * unsaved)
+        unsavedReaders = sorted(set(recall(volumeNode, "unsaved", [])) - {"", reader})
+        if unsaved:
+            unsavedReaders.append(reader)
+        remember(volumeNode, "unsaved", unsavedReaders)
 
     def _save(self, reading: Grades | str) -> None:
         (volumeNode, sheet, reader), patient = self._chosen, self._ui.patientEdit.text.strip()
-        overrides = self._panel.overrides
+        overrides = results.overridesOf(volumeNode)
         self._panel.logic.addToStudy(volumeNode, sheet, patient, reading, reader, **overrides)
         if not isinstance(reading, str):
             self._saved = reading, patient

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = {"Zone": str, "Score": float, "Weight": float, "Threshold": float}
 _COLUMNS |= dict.fromkeys(("Finding", "Status", "Reasons", "Notes", "Model"), str)
+_POLARITIES = (None, False, True)
 _LUNG_COLOURS = {"Right lung": (120, 190, 255), "Left lung": (255, 170, 120)}
 
 
@@ -56,12 +57,22 @@ def isEdited(node: Node) -> bool:
     return any(scene.segments.is_edited(node, segmentID) for segmentID in segmentIDs)
 
 
-def ownLungs(volumeNode: Node) -> Node:
+def userLungs(volumeNode: Node) -> Node:
     """The user's lungs, if they have drawn any. Zones that they drew on become those, untouched."""
     if isEdited(zones := zonesOf(volumeNode)):
         scene.segments.change_role(zones, "zones", "lungs")
     edited = (n for n in linking_to(volumeNode, "lungs", "vtkMRMLSegmentationNode") if isEdited(n))
     return next((node for node in edited if scene.segments.segment_ids(node)), None)
+
+
+def overridesOf(volumeNode: Node) -> dict[str, Any]:
+    """The polarity and pixel size that the user has set, or reset, for a radiograph."""
+    overrides: dict[str, Any] = {}
+    if (polarity := recall(volumeNode, "polarityComboBox")) is not None:
+        overrides["inverted"] = _POLARITIES[polarity]
+    if (size_mm := recall(volumeNode, "pixelSizeSpinBox")) is not None:
+        overrides["pixel_size_mm"] = size_mm or None
+    return overrides
 
 
 def isStale(volumeNode: Node) -> bool:
@@ -70,7 +81,7 @@ def isStale(volumeNode: Node) -> bool:
 
 
 def _digests(volumeNode: Node) -> list[str]:
-    node = ownLungs(volumeNode)
+    node = userLungs(volumeNode)
     return [scene.segments.mask_of(node, ID).digest for ID in scene.segments.segment_ids(node)]
 
 
@@ -103,7 +114,7 @@ def labelImage(node: Node, volumeNode: Node) -> NDArray[np.uint8]:
 
 def editableLungs(volumeNode: Node) -> Node:
     """The user's lungs, or else two segments to start from: ours, or empty ones."""
-    if node := ownLungs(volumeNode):
+    if node := userLungs(volumeNode):
         return node
     zones = zonesOf(volumeNode)
     found = (
@@ -128,7 +139,7 @@ def show(
     overall = {"Zone": "Overall", "Score": screening.score, "Finding": screening.finding}
     overall |= {"Threshold": screening.model.threshold if screening.model else None}
     overall |= {"Status": screening.status, "Reasons": " ".join(screening.reasons)}
-    overall |= {"Notes": " ".join(screening.notes), "Model": screening.about_model}
+    overall |= {"Notes": " ".join(screening.notes), "Model": screening.model_summary}
     table = tables.put_rows(node, _COLUMNS, [*rows, overall])
     colourZones(node, byScore=True)
     return ScreeningResult(screening, volumeNode, node, table)

@@ -9,15 +9,12 @@ from slicer.i18n import tr as _
 
 from PneumoCADLib import results
 from PneumoCADLib.logic import PneumoCADLogic
-from PneumoCADLib.reading import Reading
+from PneumoCADLib.reading import ReadingSection
 from PneumoCADLib.results import ScreeningResult
-from PneumoCADLib.worklist import Worklist
+from PneumoCADLib.worklist import WorklistSection
 from xraycad import scene
 from xraycad.scene import tables, views
-from xraycad.scene.nodes import recall
 from xraycad.scene.panel import Panel
-
-_POLARITIES = (None, False, True)
 
 
 class PneumoCADWidget(Panel):
@@ -30,8 +27,8 @@ class PneumoCADWidget(Panel):
     def setUpSections(self) -> None:
         """See `Panel`."""
         ui = self.ui
-        self.reading = Reading(self)
-        self.worklist = Worklist(self)
+        self.reading = ReadingSection(self, changed=self.refresh)
+        self.worklist = WorklistSection(self, opened=self.screen)
         self.runners.append(self.worklist.runner)
         self.onClick(ui.screenButton, self.screen)
         self.onClick(ui.editButton, self._correctLungs)
@@ -70,7 +67,7 @@ class PneumoCADWidget(Panel):
             if then:
                 then(result)
 
-        options = {"model": self.model, "method": self.method, **self.overrides}
+        options = {"model": self.model, "method": self.method, **results.overridesOf(self.volume)}
         results.forget(self.volume)
         self.refresh()
         self.runner.start(lambda: self.logic.screenTask(self.volume, **options), done)
@@ -118,16 +115,6 @@ class PneumoCADWidget(Panel):
         """See `Panel`."""
         self.reading.addToStudy()
         self.trainer.say(_("The radiograph is in the sheet."))
-
-    @property
-    def overrides(self) -> dict[str, Any]:
-        """Those that the user has set, or set back, for this radiograph."""
-        overrides: dict[str, Any] = {}
-        if (polarity := recall(self.volume, "polarityComboBox")) is not None:
-            overrides["inverted"] = _POLARITIES[polarity]
-        if (size_mm := recall(self.volume, "pixelSizeSpinBox")) is not None:
-            overrides["pixel_size_mm"] = size_mm or None
-        return overrides
 
     def _followView(self, *_event: Any) -> None:
         """A reader grades what they see, so a newly loaded radiograph becomes the chosen one."""

@@ -1,10 +1,8 @@
 """The panel's Folder section: screening a folder in another process, and stepping through it."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import slicer
 from slicer.i18n import tr as _
@@ -15,18 +13,22 @@ from xraycad.errors import InputError
 from xraycad.output import default_results_folder
 from xraycad.scene import packages, tables, views
 from xraycad.scene.nodes import Node, link, linked, recall, remember
+from xraycad.scene.panel import Panel
 from xraycad.scene.runner import Runner
 from xraycad.scene.tasks import command_task
 
-if TYPE_CHECKING:
-    from PneumoCADLib.widget import PneumoCADWidget
 
+class WorklistSection:
+    """The parameter node keeps the results folder and the current position in its worklist.
 
-class Worklist:
-    """The results folder and the place in its worklist are kept in the parameter node."""
+    Args:
+        panel: gives the widgets, the chosen radiograph and the logic.
+        opened: is called when the next radiograph has been loaded and chosen.
+    """
 
-    def __init__(self, panel: PneumoCADWidget) -> None:
-        self._panel, ui = panel, panel.ui
+    def __init__(self, panel: Panel, opened: Callable[[], None]) -> None:
+        self._panel, self._opened = panel, opened
+        ui = panel.ui
         self.runner = Runner(ui.folderProgressBar, ui.folderCancelButton, ui.folderLabel)
         self._files: list[Path] = []
         self._read: tuple[Path, int] | None = None
@@ -93,12 +95,12 @@ class Worklist:
     def _open(self, volumeNode: Node) -> None:
         link(self._panel.state, "case", volumeNode)
         self._panel.ui.volumeSelector.setCurrentNode(volumeNode)
-        self._panel.screen()
+        self._opened()
 
 
 def _removeUnlessWorkedOn(volumeNode: Node) -> None:
     """A day's reading would fill the memory. Corrected lungs and unsaved grades stay."""
-    if volumeNode is None or results.ownLungs(volumeNode) or recall(volumeNode, "unsaved"):
+    if volumeNode is None or results.userLungs(volumeNode) or recall(volumeNode, "unsaved"):
         return
     zones = results.zonesOf(volumeNode)
     for node in filter(

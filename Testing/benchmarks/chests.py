@@ -12,7 +12,7 @@ from PIL import Image
 
 from dicom_files import write
 from xraycad import Radiograph, pneumo, read_radiograph
-from xraycad.pneumo.training import PAPER_RECIPE
+from xraycad.pneumo.training import PAPER_BASELINE
 from xraycad.study.io.tables import write_csv
 
 
@@ -63,7 +63,11 @@ def check():
                 image.pixels.max() - image.pixels if inverted else image.pixels, turns
             )
             chest = pneumo.screen(Radiograph(pixels)).chest
-            posed += bool(chest and (chest.pose.turns, chest.pose.inverted) == (turns, inverted))
+            posed += bool(
+                chest
+                and (chest.orientation.quarter_turns, chest.orientation.inverted)
+                == (turns, inverted)
+            )
         row(f"{name} ({len(paths)})", f"{dict(statuses)}; pose right in {posed}")
 
 
@@ -103,8 +107,8 @@ def tuberculosis():
     row("", "AUC", "95% from", "to", "images")
     for name, found in (("default", default), ("--method paper", paper)):
         row(name, found["auc"], *found["auc_interval"], found["cases"])
-    rival = default["comparisons"][PAPER_RECIPE]
-    row(PAPER_RECIPE, rival["auc"], f"p = {rival['p']:.4f}")
+    baseline = default["comparisons"][PAPER_BASELINE]
+    row(PAPER_BASELINE, baseline["auc"], f"p = {baseline['p']:.4f}")
 
 
 def opacities():

@@ -29,8 +29,8 @@ def _lesion(app, work, voxel_mm):
     words = "periapical", "segment", scan, "--points", points, "--out", out
     row(
         f"lesion, box of {user.panel.result.lesion.scan.grid.shape[0]}³",
-        timed(lambda: periapical.outline(jaw.volume, jaw.clicks).features, 3)[0],
-        timed(partial(user.panel.logic.segment, node, user.panel.clicks.node), 3)[0],
+        timed(lambda: periapical.segment_from_seeds(jaw.volume, jaw.clicks).features, 3)[0],
+        timed(partial(user.panel.logic.segment, node, user.panel.seedPoints.node), 3)[0],
         timed(partial(user.press, "measureButton"), 3)[0],
         timed(partial(in_process, *COMMAND, *words), 3)[1][0],
     )

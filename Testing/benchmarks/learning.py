@@ -31,12 +31,12 @@ def boosting():
     ours_s, fitted = timed(lambda: periapical.LDAAdaBoost().fit(features, labels))
 
     def loop():
-        for _ in fitted.rules_.votes:
+        for _ in fitted.weak_learners_.alphas:
             for columns in subsets:
                 LinearDiscriminantAnalysis().fit(features[:, columns], labels)
 
     peer_s, _ = timed(loop, 3)
-    row(f"XRayCAD, {len(fitted.rules_.votes)} rounds", ours_s, f"{peer_s / ours_s:.0f}x")
+    row(f"XRayCAD, {len(fitted.weak_learners_.alphas)} rounds", ours_s, f"{peer_s / ours_s:.0f}x")
     row("the loop, fitting only", peer_s)
 
 
@@ -85,7 +85,7 @@ def _cached_chests(work, count):
         cells = {"status": "ok", "reasons": [], "scanner": "", "pixel_size_mm": 0.2}
         values = cohort.values[int(path.stem)].tolist()
         return Outcome(
-            cells | {"subject": {"image": path.stem}, "acquisition": {}, "values": values}
+            cells | {"identity": {"image": path.stem}, "acquisition": {}, "values": values}
         )
 
     with patch("xraycad.pneumo.cohort._measure_file", drawn):

@@ -20,10 +20,11 @@ def _jaws():
 def _scores(case):
     scan, labels = peers.seeded(case)
     ours, paper = (
-        periapical.outline(case.volume, case.clicks, method=name) for name in ("default", "paper")
+        periapical.segment_from_seeds(case.volume, case.clicks, method=name)
+        for name in ("default", "paper")
     )
-    rivals = peers.fast_grow_cut(scan, labels), peers.midway_ball(scan, case.clicks)
-    masks = ours.mask, paper.mask, *(Mask(flags, scan.grid) for flags in rivals)
+    baselines = peers.fast_grow_cut(scan, labels), peers.midway_ball(scan, case.clicks)
+    masks = ours.mask, paper.mask, *(Mask(flags, scan.grid) for flags in baselines)
     scores = [dice(mask, case.lesion) for mask in masks]
     truth, found = (mask.on(scan.grid).voxels for mask in (case.lesion, ours.mask))
     worst = (truth != found).sum(axis=(1, 2)).argmax()
@@ -53,9 +54,11 @@ def stability():
     for jaw in _jaws():
         toward = rng.normal(size=3)
         toward *= 0.1 * np.cbrt(jaw.lesion.volume_mm3 * 3 / 4 / np.pi) / np.linalg.norm(toward)
-        tries = jaw.clicks, jaw.clicks.nudged(toward, *rng.choice([0.8, 1.2], 2))
+        tries = jaw.clicks, jaw.clicks.perturbed(toward, *rng.choice([0.8, 1.2], 2))
         for method, found in changes.items():
-            first, second = (periapical.outline(jaw.volume, c, method=method) for c in tries)
+            first, second = (
+                periapical.segment_from_seeds(jaw.volume, c, method=method) for c in tries
+            )
             found.append(100 * abs(second.volume_mm3 / first.volume_mm3 - 1))
     row("", "median %", "90th centile")
     for method, found in changes.items():
@@ -65,7 +68,9 @@ def stability():
 def healthy():
     """Clicks in jaws with no lesion, which must not be `ok`."""
     jaws = (periapical.jaw_phantom(seed, lesion_scale=0) for seed in SEEDS)
-    statuses = Counter(str(periapical.outline(jaw.volume, jaw.clicks).status) for jaw in jaws)
+    statuses = Counter(
+        str(periapical.segment_from_seeds(jaw.volume, jaw.clicks).status) for jaw in jaws
+    )
     row(f"{len(SEEDS)} jaws", dict(statuses))
 
 
@@ -77,7 +82,7 @@ def follow_up():
         errors, findings = [], Counter()
         for seed in SEEDS[10 * n : 10 * n + 10]:
             first, second, _ = two_visits(seed, scale)
-            lesion = periapical.outline(first.volume, first.clicks)
+            lesion = periapical.segment_from_seeds(first.volume, first.clicks)
             found = periapical.follow_up(lesion, first.volume, second.volume)
             findings[found.finding or "review"] += 1
             if found.finding:

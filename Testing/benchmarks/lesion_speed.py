@@ -11,7 +11,7 @@ from lesion_cases import ball, dice
 from references import exact_random_walk
 from xraycad import periapical
 from xraycad.imaging.volume import Mask
-from xraycad.periapical.segmentation.region_of_interest import Site
+from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 
 LOW_BETA, HIGH_BETA = 1 / (2 * 70**2), 1 / (2 * 35**2)
 MODES = ("cg_j", "cg", "cg_mg")
@@ -44,7 +44,7 @@ def solver():
 
 
 def _features(case, **options):
-    lesion = periapical.outline(case.volume, case.clicks, **options)
+    lesion = periapical.segment_from_seeds(case.volume, case.clicks, **options)
     assert lesion.features
     return lesion
 
@@ -59,15 +59,15 @@ def clicks():
         ours_s, lesion = timed(partial(_features, case))
         row(f"{name}, {scan.grid.shape}: XRayCAD", ours_s)
         row("  a new k", timed(lambda: lesion.with_k(2).features)[0])  # noqa: B023
-        rivals = {
+        baselines = {
             f"scikit-image, {mode}": partial(
                 peers.scikit_image, scan.voxels, labels, mode, LOW_BETA
             )
             for mode in MODES
         } | {"FastGrowCut": partial(peers.fast_grow_cut, scan, labels)}
-        for rival, work in rivals.items():
+        for baseline, work in baselines.items():
             peer_s, _ = timed(work, 3)
-            row(f"  {rival}", peer_s, f"{peer_s / ours_s:.1f}x")
+            row(f"  {baseline}", peer_s, f"{peer_s / ours_s:.1f}x")
 
 
 def _random_walk(image, labels, beta):
@@ -82,7 +82,10 @@ def table_1():
     for method in (peers.normalized_cut, peers.graph_cut, _random_walk):
         cells = []
         for case in cases:
-            (scan, labels), grey = peers.seeded(case), Site.read(case.volume, case.clicks).grey
+            (scan, labels), grey = (
+                peers.seeded(case),
+                RegionOfInterest.read(case.volume, case.clicks).grey,
+            )
             runs = [timed(partial(method, grey, labels, beta), 1) for beta in (3, 10, 30, 90)]
             score, time_s = max((dice(Mask(f, scan.grid), case.lesion), s) for s, f in runs)
             cells.append(f"{time_s:.3f} / {score:.2f}")

@@ -19,9 +19,8 @@ def seeded(case):
 def seed_labels(grid, clicks):
     """1 inside, 2 outside and 0 for the rest."""
     distance_mm = grid.distance_mm(clicks.center_lps)
-    return ((distance_mm <= clicks.inner_mm) + 2 * (distance_mm >= clicks.outer_mm)).astype(
-        np.uint8
-    )
+    inside, outside = distance_mm <= clicks.inner_mm, distance_mm >= clicks.outer_mm
+    return np.select([inside, outside], [1, 2]).astype(np.uint8)
 
 
 def scikit_image(image, labels, mode="cg_j", beta=None, spacing=None):

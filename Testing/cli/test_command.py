@@ -35,7 +35,7 @@ def test_demo(run, tmp_path):
 
 def test_typed_clicks_markups_dicom_and_python_agree(run, jaw, scan, tmp_path):
     clicks, grid = jaw.clicks, jaw.volume.grid
-    expected = periapical.outline(jaw.volume, clicks)
+    expected = periapical.segment_from_seeds(jaw.volume, clicks)
     run("periapical", "segment", *scan, "--out", tmp_path / "a")
     write_slices(
         tmp_path / "dicom", jaw.volume.voxels, 0.3 * np.arange(100), PixelSpacing=[0.3, 0.3]

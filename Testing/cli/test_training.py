@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from xraycad import periapical, pneumo, read_radiograph, read_volume
 from xraycad.imaging.radiograph_files import write_dicom
-from xraycad.periapical.lesion import identified
+from xraycad.periapical.lesion import with_scan_fingerprint
 from xraycad.study.io.tables import write_csv
 from xraycad.study.training.study import CACHE_FILE
 
@@ -157,9 +157,9 @@ def held_out(folder):
 def test_one_patient_or_scan_under_two_codes_is_in_one_fold(run, jaw_sheet, tmp_path):
     first = read_volume(jaw_sheet.with_name("jaw-001.nrrd"))
     sitk.WriteImage(sitk.ReadImage(jaw_sheet.with_name("jaw-001.nrrd")), tmp_path / "copy.mha")
-    clicks = periapical.Clicks.read(jaw_sheet.with_name("jaw-001.mrk.json")).nudged(0.3, 0.9, 1.1)
+    clicks = periapical.Seeds.read(jaw_sheet.with_name("jaw-001.mrk.json")).perturbed(0.3, 0.9, 1.1)
     (points := tmp_path / "again.mrk.json").write_text(clicks.to_markups())
-    lesion = identified(periapical.outline(first, clicks), first)
+    lesion = with_scan_fingerprint(periapical.segment_from_seeds(first, clicks), first)
     periapical.add_lesion(tmp_path / "added.csv", tmp_path / "part", lesion, "Y", "")
 
     def recoded(rows):

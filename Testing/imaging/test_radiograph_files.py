@@ -86,7 +86,7 @@ def test_a_file_cut_short_is_unreadable(tmp_path, name):
 def test_a_raw_image_is_doubted(tmp_path):
     assert read_radiograph(
         write(tmp_path / "a", PIXELS, PresentationIntentType="FOR PROCESSING")
-    ).doubts
+    ).review_reasons
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "P", "RGB", "RGBA"])
@@ -151,8 +151,8 @@ def test_the_view_wherever_it_is_stated(tmp_path, fields, view):
     ],
 )
 def test_only_a_standard_film_of_an_adult_has_no_review_reason(tmp_path, fields, reason):
-    doubts = read_radiograph(write(tmp_path / "a", PIXELS, **fields)).doubts
-    assert [reason in doubt for doubt in doubts] == ([True] if reason else [])
+    review_reasons = read_radiograph(write(tmp_path / "a", PIXELS, **fields)).review_reasons
+    assert [reason in found for found in review_reasons] == ([True] if reason else [])
 
 
 def test_a_pixel_size_with_commas_or_garbled(tmp_path):
@@ -161,8 +161,8 @@ def test_a_pixel_size_with_commas_or_garbled(tmp_path):
     )
     assert read_radiograph(path).pixel_size_mm == (0.25, 0.25)
     replace_bytes([path], b"0,25", b"none")
-    assert "not a number" in read_radiograph(path).doubts[0]
-    assert not read_radiograph(path, pixel_size_mm=0.2).doubts
+    assert "not a number" in read_radiograph(path).review_reasons[0]
+    assert not read_radiograph(path, pixel_size_mm=0.2).review_reasons
 
 
 def test_the_shape_of_pixels_whose_size_is_unknown(tmp_path):

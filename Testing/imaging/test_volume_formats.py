@@ -106,7 +106,7 @@ def test_a_qform_or_an_sform_places_a_scan_as_itk_wrote_it(tmp_path, codes, mirr
     grid = OBLIQUE.moved(np.diag([mirror, 1, 1, 1]))
     volume = read_volume(nifti(tmp_path, ("<2h", 252, *codes), grid=grid))
     assert_is_the_scan(volume, grid)
-    assert not volume.doubts
+    assert not volume.review_reasons
 
 
 def test_nifti_shear_units_scaling_and_compression_under_a_wrong_name(tmp_path):
@@ -124,11 +124,11 @@ def test_nifti_shear_units_scaling_and_compression_under_a_wrong_name(tmp_path):
 def test_a_nifti_header_that_contradicts_itself_is_reviewed(tmp_path):
     volume = read_volume(nifti(tmp_path, ("<2h", 252, 1, 2), ("<f", 268, 40)))
     assert_is_the_scan(volume)
-    assert "qform and sform" in volume.doubts[0]
+    assert "qform and sform" in volume.review_reasons[0]
     path = nifti(tmp_path, ("<f", 280, -1))
     assert_is_the_scan(read_volume(path))
-    assert "two voxel sizes" in read_volume(path).doubts[0]
-    assert not read_volume(path, voxel_size_mm=0.2).doubts
+    assert "two voxel sizes" in read_volume(path).review_reasons[0]
+    assert not read_volume(path, voxel_size_mm=0.2).review_reasons
 
 
 @pytest.mark.parametrize("encoding", ["raw", "gzip"])

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import xraycad
-from xraycad.pneumo.lungs import networks as network
+from xraycad.pneumo.lungs import networks
 
 STORED = np.load(Path(__file__).parents[1] / "samples/torch_outputs.npz")
 
 
 @pytest.mark.parametrize(
-    ("name", "apply"), [("lung", network.lung_logits), ("view", network.view_logits)]
+    ("name", "apply"), [("lung", networks.lung_logits), ("view", networks.view_logits)]
 )
 def test_against_pytorch(name, apply):
     assert apply(STORED[f"{name}_input"].astype("f")) == pytest.approx(STORED[name], abs=0.02)

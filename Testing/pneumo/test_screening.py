@@ -187,11 +187,11 @@ def test_a_missing_or_stale_pixel_size_is_estimated_with_a_note(chest, stated):
 
 
 def test_scores_follow_the_opacities_and_need_a_model(chest):
-    sick = screen(chest.radiograph, model="demo")
+    positive = screen(chest.radiograph, model="demo")
     assert screen(chest.radiograph).score is None
-    assert (sick.finding, list(sick.zone_scores)) == ("above threshold", list(ZONES))
+    assert (positive.finding, list(positive.zone_scores)) == ("above threshold", list(ZONES))
     assert screen(chest_phantom(701).radiograph, model="demo").finding == "below threshold"
-    assert "Demonstration" in sick.notes[-1]
+    assert "Demonstration" in positive.notes[-1]
 
 
 def test_an_image_too_coarse_for_the_model_gets_no_score():

@@ -21,6 +21,6 @@ def test_a_scene_of_format_version_1_opens_whole(app, tmp_path):
     load_scene(shutil.copy(CHECKOUT / "Testing/samples/stored/scene-1.mrb", tmp_path))
     dentist, reader = User(app, "PeriapicalCAD"), User(app, "PneumoCAD")
     assert dentist.table("resultsTable")["Volume (mm3)"] == "301.3"
-    assert (dentist.ui.kSlider.value, dentist.panel.clicks.count) == (1.5, 3)
+    assert (dentist.ui.kSlider.value, dentist.panel.seedPoints.count) == (1.5, 3)
     assert reader.ui.notesLabel.text.startswith("Technical check: ok")
     assert reader.ui.stageLabel.text == "GBZ 70-2015 stage: I."

@@ -41,7 +41,7 @@ def points_node(clicks):
 def test_real_scans_give_the_commands_numbers(lesions, data):
     for scan, _, clicks in sarcoma_rows(data):
         result = lesions.segment(load_volume(scan), points_node(clicks))
-        expected = periapical.outline(xraycad.read_volume(scan), clicks)
+        expected = periapical.segment_from_seeds(xraycad.read_volume(scan), clicks)
         assert result.volume_mm3 == pytest.approx(expected.volume_mm3, rel=1e-4)
         assert result.features == pytest.approx(expected.features, rel=1e-3, abs=1e-3)
         slicer.mrmlScene.Clear()
@@ -52,7 +52,8 @@ def test_the_segment_and_table_hold_the_result(lesions, jaw):
     node = result.segmentationNode
     voxels = slicer.util.arrayFromSegmentBinaryLabelmap(node, result.segmentID, result.volumeNode)
     assert np.array_equal(
-        voxels, periapical.outline(jaw.volume, jaw.clicks).mask.on(jaw.volume.grid).voxels
+        voxels,
+        periapical.segment_from_seeds(jaw.volume, jaw.clicks).mask.on(jaw.volume.grid).voxels,
     )
     assert tables.rows_of(node)[0]["Volume (mm3)"] == result.volume_mm3
     assert node.GetClosedSurfaceInternalRepresentation(result.segmentID).GetNumberOfPoints() > 100
@@ -95,7 +96,7 @@ def test_slices_of_1_mm_that_slicer_made_up_are_doubted(lesions, jaw, tmp_path):
     volume = load_volume(
         write(tmp_path / "a.dcm", jaw.volume.voxels, PixelSpacing=[0.3, 0.3], **fields)
     )
-    points = points_node(periapical.Clicks.of((15, 15, 50), 2, 12))
+    points = points_node(periapical.Seeds.of((15, 15, 50), 2, 12))
     assert "exactly 1 mm" in lesions.segment(volume, points).reasons[0]
     assert "exactly 1 mm" not in str(lesions.segment(volume, points, spacingChecked=True))
 
@@ -103,9 +104,11 @@ def test_slices_of_1_mm_that_slicer_made_up_are_doubted(lesions, jaw, tmp_path):
 def test_a_series_loaded_by_slicer(lesions, jaw, tmp_path):
     files = write_slices(tmp_path, jaw.volume.voxels, 0.3 * np.arange(100), PixelSpacing=[0.3, 0.3])
     files = [file.rename(tmp_path / f"{n:03}.dcm") for n, file in enumerate(files)]
-    clicks = jaw.clicks.nudged(-jaw.volume.grid.to_lps([0, 0, 0]), 1, 1)
+    clicks = jaw.clicks.perturbed(-jaw.volume.grid.to_lps([0, 0, 0]), 1, 1)
     result = lesions.segment(load_volume(files[0], single_file=False), points_node(clicks))
-    assert result.features == pytest.approx(periapical.outline(jaw.volume, jaw.clicks).features)
+    assert result.features == pytest.approx(
+        periapical.segment_from_seeds(jaw.volume, jaw.clicks).features
+    )
     assert result.scan.scanner == "Maker"
 
 
@@ -132,16 +135,18 @@ def test_a_scans_device_and_date_are_the_commands_also_from_a_saved_scene(app, j
 
 def test_two_voxel_sizes_stay_in_doubt_until_the_size_is_confirmed(app, jaw, tmp_path):
     sitk.WriteImage(to_itk(jaw.volume.voxels, jaw.volume.grid), path := tmp_path / "a.nii")
-    assert not scene.volumes.volume_of(load_volume(path)).doubts
+    assert not scene.volumes.volume_of(load_volume(path)).review_reasons
     content = bytearray(path.read_bytes())
     struct.pack_into("<f", content, 280, -0.9)  # the first element of the sform
     (tmp_path / "b.nii").write_bytes(content)
     node = load_volume(tmp_path / "b.nii")
-    assert "two voxel sizes" in " ".join(scene.volumes.volume_of(node).doubts)
-    assert not scene.volumes.volume_of(node, spacing_checked=True).doubts
+    assert "two voxel sizes" in " ".join(scene.volumes.volume_of(node).review_reasons)
+    assert not scene.volumes.volume_of(node, spacing_checked=True).review_reasons
     save_scene(tmp_path / "a.mrb")
     load_scene(tmp_path / "a.mrb")
-    assert "two voxel sizes" in " ".join(scene.volumes.volume_of(slicer.util.getNode("b")).doubts)
+    assert "two voxel sizes" in " ".join(
+        scene.volumes.volume_of(slicer.util.getNode("b")).review_reasons
+    )
 
 
 def test_a_unit_that_slicer_ignores_is_not_taken_for_mm(app, jaw, tmp_path):
@@ -256,7 +261,7 @@ def test_a_cohort_built_in_the_scene_trains(lesions, jaw_sheet, tmp_path):
     for n in range(16):
         volume = load_volume(scan := jaw_sheet.with_name(f"jaw-{n + 1:03}.nrrd"))
         result = lesions.segment(
-            volume, points_node(periapical.Clicks.read(scan.with_suffix(".mrk.json")))
+            volume, points_node(periapical.Seeds.read(scan.with_suffix(".mrk.json")))
         )
         lesions.addToStudy(result, tmp_path / "study.csv", f"{n:03}", ("cyst", "granuloma")[n % 2])
     run = lesions.train(tmp_path / "study.csv", tmp_path / "model")

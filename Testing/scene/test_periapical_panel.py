@@ -7,7 +7,7 @@ from lesion_cases import two_visits
 from slicer_host.mrml import load_scene, save_scene
 from slicer_host.user import User, erase_first_half
 from xraycad import periapical, scene
-from xraycad.periapical.segmentation import probability_map as walk
+from xraycad.periapical.segmentation import probability_map
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_three_clicks_show_the_spheres_and_then_the_lesion(user, jaw):
     assert (user.table("resultsTable"), user.ui.messageLabel.text[:15]) == ({}, "Click beyond it")
     user.click_at(jaw.clicks.points_lps[2])
     assert volume_mm3(user) == pytest.approx(
-        periapical.outline(jaw.volume, jaw.clicks).volume_mm3, abs=0.06
+        periapical.segment_from_seeds(jaw.volume, jaw.clicks).volume_mm3, abs=0.06
     )
     assert "No model, so no diagnosis" in user.ui.notesLabel.text
     assert not slicer.mrmlScene.GetNodeByID(
@@ -57,7 +57,7 @@ def test_the_phantom_button_and_sample_data(user, app):
 
 
 def test_dragging_a_point_updates_the_lesion(marked):
-    marked.panel.clicks.node.SetNthControlPointPosition(2, -4.5, 0, 0)
+    marked.panel.seedPoints.node.SetNthControlPointPosition(2, -4.5, 0, 0)
     marked.wait()
     assert marked.table("resultsTable")["Status"] == "review"
     assert marked.ui.segmentComboBox.count == 1
@@ -65,7 +65,7 @@ def test_dragging_a_point_updates_the_lesion(marked):
 
 def test_k_redraws_with_no_new_solve(marked, monkeypatch):
     before = volume_mm3(marked)
-    monkeypatch.delattr(walk, "random_walk")
+    monkeypatch.delattr(probability_map, "random_walk")
     marked.ui.kSlider.value = 2.5
     assert volume_mm3(marked) < before
     assert scene.segments.mask_of(*marked.panel.segment).volume_mm3 == pytest.approx(
@@ -80,7 +80,7 @@ def test_a_correction_point_and_the_papers_method(marked, jaw):
     assert volume_mm3(marked) < 0.99 * before
     marked.ui.methodComboBox.setCurrentIndex(1)
     marked.wait()
-    assert marked.panel.result.walk.method == "paper"
+    assert marked.panel.result.probability_map.method == "paper"
 
 
 def test_an_edit_is_measured_on_return_and_never_overwritten(marked, app):
@@ -92,7 +92,7 @@ def test_an_edit_is_measured_on_return_and_never_overwritten(marked, app):
     marked.ui.kSlider.value = 2
     marked.wait()
     assert volume_mm3(marked) == pytest.approx(left_mm3, abs=0.06)
-    marked.panel.clicks.node.SetNthControlPointPosition(2, -8, 0, 0)
+    marked.panel.seedPoints.node.SetNthControlPointPosition(2, -8, 0, 0)
     marked.wait()
     assert marked.ui.segmentComboBox.currentText == "Lesion 2"
     assert scene.segments.mask_of(node, segment_id).volume_mm3 == left_mm3
@@ -101,7 +101,7 @@ def test_an_edit_is_measured_on_return_and_never_overwritten(marked, app):
 def test_two_lesions_and_their_agreement(marked, jaw):
     first = volume_mm3(marked)
     marked.ui.kSlider.value = 1
-    mark(marked, jaw.clicks.nudged((0.3, 0, 0), 0.8, 1))
+    mark(marked, jaw.clicks.perturbed((0.3, 0, 0), 0.8, 1))
     marked.ui.otherSelector.setCurrentNode(marked.panel.segment[0])
     marked.press("agreeButton")
     assert marked.ui.agreementLabel.text.startswith("Dice 0.9")
@@ -133,7 +133,7 @@ def test_an_interruption_does_no_harm(user, interruption):
     {
         "cancel": user.ui.cancelButton.click,
         "volume": lambda: slicer.mrmlScene.RemoveNode(user.panel.volume),
-        "points": lambda: slicer.mrmlScene.RemoveNode(user.panel.clicks.node),
+        "points": lambda: slicer.mrmlScene.RemoveNode(user.panel.seedPoints.node),
         "scene": slicer.mrmlScene.Clear,
     }[interruption]()
     user.wait()
@@ -143,7 +143,7 @@ def test_an_interruption_does_no_harm(user, interruption):
 
 
 def test_bad_clicks_get_a_message_and_no_stale_result(marked, jaw):
-    marked.panel.clicks.node.SetNthControlPointPosition(1, -14, 0, 0)
+    marked.panel.seedPoints.node.SetNthControlPointPosition(1, -14, 0, 0)
     marked.wait()
     assert "must be smaller" in marked.ui.messageLabel.text
 
@@ -227,7 +227,7 @@ def test_a_lesion_outlined_again_after_an_edit_keeps_its_one_row(marked, tmp_pat
     marked.ui.sheetPath.currentPath, marked.ui.patientEdit.text = str(tmp_path / "a.csv"), "P1"
     marked.press("addButton")
     erase_first_half(*marked.panel.segment)
-    marked.panel.clicks.node.SetNthControlPointPosition(2, -8, 0, 0)
+    marked.panel.seedPoints.node.SetNthControlPointPosition(2, -8, 0, 0)
     marked.wait()
     marked.press("addButton")
     assert len((tmp_path / "a.csv").read_text(encoding="utf-8").splitlines()) == 2

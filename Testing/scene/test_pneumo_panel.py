@@ -7,7 +7,7 @@ import slicer
 from slicer_host.mrml import load_scene, save_scene
 from slicer_host.user import User, erase_first_half
 from xraycad import pneumo, scene
-from xraycad.pneumo.readings.sheet import read_images
+from xraycad.pneumo.readings.sheet import read_image_readings
 from xraycad.study.io.sheets import Sheet
 from xraycad.study.training.cohort import Exclusions
 
@@ -97,7 +97,7 @@ def test_readings_are_saved_as_entered_and_readers_do_not_see_each_others(screen
         ui.readerEdit.native.editingFinished.emit()
         assert ui.overallComboBox.currentText == ""
         grade(screened, code)
-    (image,) = read_images(Sheet(sheet), Exclusions())
+    (image,) = read_image_readings(Sheet(sheet), Exclusions())
     assert (image.row["patient"], pneumo.PROFUSIONS[image.final.profusion]) == ("007", "2/1")
     assert pneumo.screen(image.path).status == "ok"
     screened.press("sampleButton")  # the same image, loaded afresh

@@ -11,7 +11,7 @@ import torch
 
 from lung_torch import LungNet, ViewNet
 from xraycad.pneumo import chest_phantom
-from xraycad.pneumo.lungs import networks as network
+from xraycad.pneumo.lungs import networks
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,10 +20,10 @@ def main() -> None:
     """One phantom through both networks."""
     pixels = chest_phantom(0, pixel_size_mm=0.8).radiograph.pixels
     stored: dict[str, Any] = {}
-    nets = {"lung": (LungNet(), network.LUNG_SIDE_PX), "view": (ViewNet(), network.VIEW_SIDE_PX)}
+    nets = {"lung": (LungNet(), networks.LUNG_SIDE_PX), "view": (ViewNet(), networks.VIEW_SIDE_PX)}
     for name, (net, side_px) in nets.items():
         net.restore(np.load(ROOT / f"xraycad/networks/weights/{name}_network.npz"))
-        image = network.network_input(pixels, side_px).astype(np.float16)
+        image = networks.network_input(pixels, side_px).astype(np.float16)
         with torch.no_grad():
             logits = net(torch.from_numpy(image).float()[None, None])[0]
         stored |= {f"{name}_input": image, name: logits.half().numpy()}

@@ -15,8 +15,9 @@ from torch.nn import functional
 
 from lung_augmentation import Picture, impostor, resized, vary
 from lung_torch import LungNet, ViewNet
+from xraycad.networks.runner import Weights
 from xraycad.output import writing
-from xraycad.pneumo.lungs import networks as network
+from xraycad.pneumo.lungs import networks
 from xraycad.pneumo.lungs.zones import lungs_of
 from xraycad.pneumo.phantom import chest_phantom
 from xraycad.pneumo.readings.ilo import OPACITY_SIZES_MM, PROFUSIONS
@@ -60,7 +61,7 @@ def _soft(masks: list[Picture]) -> Picture:
     return np.stack([resized(m.astype(np.float32), SOURCE_SIDE_PX).clip(0, 1) for m in masks])
 
 
-def model_labelled(images: list[Picture], weights: network.Weights) -> list[Case]:
+def model_labelled(images: list[Picture], weights: Weights) -> list[Case]:
     """Label images with the mean of six views, and keep those on which the views agree."""
     cases = []
     for image in images:
@@ -68,8 +69,8 @@ def model_labelled(images: list[Picture], weights: network.Weights) -> list[Case
         for margin in (0, 8, 16):
             for step in (1, -1):
                 framed = np.pad(image[:, ::step], margin, mode="edge")
-                logits = network.lung_logits(
-                    network.network_input(framed, network.LUNG_SIDE_PX), weights
+                logits = networks.lung_logits(
+                    networks.network_input(framed, networks.LUNG_SIDE_PX), weights
                 )
                 inner = slice(margin, margin + SOURCE_SIDE_PX)
                 views.append(
@@ -108,7 +109,7 @@ def train_lungs(
     labelled: list[Case], unlabelled: list[Picture], steps: int, rng: np.random.Generator, out: Path
 ) -> None:
     """Cross-entropy plus Dice. The unlabelled images join half way, model-labelled."""
-    net, side_px = LungNet(), network.LUNG_SIDE_PX
+    net, side_px = LungNet(), networks.LUNG_SIDE_PX
     extra: list[tuple[Picture, Picture]] = []
 
     def loss_of_batch(step: int) -> torch.Tensor:
@@ -117,7 +118,7 @@ def train_lungs(
             print(f"{len(extra)} of {len(unlabelled)} images model-labelled", flush=True)
         pool = labelled + extra
         batch = [vary(*pool[int(i)], rng, side_px) for i in rng.integers(len(pool), size=12)]
-        images = np.stack([network.network_input(image, side_px) for image, _ in batch])
+        images = np.stack([networks.network_input(image, side_px) for image, _ in batch])
         truth = torch.from_numpy(np.stack([lungs for _, lungs in batch]))
         logits = net.train()(torch.from_numpy(images)[:, None]).float()
         found = logits.sigmoid()
@@ -131,7 +132,7 @@ def train_views(
     labelled: list[Case], unlabelled: list[Picture], steps: int, rng: np.random.Generator, out: Path
 ) -> None:
     """Upright chests are turned and inverted at random; impostors make the ninth class."""
-    net, side_px = ViewNet(), network.VIEW_SIDE_PX
+    net, side_px = ViewNet(), networks.VIEW_SIDE_PX
     pool = labelled + [(image, np.zeros((2, *image.shape), np.float32)) for image in unlabelled]
     pool = [(resized(i, 80), np.stack([resized(m, 80) for m in lungs])) for i, lungs in pool]
 
@@ -139,8 +140,8 @@ def train_views(
         case, view = pool[rng.integers(len(pool))], int(rng.integers(8))
         real = rng.random() < 0.65
         image = vary(*case, rng, side_px)[0] if real else impostor(case[0], rng, side_px)
-        image = np.rot90(network.network_input(image, side_px), view % 4) * (-1 if view > 3 else 1)
-        return image, view if real else network.NOT_A_FRONTAL_CHEST
+        image = np.rot90(networks.network_input(image, side_px), view % 4) * (-1 if view > 3 else 1)
+        return image, view if real else networks.NOT_A_FRONTAL_CHEST
 
     def loss_of_batch(_: int) -> torch.Tensor:
         images, classes = zip(*(example() for _ in range(32)), strict=True)

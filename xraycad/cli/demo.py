@@ -4,14 +4,14 @@ from pathlib import Path
 
 import xraycad
 from xraycad.cli.options import progress_bar, say
-from xraycad.imaging.fingerprint import Subject
+from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.imaging.volume_files import volume_bytes
 from xraycad.output import write_bytes
 from xraycad.periapical import report as lesion_report
 from xraycad.periapical import simulation as jaws
-from xraycad.periapical.pipeline import outline
+from xraycad.periapical.pipeline import segment_from_seeds
 from xraycad.pneumo import report as chest_report
 from xraycad.pneumo import simulation as chests
 from xraycad.pneumo.pipeline import screen
@@ -22,9 +22,9 @@ from xraycad.study.training.model_file import DEMO
 
 def run_demo(out: Path, cohort: int | None) -> None:
     """Print both results, and write the phantoms, their pictures and any cohorts."""
-    folder = ResultFolder(out, [Subject("demo")])
+    folder = ResultFolder(out, [CaseIdentity("demo")])
     jaw, radiograph = jaws.sample(), chests.sample().radiograph
-    lesion = outline(jaw.volume, jaw.clicks, model=DEMO)
+    lesion = segment_from_seeds(jaw.volume, jaw.clicks, model=DEMO)
     screening = screen(radiograph, model=DEMO)
     with folder.replacing(["chest.dcm"]) as draft:
         jaws.write_case(draft, "jaw", jaw)

@@ -48,18 +48,18 @@ def _lesion_in_scan(command: Command) -> Command:
     @wraps(command)
     def with_lesion(scan: Path, series: str, voxel_size: Any, **given: Any) -> None:
         from xraycad.imaging.volume_files import read_mask, read_volume
-        from xraycad.periapical.pipeline import measure, outline
+        from xraycad.periapical.pipeline import measure, segment_from_seeds
 
         names = "center", "inner", "outer", "inside", "outside", "points", "mask"
         marks = {name: given.pop(name) for name in names}
-        clicks, segment, method, k = _clicks(**marks), *map(given.pop, ("segment", "method", "k"))
+        seeds, segment, method, k = _seeds(**marks), *map(given.pop, ("segment", "method", "k"))
         volume = read_volume(scan, series=series, voxel_size_mm=voxel_size)
 
         def lesion_by(sensitivity: bool = False, **classifying: Any) -> Any:
-            if clicks is None:
+            if seeds is None:
                 return measure(volume, read_mask(marks["mask"], segment), **classifying)
-            return outline(
-                volume, clicks, method=method, k=k, sensitivity=sensitivity, **classifying
+            return segment_from_seeds(
+                volume, seeds, method=method, k=k, sensitivity=sensitivity, **classifying
             )
 
         command(volume=volume, lesion_by=lesion_by, **given)
@@ -67,19 +67,20 @@ def _lesion_in_scan(command: Command) -> Command:
     return with_lesion
 
 
-def _clicks(
+def _seeds(
     center: Any, inner: Any, outer: Any, inside: Any, outside: Any, points: Any, mask: Any
 ) -> Any:
-    from xraycad.periapical.segmentation.seeds import Clicks
+    from xraycad.periapical.segmentation.seeds import Seeds
 
     typed = [value is not None for value in (center, inner, outer)]
-    if any(typed) + bool(points) + bool(mask) != 1 or any(typed) != all(typed):
+    ways = [any(typed), points is not None, mask is not None]
+    if ways.count(True) != 1 or any(typed) != all(typed):
         raise click.UsageError("Give --center, --inner and --outer, or --points, or --mask.")
     if points:
-        saved = Clicks.read(points)
+        saved = Seeds.read(points)
         center, inner, outer = saved.center_lps, saved.inner_mm, saved.outer_mm
         inside, outside = [*saved.inside_lps, *inside], [*saved.outside_lps, *outside]
-    return None if mask else Clicks.of(center, inner, outer, inside, outside)
+    return None if mask else Seeds.of(center, inner, outer, inside, outside)
 
 
 @periapical.command()
@@ -110,13 +111,13 @@ def follow_up(
 ) -> None:
     """Mark a lesion in SCAN, find it again in LATER, and measure the change."""
     from xraycad.imaging.volume_files import read_mask, read_volume
-    from xraycad.periapical.followup import volume_change as healing
+    from xraycad.periapical.followup import volume_change
     from xraycad.periapical.report import save
 
     series, size_mm = reading["later_series"], reading["later_voxel_size"]
     later_volume = read_volume(later, series=series, voxel_size_mm=size_mm)
     drawn = reading["later_mask"] and read_mask(reading["later_mask"])
-    result = healing.follow_up(lesion_by(), volume, later_volume, near=near, later_mask=drawn)
+    result = volume_change.follow_up(lesion_by(), volume, later_volume, near=near, later_mask=drawn)
     save(result, out, [volume, later_volume])
     say(result)
 

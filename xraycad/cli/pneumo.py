@@ -56,14 +56,14 @@ def screen(paths: tuple[Path, ...], **given: Any) -> None:
 def report(image: Path, out: Path, **given: Any) -> None:
     """Write a printable page on one radiograph."""
     from xraycad.imaging.radiograph_files import read_radiograph
-    from xraycad.pneumo import pipeline as screening
-    from xraycad.pneumo.batch import own_masks
+    from xraycad.pneumo import pipeline
+    from xraycad.pneumo.batch import user_masks
     from xraycad.pneumo.report import save_report
 
     radiograph = read_radiograph(image)
     if given["lungs"]:
-        given["lungs"] = own_masks([image], given["lungs"])[image]
-    found = screening.screen(radiograph, **given)
+        given["lungs"] = user_masks([image], given["lungs"])[image]
+    found = pipeline.screen(radiograph, **given)
     page = save_report(out, image, radiograph, found)
     say(found, f"Open {page}")
 

@@ -52,11 +52,11 @@ def mask_fingerprint(mask: Mask) -> str:
     """Of a mask's voxels and their place, however it is cropped."""
     if not mask.voxels.any():
         return mask.digest
-    return mask.digest + str(np.round(Subject.of_lesion("", mask).center_lps, 2) + 0)
+    return mask.digest + str(np.round(CaseIdentity.of_lesion("", mask).center_lps, 2) + 0)
 
 
 @dataclass(frozen=True)
-class Subject:
+class CaseIdentity:
     """What a result is about: an image, or a lesion in it.
 
     Attributes:
@@ -75,7 +75,7 @@ class Subject:
         center_lps = mask.grid.to_lps(np.argwhere(mask.voxels).mean(axis=0))
         return cls(image, center_lps.tolist(), math.cbrt(mask.volume_mm3 * 3 / 4 / math.pi))
 
-    def is_same(self, other: "Subject") -> bool:
+    def is_same(self, other: "CaseIdentity") -> bool:
         """Two segmentations of one lesion count as the same: each holds the other's centre."""
         distance_mm = math.dist(self.center_lps, other.center_lps)
         return self.image == other.image and distance_mm <= min(self.radius_mm, other.radius_mm)

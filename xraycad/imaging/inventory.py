@@ -60,7 +60,7 @@ def _volume_text(volume: Volume) -> str:
     spacing = " x ".join(f"{mm:.4g}" for mm in volume.grid.spacing_mm[::-1])
     middle = ",".join(f"{mm:.1f}" for mm in volume.grid.corners_lps().mean(axis=0))
     scanner = volume.scanner or "scanner unknown"
-    remarks = volume.notes + volume.doubts
+    remarks = volume.notes + volume.review_reasons
     return " ".join([f"{size} voxels of {spacing} mm, centred at {middle}, {scanner}.", *remarks])
 
 
@@ -69,4 +69,4 @@ def _radiograph_text(file: Path, series: Series | None) -> str:
     size = f"{series.shape[1]} x {series.shape[0]} pixels" if series else "a picture file"
     pixel = f"{max(told.pixel_size_mm):.3g} mm" if told.pixel_size_mm else "unknown"
     parts = "radiograph", size, f"pixel size {pixel}", told.view, told.scanner
-    return " ".join([", ".join(filter(None, parts)) + ".", *told.notes, *told.doubts])
+    return " ".join([", ".join(filter(None, parts)) + ".", *told.notes, *told.review_reasons])

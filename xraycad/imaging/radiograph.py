@@ -27,7 +27,7 @@ class Radiograph:
         view: DICOM's View Position, such as PA or LL; empty where unknown.
         scanner: maker and model; empty where unknown.
         notes: what a user should know about the file.
-        doubts: reasons for which no result from it can be `ok`.
+        review_reasons: reasons for which no result from it can be `ok`.
         mirrored: whether the header puts the patient's right on the image's right.
         uid: DICOM's SOP Instance UID; empty where unknown.
         station: the device's station name and serial number; empty where unknown.
@@ -43,7 +43,7 @@ class Radiograph:
     view: str = ""
     scanner: str = ""
     notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    review_reasons: tuple[str, ...] = ()
     mirrored: bool = False
     uid: str = ""
     station: str = ""
@@ -75,7 +75,9 @@ class Radiograph:
             self,
             pixel_size_mm=(pixel_size_mm * self.pixel_aspect, pixel_size_mm),
             pixel_size_source=FROM_USER,
-            doubts=tuple(doubt for doubt in self.doubts if doubt != GARBLED_PIXEL_SIZE),
+            review_reasons=tuple(
+                reason for reason in self.review_reasons if reason != GARBLED_PIXEL_SIZE
+            ),
         )
 
 

@@ -14,7 +14,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut
 from xraycad.errors import InputError, as_path, reading
 from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.formats import dicom
-from xraycad.imaging.formats.dicom_exam import review_reasons, view_of
+from xraycad.imaging.formats.dicom_exam import reasons_in_header, view_of
 from xraycad.imaging.formats.discovery import Kind, kind_of
 from xraycad.imaging.formats.lung_masks import labels_in_picture, labels_in_volume
 from xraycad.imaging.formats.picture_files import read_picture
@@ -135,12 +135,12 @@ def _read_dicom(path: Path, decode: bool) -> Radiograph:
     sizes = {name: size for name in _ASPECT_FIELDS if (size := dicom.numbers(fields, name, 2))}
     source = next((n for n in _SPACING_FIELDS if n in sizes and is_believable(*sizes[n])), "")
     size = sizes[source] if source else next((s for s in sizes.values() if min(s) > 0), None)
-    notes, doubts = [], review_reasons(header)
+    notes, review_reasons = [], reasons_in_header(header)
     if garbled := [name for name in sizes if math.isnan(sizes[name][0])]:
         if source:
             notes.append(f"The {garbled[0]} in the header is not valid, so {source} was used.")
         else:
-            doubts.append(GARBLED_PIXEL_SIZE)
+            review_reasons.append(GARBLED_PIXEL_SIZE)
     if dicom.number(header, "LossyImageCompression") == 1:
         notes.append("The image was stored with lossy compression.")
     directions = dicom.text(header, "PatientOrientation").upper().split()
@@ -148,7 +148,7 @@ def _read_dicom(path: Path, decode: bool) -> Radiograph:
         _dicom_pixels(path, header) if decode else None,
         view=view_of(header),
         notes=tuple(notes),
-        doubts=tuple(doubts),
+        review_reasons=tuple(review_reasons),
         mirrored="".join(letters[0] for letters in directions) in _MIRRORED_ORIENTATIONS,
         uid=dicom.text(header, "SOPInstanceUID"),
         **dicom.device_of(header),

@@ -27,13 +27,13 @@ def _rows(pixels: NDArray[Any], step_px: float) -> NDArray[np.float32]:
         first = max(0, int(block[0, 0] - _LOBES * stretch))
         source = pixels[first : int(block[-1, 0] + _LOBES * stretch) + 1]
         lobes = ((first + np.arange(len(source)) - block) / stretch).astype(np.float32)
-        weights = np.sinc(lobes) * np.sinc(lobes / _LOBES) * (np.abs(lobes) < _LOBES)
+        weights = np.where(np.abs(lobes) < _LOBES, np.sinc(lobes) * np.sinc(lobes / _LOBES), 0)
         weights /= weights.sum(axis=1, keepdims=True)
         np.matmul(weights, source.astype(np.float32), out=resampled[start : start + len(block)])
     return resampled
 
 
-def squashed(pixels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[np.float32]:
+def resized(pixels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[np.float32]:
     """A quick bilinear copy of any shape, for finding things rather than measuring them."""
     rows, columns = (
         max(1, size // wanted) for size, wanted in zip(pixels.shape, shape, strict=True)

@@ -30,7 +30,7 @@ class Volume:
         grid: where they lie.
         scanner: maker and model; empty where unknown.
         notes: what a user should know about the file.
-        doubts: reasons for which no result from it can be `ok`.
+        review_reasons: reasons for which no result from it can be `ok`.
         resized_by: 4 x 4, from the file's own LPS positions, where the user gave the voxel size.
         station: the device's station name and serial number; empty where unknown.
         software: the device's software versions; empty where unknown.
@@ -43,7 +43,7 @@ class Volume:
     grid: Grid
     scanner: str = ""
     notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    review_reasons: tuple[str, ...] = ()
     resized_by: Floats | None = None
     station: str = ""
     software: str = ""
@@ -94,7 +94,7 @@ class Volume:
         raise InputError("The mask has neither the file's voxel size nor the one that you gave.")
 
 
-def doubt_about_slices(grid: Grid) -> tuple[str, ...]:
+def slice_spacing_reasons(grid: Grid) -> tuple[str, ...]:
     """Readers put 1 mm where a file states no slice spacing; fine pixels give that away."""
     slices_mm, *pixel_mm = grid.spacing_mm
     if abs(slices_mm - 1) < 1e-6 and max(pixel_mm) <= 0.5:

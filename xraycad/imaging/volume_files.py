@@ -19,7 +19,7 @@ from xraycad.imaging.formats.itk_files import ItkFile, nrrd_bytes
 from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.formats.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.grid import Grid
-from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, doubt_about_slices
+from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, slice_spacing_reasons
 
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
@@ -61,13 +61,17 @@ def read_volume(
     if kind is not Kind.VOLUME:
         raise InputError(f"{path.name} is not a DICOM, NRRD, NIfTI or MetaImage scan.")
     file = ItkFile(path)
-    volume = Volume(file, file.grid, doubts=file.doubts, **provenance_in(file.fields))
+    volume = Volume(
+        file, file.grid, review_reasons=file.review_reasons, **provenance_in(file.fields)
+    )
     if voxel_size_mm is not None:
-        doubts = tuple(doubt for doubt in file.doubts if doubt != TWO_VOXEL_SIZES)
-        return replace(volume, doubts=doubts).with_voxel_size(voxel_size_mm)
+        review_reasons = tuple(
+            reason for reason in file.review_reasons if reason != TWO_VOXEL_SIZES
+        )
+        return replace(volume, review_reasons=review_reasons).with_voxel_size(voxel_size_mm)
     if not file.states_voxel_size():
         raise InputError(f"{path.name} states no voxel size; {GIVE_VOXEL_SIZE}.")
-    return replace(volume, doubts=file.doubts + doubt_about_slices(file.grid))
+    return replace(volume, review_reasons=file.review_reasons + slice_spacing_reasons(file.grid))
 
 
 def provenance_in(fields: Mapping[str, str]) -> dict[str, Any]:

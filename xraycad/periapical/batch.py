@@ -62,7 +62,7 @@ def measure_sheet(
     cells = model.cells if model else {}
     batch = Batch(
         work=partial(_measure_row, masks=masks, model=model, **options),
-        recipe=[cells, options, masks],
+        settings=[cells, options, masks],
         jobs=[_job(row, scanner) for row in rows],
         heads=[
             {"case": f"row {r.number}", "row": r.number} | {c: r[c] for c in _CARRIED} for r in rows
@@ -110,12 +110,16 @@ def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:
 
     Its fingerprint covers the scan and the user's marks, so it outlasts a change of k or method.
     """
-    scan, subject = lesion.scan, lesion.subject
-    marks = lesion.walk.site.clicks.to_markups() if lesion.walk else mask_fingerprint(lesion.mask)
+    scan, case_identity = lesion.scan, lesion.case_identity
+    marks = (
+        lesion.probability_map.roi.seeds.to_markups()
+        if lesion.probability_map
+        else mask_fingerprint(lesion.mask)
+    )
     row: dict[str, Any] = {"status": lesion.status, "reasons": lesion.reasons}
-    row |= {"scanner": scan.scanner, "fingerprint": text_digest([subject.image, marks])}
+    row |= {"scanner": scan.scanner, "fingerprint": text_digest([case_identity.image, marks])}
     row |= {
-        "subject": vars(subject),
+        "identity": vars(case_identity),
         "acquisition": vars(Acquisition.of(scan, scan.grid.spacing_mm)),
     }
     thumbnail = encoded(lesion_picture(lesion, THUMBNAIL_PX), "JPEG")

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, Self
 
 from xraycad.errors import InputError
-from xraycad.imaging.fingerprint import Subject, scan_fingerprint
+from xraycad.imaging.fingerprint import CaseIdentity, scan_fingerprint
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel
+from xraycad.periapical.classifier.model import CYST, GRANULOMA, PeriapicalModel
 from xraycad.periapical.features import grey_features, largest_diameter_mm, periapical_index
-from xraycad.periapical.segmentation.probability_map import Walk
+from xraycad.periapical.segmentation.probability_map import ProbabilityMap
 from xraycad.status import Status
 from xraycad.study.training.model_file import DEMONSTRATION
 
@@ -38,20 +38,24 @@ class Diagnosis:
         """The label as a reader should see it."""
         if self.label is None:
             return "withheld until the lesion is reviewed"
-        return self.label + " (demonstration)" * self.model.demonstration
+        if self.model.demonstration:
+            return f"{self.label} (demonstration)"
+        return self.label
 
     def __str__(self) -> str:
-        return self.name + (f", probability of a cyst {self.probability:.2f}" if self.label else "")
+        if self.label is None:
+            return self.name
+        return f"{self.name}, probability of a cyst {self.probability:.2f}"
 
 
 @dataclass(frozen=True)
-class Vote:
+class Classification:
     """What a model makes of the outline of its own recipe, and its doubts about that outline."""
 
     model: PeriapicalModel
     score: float
     probability: float
-    doubts: tuple[str, ...]
+    review_reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +65,40 @@ class Lesion:
     Attributes:
         mask: the outline, cropped to its extent.
         scan: the part of the scan around it.
-        doubts: about the scan and the outline.
-        walk: the solved random walk; None for a mask that the user gave.
+        segmentation_reasons: about the scan and the outline.
+        probability_map: the solved random walk; None for a mask that the user gave.
         k: the likelihood ratio at which the walk was cut.
-        vote: a model's, if one was asked for.
+        classification: a model's, if one was asked for.
         sensitivity_mm3: the most that other careful clicks changed the volume, if they were tried.
     """
 
     mask: Mask
     scan: Volume
-    doubts: tuple[str, ...]
-    walk: Walk | None = None
+    segmentation_reasons: tuple[str, ...]
+    probability_map: ProbabilityMap | None = None
     k: float | None = None
-    vote: Vote | None = None
+    classification: Classification | None = None
     sensitivity_mm3: float | None = None
 
     @classmethod
-    def cut(cls, walk: Walk, k: float) -> Self:
+    def from_probability_map(cls, probability_map: ProbabilityMap, k: float) -> Self:
         """Where a solved walk's likelihood ratio passes k."""
-        mask, doubts = walk.outline(k)
-        return cls(mask, walk.site.scan, walk.site.scan.doubts + doubts, walk, k)
+        mask, review_reasons = probability_map.threshold(k)
+        return cls(
+            mask,
+            probability_map.roi.scan,
+            probability_map.roi.scan.review_reasons + review_reasons,
+            probability_map,
+            k,
+        )
 
     def with_k(self, k: float) -> Self:
         """At another k, with no new solve. A model keeps to its own k, so its vote stands."""
-        if self.walk is None:
+        if self.probability_map is None:
             raise InputError("A lesion given as a mask has no k.")
-        return replace(self.cut(self.walk, k), vote=self.vote)
+        return replace(
+            self.from_probability_map(self.probability_map, k), classification=self.classification
+        )
 
     @property
     def volume_mm3(self) -> float:
@@ -111,14 +123,17 @@ class Lesion:
         return grey_features(self.scan.voxels[box][self.mask.voxels])
 
     @property
-    def subject(self) -> Subject:
-        """Which lesion of which scan this is; see `identified`."""
-        return Subject.of_lesion(scan_fingerprint(self.scan), self.mask)
+    def case_identity(self) -> CaseIdentity:
+        """Which lesion of which scan this is; see `with_scan_fingerprint`."""
+        return CaseIdentity.of_lesion(scan_fingerprint(self.scan), self.mask)
 
     @property
     def reasons(self) -> tuple[str, ...]:
         """Why the status is not `ok`."""
-        return tuple(dict.fromkeys(self.doubts + (self.vote.doubts if self.vote else ())))
+        reasons = self.segmentation_reasons
+        if self.classification:
+            reasons += self.classification.review_reasons
+        return tuple(dict.fromkeys(reasons))
 
     @property
     def status(self) -> Status:
@@ -128,23 +143,25 @@ class Lesion:
     @property
     def notes(self) -> tuple[str, ...]:
         """What else a user should know."""
-        return self.scan.notes + (DEMONSTRATION,) * bool(
-            self.vote and self.vote.model.demonstration
-        )
+        if self.classification and self.classification.model.demonstration:
+            return (*self.scan.notes, DEMONSTRATION)
+        return self.scan.notes
 
     @property
     def diagnosis(self) -> Diagnosis | None:
         """None without a model."""
-        if (vote := self.vote) is None:
+        if (classification := self.classification) is None:
             return None
         if self.reasons:
-            return Diagnosis(None, None, vote.score, vote.model)
-        label = CLASSES[vote.probability >= vote.model.threshold]
-        return Diagnosis(label, vote.probability, vote.score, vote.model)
+            return Diagnosis(None, None, classification.score, classification.model)
+        label = CYST if classification.probability >= classification.model.threshold else GRANULOMA
+        return Diagnosis(
+            label, classification.probability, classification.score, classification.model
+        )
 
     def summary(self) -> dict[str, Any]:
         """What result.json holds."""
-        found, clicks = self.diagnosis, self.walk and self.walk.site.clicks
+        found, seeds = self.diagnosis, self.probability_map and self.probability_map.roi.seeds
         return {
             "status": self.status,
             "reasons": self.reasons,
@@ -163,37 +180,39 @@ class Lesion:
                 "demonstration": found.model.demonstration,
                 "record": found.model.describe(),
             },
-            "method": self.walk and self.walk.method,
+            "method": self.probability_map and self.probability_map.method,
             "k": self.k,
-            "clicks": clicks and vars(clicks),
+            "clicks": seeds and vars(seeds),
             "scanner": self.scan.scanner,
         }
 
     def facts(self) -> list[tuple[str, str]]:
         """The main results, named and worded for a reader."""
-        spread = (
-            "" if self.sensitivity_mm3 is None else f" ± {self.sensitivity_mm3:.1f} by the clicks"
-        )
-        return [
-            ("Volume", f"{self.volume_mm3:.1f} mm³{spread}"),
+        volume = f"{self.volume_mm3:.1f} mm³"
+        if self.sensitivity_mm3 is not None:
+            volume += f" (other clicks changed it by up to {self.sensitivity_mm3:.1f} mm³)"
+        facts = [
+            ("Volume", volume),
             ("Largest diameter", f"{self.diameter_mm:.1f} mm"),
             ("Periapical index", f"{self.periapical_index} (approximate)"),
-            *([("Diagnosis", str(self.diagnosis))] if self.vote else []),
         ]
+        if self.classification:
+            facts.append(("Diagnosis", str(self.diagnosis)))
+        return facts
 
     @property
-    def about_model(self) -> str:
+    def model_summary(self) -> str:
         """The model's record, or the way to a model."""
-        return self.vote.model.describe() if self.vote else NO_MODEL
+        return self.classification.model.describe() if self.classification else NO_MODEL
 
     def __str__(self) -> str:
         facts = (f"{name}: {text}" for name, text in self.facts())
         return "\n".join(
-            [f"Status: {self.status}", *self.reasons, *facts, *self.notes, self.about_model]
+            [f"Status: {self.status}", *self.reasons, *facts, *self.notes, self.model_summary]
         )
 
 
-def identified(lesion: Lesion, volume: Volume) -> Lesion:
+def with_scan_fingerprint(lesion: Lesion, volume: Volume) -> Lesion:
     """With the fingerprint of the whole scan, by which its other lesions and copies are known."""
     source = scan_fingerprint(volume, lesion.scan)
     return replace(lesion, scan=replace(lesion.scan, source_fingerprint=source))

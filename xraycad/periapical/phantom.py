@@ -14,7 +14,7 @@ from scipy import ndimage, special
 from xraycad.errors import InputError, check_seed
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.segmentation.seeds import Clicks
+from xraycad.periapical.segmentation.seeds import Seeds
 
 _FIELD_MM = 30.0
 _SOFT_TISSUE, _DENTINE, _FILLING = 40.0, 1500.0, 5000.0
@@ -28,7 +28,7 @@ class JawPhantom:
 
     volume: Volume
     lesion: Mask
-    clicks: Clicks
+    clicks: Seeds
     diagnosis: str
     is_open: bool
 
@@ -73,7 +73,7 @@ def jaw_phantom(
     return JawPhantom(
         Volume(scanned, grid, scanner="XRayCAD phantom"),
         Mask(lesion, grid),
-        Clicks.around(Mask(full_size, grid)),
+        Seeds.around(Mask(full_size, grid)),
         diagnosis,
         is_open=bool((lesion & (jaw.depth_mm < 0.2)).any()),
     )
@@ -89,8 +89,8 @@ def _scan(
         rng.standard_normal(grid.shape, np.float32), rng.uniform(0.5, 0.9)
     )
     noise *= (usual_sd if noise_sd is None else noise_sd) / noise.std()
-    blurred = ndimage.gaussian_filter(grey, blur_mm / grid.spacing_mm)
-    return np.asarray(np.round(gain * blurred + offset + noise), np.int16)
+    smoothed = ndimage.gaussian_filter(grey, blur_mm / grid.spacing_mm)
+    return np.asarray(np.round(gain * smoothed + offset + noise), np.int16)
 
 
 class _Jaw:

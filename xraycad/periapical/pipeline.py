@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from xraycad.errors import InputError, expect
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.classifier.model import PeriapicalModel, case_values
-from xraycad.periapical.lesion import Lesion, Vote
-from xraycad.periapical.segmentation.probability_map import check_k, solve_walk
+from xraycad.periapical.lesion import Classification, Lesion
+from xraycad.periapical.segmentation.probability_map import check_k, compute_probability_map
 from xraycad.periapical.segmentation.quality import CUT_OFF, is_cut_off
-from xraycad.periapical.segmentation.region_of_interest import Site
-from xraycad.periapical.segmentation.seeds import MAX_SPHERE_VOXELS, Clicks
+from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
+from xraycad.periapical.segmentation.seeds import MAX_SPHERE_VOXELS, Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
 from xraycad.study.training.acquisition import Acquisition
@@ -64,10 +64,10 @@ def segment(
         sensitivity: also find how much other careful clicks would change the volume.
         progress: told the share done; may raise to cancel.
     """
-    clicks = Clicks.of(center, inner, outer, inside, outside)
-    return outline(
+    seeds = Seeds.of(center, inner, outer, inside, outside)
+    return segment_from_seeds(
         volume,
-        clicks,
+        seeds,
         method=method,
         k=k,
         model=model,
@@ -77,9 +77,9 @@ def segment(
     )
 
 
-def outline(
+def segment_from_seeds(
     volume: Volume,
-    clicks: Clicks,
+    seeds: Seeds,
     *,
     method: str | None = None,
     k: float = 1.0,
@@ -90,17 +90,26 @@ def outline(
 ) -> Lesion:
     """`segment`, for clicks that are at hand as one object."""
     expect(volume, Volume, SCAN_RULE)
-    expect(clicks, Clicks, "The clicks must be a Clicks")
+    expect(seeds, Seeds, "The clicks must be a Clicks")
     method = Method(method or Method.DEFAULT)
     check_k(k)
     model = None if model is None else PeriapicalModel.load(model)
-    site = Site.read(volume, clicks)
+    roi = RegionOfInterest.read(volume, seeds)
     share = 0.2 if sensitivity else 1
-    walk = solve_walk(site, method, part_of(progress, 0, share))
-    lesion = Lesion.cut(walk, k)
+    probability_map = compute_probability_map(roi, method, part_of(progress, 0, share))
+    lesion = Lesion.from_probability_map(probability_map, k)
     if model:
-        own = walk if model.method is method else solve_walk(site, model.method, progress)
-        lesion = replace(lesion, vote=_vote(model, Lesion.cut(own, model.k or 1), scanner))
+        own = (
+            probability_map
+            if model.method is method
+            else compute_probability_map(roi, model.method, progress)
+        )
+        lesion = replace(
+            lesion,
+            classification=_classify(
+                model, Lesion.from_probability_map(own, model.k or 1), scanner
+            ),
+        )
     if sensitivity:
         lesion = with_sensitivity(lesion, volume, part_of(progress, share, 1))
     return lesion
@@ -124,31 +133,37 @@ def measure(volume: Volume, mask: Mask, *, model: ModelSource = None, scanner: s
     placed = mask.on(scan.grid).tight()
     if not placed.voxels.any():
         raise InputError("The mask lies outside the scan, or is smaller than its voxels.")
-    lesion = Lesion(placed, scan, scan.doubts + (CUT_OFF,) * is_cut_off(placed, scan, volume.grid))
+    review_reasons = scan.review_reasons
+    if is_cut_off(placed, scan, volume.grid):
+        review_reasons += (CUT_OFF,)
+    lesion = Lesion(placed, scan, review_reasons)
     if not np.isfinite(list(lesion.features.values())).all():
         raise InputError("The scan holds NaN or infinite values within the mask.")
-    return replace(lesion, vote=_vote(model, lesion, scanner)) if model else lesion
+    return replace(lesion, classification=_classify(model, lesion, scanner)) if model else lesion
 
 
-def _vote(model: PeriapicalModel, lesion: Lesion, scanner: str) -> Vote:
+def _classify(model: PeriapicalModel, lesion: Lesion, scanner: str) -> Classification:
     values = case_values(lesion.features, lesion.volume_mm3)
     acquisition = Acquisition.of(lesion.scan, lesion.scan.grid.spacing_mm, scanner)
-    doubts = lesion.doubts + model.doubts_about(values, acquisition)
+    review_reasons = lesion.segmentation_reasons + model.review_reasons_for(values, acquisition)
     features = values[None, :-1]
-    return Vote(
-        model, float(model.rules.margin(features)[0]), float(model.probability(features)[0]), doubts
+    return Classification(
+        model,
+        float(model.weak_learners.margin(features)[0]),
+        float(model.probability(features)[0]),
+        review_reasons,
     )
 
 
-def other_tries(lesion: Lesion) -> list[Clicks]:
+def perturbed_seeds(lesion: Lesion) -> list[Seeds]:
     """Its clicks, with the centre off by a tenth of its radius and the radii by a fifth."""
-    if lesion.walk is None:
+    if lesion.probability_map is None:
         return []
-    clicks, grid = lesion.walk.site.clicks, lesion.scan.grid
+    seeds, grid = lesion.probability_map.roi.seeds, lesion.scan.grid
     slip_mm = _CENTRE_SLIP * (lesion.volume_mm3 * 3 / 4 / np.pi) ** (1 / 3) / np.sqrt(3)
     axes = grid.kji_to_lps[:3, :3] / grid.spacing_mm
     return [
-        clicks.nudged(slip_mm * axes @ toward, 1 + _RADIUS_SLIP * inner, 1 + _RADIUS_SLIP * outer)
+        seeds.perturbed(slip_mm * axes @ toward, 1 + _RADIUS_SLIP * inner, 1 + _RADIUS_SLIP * outer)
         for toward, inner, outer in _OTHER_TRIES
     ]
 
@@ -156,16 +171,20 @@ def other_tries(lesion: Lesion) -> list[Clicks]:
 def with_sensitivity(
     lesion: Lesion, volume: Volume, progress: Progress = ignore_progress
 ) -> Lesion:
-    """With the largest change of volume over `other_tries`, but for those that would be refused."""
-    changes, tries = [], other_tries(lesion)
-    for n, clicks in enumerate(tries):
-        assert lesion.walk
+    """With the largest change of volume over the valid `perturbed_seeds`."""
+    changes, tries = [], perturbed_seeds(lesion)
+    for n, seeds in enumerate(tries):
+        assert lesion.probability_map
         try:
-            site = Site.read(volume, clicks)
+            roi = RegionOfInterest.read(volume, seeds)
         except InputError:
             continue
-        walk = solve_walk(
-            site, lesion.walk.method, part_of(progress, n / len(tries), (n + 1) / len(tries))
+        probability_map = compute_probability_map(
+            roi,
+            lesion.probability_map.method,
+            part_of(progress, n / len(tries), (n + 1) / len(tries)),
         )
-        changes.append(abs(walk.outline(lesion.k or 1)[0].volume_mm3 - lesion.volume_mm3))
+        changes.append(
+            abs(probability_map.threshold(lesion.k or 1)[0].volume_mm3 - lesion.volume_mm3)
+        )
     return replace(lesion, sensitivity_mm3=max(changes, default=None))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from xraycad.imaging.fingerprint import Subject, scan_fingerprint
+from xraycad.imaging.fingerprint import CaseIdentity, scan_fingerprint
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
 from xraycad.imaging.volume import Mask, Volume
@@ -72,8 +72,12 @@ def write_report(path: Path, result: Lesion | FollowUp) -> None:
     if isinstance(result, Lesion):
         title, shown = "Periapical lesion", lesion_picture(result)
         tables.append(Table("Grey values", [], list(result.features.items())))
-        how = f"{result.walk.method} method at k = {result.k:g}" if result.walk else "user"
-        notes = [f"Outlined by the {how}.", *result.notes, result.about_model]
+        how = (
+            f"{result.probability_map.method} method at k = {result.k:g}"
+            if result.probability_map
+            else "user"
+        )
+        notes = [f"Outlined by the {how}.", *result.notes, result.model_summary]
     else:
         title, shown = "Periapical follow-up", lesion_picture(result.earlier)
         notes = ["The earlier scan and its outline."]
@@ -108,7 +112,7 @@ def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
     grid = lesion.mask.grid
     if scans[0].resized_by is not None:  # it is the same lesion with a corrected voxel size
         grid = grid.moved(np.linalg.inv(scans[0].resized_by))
-    folder = ResultFolder(out, [Subject.of_lesion(images, Mask(lesion.mask.voxels, grid))])
+    folder = ResultFolder(out, [CaseIdentity.of_lesion(images, Mask(lesion.mask.voxels, grid))])
     # An edited mask that this result lacks would pass for one of its own.
     names = [MASK_FILE] if isinstance(result, Lesion) else _FOLLOW_UP_MASKS
     with folder.replacing(["result.json", "report.html", *names]) as draft:

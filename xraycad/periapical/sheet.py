@@ -9,9 +9,9 @@ from xraycad.errors import InputError
 from xraycad.imaging.volume_files import mask_bytes, read_mask, read_volume, volume_bytes
 from xraycad.output import check_writable, write_bytes, write_text
 from xraycad.periapical.classifier.model import CLASSES
-from xraycad.periapical.lesion import Lesion, identified
-from xraycad.periapical.pipeline import measure, outline
-from xraycad.periapical.segmentation.seeds import Clicks
+from xraycad.periapical.lesion import Lesion, with_scan_fingerprint
+from xraycad.periapical.pipeline import measure, segment_from_seeds
+from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.study.batch.runner import Job
 from xraycad.study.io.sheet_editing import put_row
 from xraycad.study.io.sheets import Row, Sheet, refuse_look_alikes, whole_number_text
@@ -36,7 +36,7 @@ class LesionRow:
     mask: Path | None
     segment: str
     points: Path | None
-    clicks: tuple[float, ...]
+    seeds: tuple[float, ...]
     scanner: str
 
     @classmethod
@@ -45,12 +45,12 @@ class LesionRow:
         mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
         if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
             raise InputError(f"Row {row.number} has {_NO_MARKS}", f"The row has {_NO_MARKS}")
-        clicks = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
+        seeds = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
         size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
         series, segment, scanner = map(row.text, ("series", "segment", "scanner"))
         series = whole_number_text(series)
         scan = row.path("scan").absolute()
-        return cls(scan, series or None, size_mm, mask, segment, points, clicks, scanner)
+        return cls(scan, series or None, size_mm, mask, segment, points, seeds, scanner)
 
     @property
     def job(self) -> Job:
@@ -62,14 +62,14 @@ class LesionRow:
         volume = read_volume(self.scan, series=self.series, voxel_size_mm=self.voxel_size_mm)
         if self.mask:
             mask = read_mask(self.mask, self.segment)
-            return identified(measure(volume, mask, model=model, scanner=self.scanner), volume)
-        clicks = (
-            Clicks.read(self.points)
-            if self.points
-            else Clicks.of(self.clicks[:3], *self.clicks[3:])
+            return with_scan_fingerprint(
+                measure(volume, mask, model=model, scanner=self.scanner), volume
+            )
+        seeds = (
+            Seeds.read(self.points) if self.points else Seeds.of(self.seeds[:3], *self.seeds[3:])
         )
-        lesion = outline(volume, clicks, model=model, scanner=self.scanner, **options)
-        return identified(lesion, volume)
+        lesion = segment_from_seeds(volume, seeds, model=model, scanner=self.scanner, **options)
+        return with_scan_fingerprint(lesion, volume)
 
 
 def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
@@ -117,9 +117,9 @@ def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis:
         "points": "",
         "mask": "",
     }
-    if lesion.walk:
-        write_text(points, lesion.walk.site.clicks.to_markups())
+    if lesion.probability_map:
+        write_text(points, lesion.probability_map.roi.seeds.to_markups())
     else:
         write_bytes(mask, mask_bytes(lesion.mask, reference=lesion.scan.grid))
-    row |= {"points": points} if lesion.walk else {"mask": mask}
+    row |= {"points": points} if lesion.probability_map else {"mask": mask}
     put_row(sheet, row | {"diagnosis": diagnosis or None}, key=("scan",))

@@ -10,8 +10,7 @@ from threadpoolctl import threadpool_limits
 from xraycad.errors import InputError, as_path, check_seed, expect
 from xraycad.imaging.grid import Floats
 from xraycad.periapical.batch import outcome_of
-from xraycad.periapical.classifier import choice_of_k as choice
-from xraycad.periapical.classifier import lda
+from xraycad.periapical.classifier import adaboost, choice_of_k, lda
 from xraycad.periapical.classifier.choice_of_k import CRITERIA, K_GRID
 from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel, case_values
 from xraycad.periapical.features import FEATURES, NORMALISATION
@@ -34,7 +33,7 @@ from xraycad.study.training.cohort import (
     labels_and_patients,
 )
 from xraycad.study.training.cross_validation import MODEL, Prediction
-from xraycad.study.training.study import Study, Training, feature_cache
+from xraycad.study.training.study import Study, TrainingResult, feature_cache
 
 SECOND_STANDARD = "diagnosis_2"
 BASELINES = STUMPS, PLAIN_LDA, SIMON, VOLUME, MAJORITY = (
@@ -76,7 +75,7 @@ def train(
     *,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
-) -> Training:
+) -> TrainingResult:
     """Measure, validate and train, and write model.json, validation.json and report.html."""
     sheet, out, options = Sheet.of(sheet), as_path(out, "`out`"), options or Options()
     expect(options, Options, "`options` must be a periapical.Options")
@@ -101,12 +100,12 @@ def train(
 
 def _measure_at_each_k(method: Method, row: LesionRow) -> Outcome:
     lesion = row.lesion(method=method)
-    by_k = [lesion.with_k(k) if lesion.walk else lesion for k in K_GRID]
+    by_k = [lesion.with_k(k) if lesion.probability_map else lesion for k in K_GRID]
     values = [case_values(cut.features, cut.volume_mm3).tolist() for cut in by_k]
     return outcome_of(lesion, {"values": values})
 
 
-class _Recipe:
+class _Pipeline:
     """The choice of k, LDA-AdaBoost and its calibration, with the simpler rules."""
 
     def __init__(self, cohort: Cohort, options: Options) -> None:
@@ -114,40 +113,43 @@ class _Recipe:
         self._by_k = cohort.values.transpose(1, 0, 2)[..., :-1]
         self.has_k = not all(case.row["mask"] for case in cohort.cases)
 
-    def merits(self, train: Labels) -> dict[str, Floats]:
+    def cross_validation_scores(self, train: Labels) -> dict[str, Floats]:
         """With masks alone every k gives the same, so 1 stands for them all."""
         if not self.has_k:
             return {self._options.criterion: np.zeros(len(K_GRID))}
-        return choice.merits(
+        return choice_of_k.cross_validation_scores(
             self._by_k[:, train], self._cohort.labels[train], self._cohort.patients[train]
         )
 
-    def fit(self, train: Labels, k_place: int) -> tuple[lda.Rules, Floats]:
+    def fit(self, train: Labels, k_index: int) -> tuple[adaboost.WeakLearners, Floats]:
         """The rules, and a sigmoid from the votes of rules that did not see each patient."""
-        features, labels = self._by_k[k_place, train], self._cohort.labels[train]
+        features, labels = self._by_k[k_index, train], self._cohort.labels[train]
         folds = assign_folds(labels, self._cohort.patients[train], _INNER_FOLDS, self._options.seed)
         held_out = np.empty(len(labels))
         for held in folds == np.unique(folds)[:, None]:
-            held_out[held] = lda.boost(features[~held], labels[~held]).margin(features[held])
-        return lda.boost(features, labels), fit_sigmoid(held_out, labels)
+            held_out[held] = adaboost.boost(features[~held], labels[~held]).margin(features[held])
+        return adaboost.boost(features, labels), fit_sigmoid(held_out, labels)
 
-    def boosted(self, train: Labels, k_place: int) -> Prediction:
+    def boosted(self, train: Labels, k_index: int) -> Prediction:
         """Of every case, at one k."""
-        rules, sigmoid = self.fit(train, k_place)
-        probabilities = apply_sigmoid(sigmoid, rules.margin(self._by_k[k_place]))
+        weak_learners, sigmoid = self.fit(train, k_index)
+        probabilities = apply_sigmoid(sigmoid, weak_learners.margin(self._by_k[k_index]))
         return Prediction.of_probabilities(probabilities, 0.5)
 
     def __call__(self, train: Labels) -> dict[str, Prediction]:
         boosted = cache(partial(self.boosted, train))
-        chosen = {name: choice.best_k(merit) for name, merit in self.merits(train).items()}
+        chosen = {
+            name: choice_of_k.best_k(scores)
+            for name, scores in self.cross_validation_scores(train).items()
+        }
         own = chosen.pop(self._options.criterion)
-        others = {f"k chosen by {_spelled(name)}": boosted(place) for name, place in chosen.items()}
+        others = {f"k chosen by {_spelled(name)}": boosted(index) for name, index in chosen.items()}
         return {MODEL: boosted(own)} | self._baselines(train, self._by_k[own]) | others
 
     def _baselines(self, train: Labels, features: Floats) -> dict[str, Prediction]:
         labels = self._cohort.labels[train]
         weights, whole = np.full(len(labels), 1 / len(labels)), np.ones((1, len(FEATURES)), bool)
-        stumps = lda.boost(features[train], labels, subset_sizes=(1,)).margin(features)
+        stumps = adaboost.boost(features[train], labels, subset_sizes=(1,)).margin(features)
         direction, midpoint = lda.weighted_lda(features[train], labels, weights, whole)
         linear = features @ direction[0] - midpoint
         found = {STUMPS: Prediction(stumps, stumps > 0), PLAIN_LDA: Prediction(linear, linear > 0)}
@@ -167,18 +169,19 @@ def fit_and_validate(
     cohort: Cohort, options: Options, progress: Progress
 ) -> tuple[Study, PeriapicalModel]:
     """All that follows measuring."""
-    recipe = _Recipe(cohort, options)
-    study = Study(cohort, recipe, options.seed, jobs=1)
-    record = study.validate(progress)
+    pipeline = _Pipeline(cohort, options)
+    study = Study(cohort, pipeline, options.seed, jobs=1)
+    summary = study.validate(progress)
     study.warn_unless_better_than(BASELINES)
     everyone = np.ones(len(cohort.labels), bool)
-    merits = recipe.merits(everyone)
-    place = choice.best_k(merits[options.criterion])
-    rules, sigmoid = recipe.fit(everyone, place)
-    study.figures["k"] = k = K_GRID[place] if recipe.has_k else None
-    if recipe.has_k:
+    cross_validation_scores = pipeline.cross_validation_scores(everyone)
+    index = choice_of_k.best_k(cross_validation_scores[options.criterion])
+    weak_learners, sigmoid = pipeline.fit(everyone, index)
+    study.figures["k"] = k = K_GRID[index] if pipeline.has_k else None
+    if pipeline.has_k:
         rows = [
-            (_spelled(n), *m.tolist(), f"{K_GRID[choice.best_k(m)]:g}") for n, m in merits.items()
+            (_spelled(n), *m.tolist(), f"{K_GRID[choice_of_k.best_k(m)]:g}")
+            for n, m in cross_validation_scores.items()
         ]
         note = "On all cases, for the final model; the held-out results chose k within each fold."
         columns = ["Criterion", *(f"k = {k:g}" for k in K_GRID), "Best"]
@@ -187,10 +190,10 @@ def fit_and_validate(
         method=Method(options.method),
         features=FEATURES,
         normalisation=NORMALISATION,
-        novelty=Novelty.fit(cohort.values[:, place], study.folds[0]),
+        novelty=Novelty.fit(cohort.values[:, index], study.folds[0]),
         threshold=0.5,
-        validation=record,
-        rules=rules,
+        validation=summary,
+        weak_learners=weak_learners,
         sigmoid=sigmoid,
         k=k,
         **study.common_fields,
@@ -223,7 +226,7 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
             study.warnings.append(f"The two reference standards were not compared. {error}")
             return
         relabelled = replace(both, labels=labels)
-        again = Study(relabelled, _Recipe(relabelled, options), options.seed, jobs=1)
+        again = Study(relabelled, _Pipeline(relabelled, options), options.seed, jobs=1)
         again.validate(ignore_progress)
         its = again.performance(MODEL)
         rows.append((name, its.auc, its.sensitivity, its.specificity, its.accuracy))
@@ -241,14 +244,14 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
 def _methods(model: PeriapicalModel, options: Options) -> str:
     outlines = "Lesions were given as masks."
     if model.k is not None:
-        walk = "a plain" if model.method is Method.PAPER else "a prior-guided"
+        kind = "a plain" if model.method is Method.PAPER else "a prior-guided"
         outlines = (
-            f"Lesions without a mask were outlined from three clicks by {walk} random walk, cut at "
+            f"Lesions without a mask were outlined from three clicks by {kind} random walk, cut at "
             f"the likelihood ratio k that {_spelled(options.criterion)} chose ({model.k:g})."
         )
     return (
         f"{outlines} Eight statistics of their grey values were classified by up to "
-        f"{lda.DEFAULT_ROUNDS} rounds of AdaBoost over weighted linear discriminants on 85 feature "
+        f"{adaboost.DEFAULT_ROUNDS} rounds of AdaBoost over weighted LDAs on 85 feature "
         "subsets (Okada et al. 2015), calibrated by Platt's method on inner held-out votes. Cysts "
         "were positive. The thresholds on volume and minimum grey value were learnt in each fold."
     )

@@ -70,7 +70,7 @@ def screen_files(
     if isinstance(paths, str) or not isinstance(paths, Iterable):
         paths = [paths]
     files = _images([as_path(path, "Each image or folder") for path in paths], out, lungs)
-    masks_of = own_masks(files, lungs) if lungs else {}
+    masks_of = user_masks(files, lungs) if lungs else {}
     owners = _owners_of_masks(lungs) if lungs and lungs.is_dir() else {}
     jobs = []
     for file in files:
@@ -87,7 +87,7 @@ def screen_files(
     cells = (model.cells | {"threshold": model.threshold} if model else {}) | {"method": method}
     batch = Batch(
         work=partial(_screen_file, model=model, masks=masks, **options),
-        recipe=[cells, options, masks],
+        settings=[cells, options, masks],
         jobs=jobs,
         heads=[{"file": str(file)} for file in files],
         cells=cells,
@@ -124,7 +124,7 @@ def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
     return list(files)
 
 
-def own_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
+def user_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
     """By the name that our own masks get, so that a corrected masks folder is taken back."""
     with reading(lungs):
         is_folder = lungs.is_dir()
@@ -197,5 +197,5 @@ def outcome_of(radiograph: Radiograph, found: Screening, cells: dict[str, Any]) 
         return Outcome(row)
     row["pixel_size_mm"] = max(found.chest.pixel_size_mm)
     row["acquisition"] = vars(acquisition_of(radiograph, found.chest))
-    row["subject"] = {"image": row["fingerprint"]}
+    row["identity"] = {"image": row["fingerprint"]}
     return Outcome(row, {THUMBNAIL: thumbnail(found) or b""})

@@ -15,7 +15,7 @@ from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.batch import outcome_of
 from xraycad.pneumo.classifier.model import COARSER_BY
 from xraycad.pneumo.pipeline import measure, too_coarse
-from xraycad.pneumo.readings.sheet import ReadImage
+from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.progress import Progress, part_of
 from xraycad.status import Method, Status
 from xraycad.study.batch.runner import Job, Workers, run_batch
@@ -35,7 +35,7 @@ _SURVEY_PIXEL_MM = 2.0  # only the technical check is wanted of the survey
 
 
 def measure_cohort(
-    images: Sequence[ReadImage],
+    images: Sequence[ImageReadings],
     exclusions: Exclusions,
     store: Store,
     method: Method,
@@ -69,7 +69,7 @@ def measure_cohort(
     return Cohort.collect(cases, keys, store, CLASSES, exclusions), working_mm
 
 
-def _job(image: ReadImage, pixel_size_mm: float | None) -> Job:
+def _job(image: ImageReadings, pixel_size_mm: float | None) -> Job:
     if image.pixel_size_mm is not None:
         pixel_size_mm = image.pixel_size_mm
     reads = (image.path, image.lungs) if image.lungs else (image.path,)

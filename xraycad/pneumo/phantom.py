@@ -78,7 +78,7 @@ def chest_phantom(
     side_px = round(_FIELD_MM / pixel_size_mm)
     pixel_size_mm = _FIELD_MM / side_px
     tissue, right, left = (_enlarge(layer, side_px) for layer in _soft_tissue(build))
-    lungs = (RIGHT_LUNG * (right > 0.5) + LEFT_LUNG * (left > 0.5)).astype(np.uint8)
+    lungs = np.select([right > 0.5, left > 0.5], [RIGHT_LUNG, LEFT_LUNG]).astype(np.uint8)
     zone_image = split_zones(lungs)
 
     image = tissue + _bones(build, side_px, rng) * (1.15 - tissue)
@@ -157,7 +157,7 @@ class _Sketch:
         self.stroke(curve, width_mm, brightness)
         self.stroke(curve, width_mm - 2.8, 0.75 * brightness)
 
-    def blurred(self, sigma_mm: float) -> Floats:
+    def smoothed(self, sigma_mm: float) -> Floats:
         return np.asarray(
             ndimage.gaussian_filter(np.asarray(self._picture), sigma_mm * self._px_per_mm)
         )
@@ -189,7 +189,7 @@ def _bones(build: _Build, side_px: int, rng: np.random.Generator) -> Floats:
         rest.bone(collar * mirror, 13, 1.4 * density)
     for y in np.arange(-70, _FIELD_MM, pitch_mm):
         rest.stroke([(0, y), (0, y + 0.8 * pitch_mm)], 30 + 0.03 * y, 1.1 * density)
-    return back.blurred(0.6) + front.blurred(1.2) + rest.blurred(0.9)
+    return back.smoothed(0.6) + front.smoothed(1.2) + rest.smoothed(0.9)
 
 
 def _vessels(build: _Build, side_px: int, rng: np.random.Generator) -> Floats:
@@ -212,4 +212,4 @@ def _vessels(build: _Build, side_px: int, rng: np.random.Generator) -> Floats:
                 for turn in (-1, 1):
                     fork = turns[-1] + turn * rng.uniform(0.1, 0.55)
                     branches.append((path[-1], fork, width_mm * rng.uniform(0.55, 0.8)))
-    return sketch.blurred(0.7)
+    return sketch.smoothed(0.7)

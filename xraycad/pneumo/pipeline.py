@@ -49,7 +49,9 @@ class Screening:
     @property
     def status(self) -> Status:
         """`ok`, `review` or `failed`."""
-        return Status.FAILED if self.chest is None else Status.REVIEW if self.reasons else Status.OK
+        if self.chest is None:
+            return Status.FAILED
+        return Status.REVIEW if self.reasons else Status.OK
 
     @property
     def finding(self) -> str | None:
@@ -64,7 +66,7 @@ class Screening:
         return None if self.chest is None else self.chest.zone_image()
 
     @property
-    def about_model(self) -> str:
+    def model_summary(self) -> str:
         """The model's record, or the way to a model."""
         return self.model.describe() if self.model else NO_MODEL
 
@@ -74,7 +76,7 @@ class Screening:
             finding = self.finding or "no finding is given until the image is reviewed"
             lines.append(f"Score {self.score:.3f}, threshold {self.model.threshold:.3f}: {finding}")
             lines.append(", ".join(f"{zone} {p:.2f}" for zone, p in self.zone_scores.items()))
-        return "\n".join([*lines, *self.notes, self.about_model])
+        return "\n".join([*lines, *self.notes, self.model_summary])
 
 
 def screen(
@@ -110,20 +112,22 @@ def screen(
     if not isinstance(radiograph, Radiograph):
         radiograph = read_radiograph(radiograph)
     radiograph = radiograph.with_pixel_size(pixel_size_mm)
-    own_lungs = read_lung_mask(lungs, radiograph) if isinstance(lungs, str | PathLike) else lungs
+    user_lungs = read_lung_mask(lungs, radiograph) if isinstance(lungs, str | PathLike) else lungs
     working_mm = model.working_pixel_mm if model else DEFAULT_WORKING_PIXEL_MM
     progress(0.2)
-    shown = measure(radiograph, method, working_mm, own_lungs, inverted)
+    shown = measure(radiograph, method, working_mm, user_lungs, inverted)
     progress(0.9)
     if model is None:
         return shown
-    shown = replace(shown, model=model, notes=shown.notes + (DEMONSTRATION,) * model.demonstration)
+    shown = replace(shown, model=model)
+    if model.demonstration:
+        shown = replace(shown, notes=(*shown.notes, DEMONSTRATION))
     if shown.chest is None:
         return shown
-    by_recipe = shown
+    by_model_method = shown
     if method is not model.method:
-        by_recipe = measure(radiograph, model.method, working_mm, own_lungs, inverted)
-    return _scored(shown, by_recipe, model, acquisition_of(radiograph, shown.chest, scanner))
+        by_model_method = measure(radiograph, model.method, working_mm, user_lungs, inverted)
+    return _scored(shown, by_model_method, model, acquisition_of(radiograph, shown.chest, scanner))
 
 
 def check_options(inverted: bool | None, scanner: str) -> None:
@@ -142,38 +146,38 @@ def measure(
     radiograph: Radiograph,
     method: Method,
     working_pixel_mm: float,
-    own_lungs: NDArray[Any] | None = None,
+    user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
 ) -> Screening:
     """Everything but the score."""
     try:
-        chest = find_chest(radiograph, method, own_lungs, inverted)
+        chest = find_chest(radiograph, method, user_lungs, inverted)
         features = measure_texture(
-            chest.pose.upright(radiograph.pixels),
+            chest.orientation.upright(radiograph.pixels),
             chest.zones,
             chest.pixel_size_mm,
             working_pixel_mm,
-            inverted=chest.pose.inverted,
+            inverted=chest.orientation.inverted,
             energies_only=method is Method.PAPER,
         )
     except UnusableImageError as error:
         return Screening((str(error),), radiograph.notes)
-    return Screening(chest.doubts, chest.notes, chest, features)
+    return Screening(chest.review_reasons, chest.notes, chest, features)
 
 
 def _scored(
-    shown: Screening, by_recipe: Screening, model: PneumoModel, acquisition: Acquisition
+    shown: Screening, by_model_method: Screening, model: PneumoModel, acquisition: Acquisition
 ) -> Screening:
-    reasons = tuple(dict.fromkeys(shown.reasons + by_recipe.reasons))
-    if by_recipe.chest is None:
+    reasons = tuple(dict.fromkeys(shown.reasons + by_model_method.reasons))
+    if by_model_method.chest is None:
         return replace(shown, reasons=reasons)
-    if (pixel_mm := max(by_recipe.chest.pixel_size_mm)) > model.coarsest_pixel_mm:
+    if (pixel_mm := max(by_model_method.chest.pixel_size_mm)) > model.coarsest_pixel_mm:
         return replace(shown, reasons=(*reasons, too_coarse(pixel_mm, model.coarsest_pixel_mm)))
-    inputs = model.inputs(by_recipe.features)
+    inputs = model.inputs(by_model_method.features)
     by_zone = model.vote.zone_probabilities(inputs[None])[:, 0]
     return replace(
         shown,
-        reasons=reasons + model.doubts_about(inputs, acquisition),
+        reasons=reasons + model.review_reasons_for(inputs, acquisition),
         score=float(model.probability(inputs[None])[0]),
         zone_scores=dict(zip(ZONES, by_zone.tolist(), strict=True)),
     )

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from xraycad.imaging.fingerprint import Subject, fingerprint
+from xraycad.imaging.fingerprint import CaseIdentity, fingerprint
 from xraycad.imaging.grid import bounding_box
 from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
 from xraycad.imaging.radiograph import Radiograph
-from xraycad.imaging.resize import nearest, squashed
+from xraycad.imaging.resize import nearest, resized
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.pipeline import Screening
 from xraycad.pneumo.readings.gbz import Grades
@@ -41,7 +41,7 @@ def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
     box = bounding_box(chest.zones, margin=6)
     height_mm, width_mm = chest.field_mm * chest.zones[box].shape
     shape = height_px, int(np.clip(height_px * width_mm / height_mm, 1, 2 * height_px))
-    grey, zones = squashed(chest.overview[box], shape), nearest(chest.zones[box], shape)
+    grey, zones = resized(chest.overview[box], shape), nearest(chest.zones[box], shape)
     black, white = np.percentile(grey[::3, ::3], [0.5, 99.5]).tolist()
     shown = grey_picture(np.where(_thorax(zones), grey, black), black, white)
     for label, zone in enumerate(ZONES, 1):
@@ -80,7 +80,7 @@ def stem_of(image: Path) -> str:
 
 def save_report(out: Path, image: Path, radiograph: Radiograph, screening: Screening) -> Path:
     """Write a page named for its image, with a number where another's page has that name."""
-    folder, stem = ResultFolder(out, [Subject(fingerprint(radiograph.pixels))]), stem_of(image)
+    folder, stem = ResultFolder(out, [CaseIdentity(fingerprint(radiograph.pixels))]), stem_of(image)
     names = (f"{stem}.html" if n == 1 else f"{stem}-{n}.html" for n in range(1, _MOST_PAGES))
     name = next(filter(folder.is_free, names), f"{stem}.html")
     with folder.replacing([name]) as draft:
@@ -100,7 +100,7 @@ def write_report(path: Path, screening: Screening, grades: Grades | None = None)
         tables.append(Table("Result", [], facts))
     if screening.zone_scores:
         tables.append(Table("Zones", ["Zone", "Score", "Weight"], zone_rows(screening)))
-    notes = [*screening.notes, screening.about_model]
+    notes = [*screening.notes, screening.model_summary]
     if grades:
         rows = [(zone, grades.zones.get(zone)) for zone in ZONES]
         rows += [

@@ -7,7 +7,7 @@ import numpy as np
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.phantom import ChestPhantom, chest_phantom
-from xraycad.pneumo.readings.ilo import PROFUSIONS, safe_code
+from xraycad.pneumo.readings.ilo import PROFUSIONS, spreadsheet_safe_code
 from xraycad.progress import Progress, ignore_progress
 from xraycad.study.io.tables import write_csv
 
@@ -32,7 +32,9 @@ def write_cohort(
         zones = ZONES if size in "st" or rng.random() < 0.5 else SAMPLE_ZONES
         phantom = chest_phantom(first_seed + n, profusion=PROFUSIONS[grade], size=size, zones=zones)
         write_dicom(folder / (image := f"chest-{n + 1:03}.dcm"), phantom.radiograph)
-        rows.append({"image": image, "patient": f"P{n + 1:03}", "reading": safe_code(grade)})
+        rows.append(
+            {"image": image, "patient": f"P{n + 1:03}", "reading": spreadsheet_safe_code(grade)}
+        )
         progress((n + 1) / patients)
     write_csv(folder / "cases.csv", list(rows[0]), rows)
     return folder / "cases.csv"

@@ -17,7 +17,7 @@ from xraycad.pneumo.classifier.model import PneumoModel, as_inputs, level_of
 from xraycad.pneumo.cohort import measure_cohort
 from xraycad.pneumo.features.texture import NORMALISATION, feature_names
 from xraycad.pneumo.lungs.zones import ZONES
-from xraycad.pneumo.readings.sheet import ReadImage, read_images
+from xraycad.pneumo.readings.sheet import ImageReadings, read_image_readings
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
 from xraycad.study.batch.runner import Workers
@@ -27,9 +27,9 @@ from xraycad.study.stats.metrics import Labels, threshold_for, workload
 from xraycad.study.stats.novelty import Novelty
 from xraycad.study.training.cohort import Cohort, Exclusions
 from xraycad.study.training.cross_validation import MODEL, Prediction
-from xraycad.study.training.study import Study, Training, feature_cache
+from xraycad.study.training.study import Study, TrainingResult, feature_cache
 
-PAPER_RECIPE = "The paper's classifier on the same lungs"
+PAPER_BASELINE = "The paper's classifier on the same lungs"
 MOST_CASES_FOR_KERNELS = 1000
 MOST_CASES_FOR_PAPER = 2000
 
@@ -76,7 +76,7 @@ def train(
     *,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
-) -> Training:
+) -> TrainingResult:
     """Measure, validate and train, and write model.json, validation.json and report.html."""
     sheet, out, options, workers = (
         Sheet.of(sheet),
@@ -86,7 +86,7 @@ def train(
     )
     expect(options, Options, "`options` must be a pneumo.Options")
     exclusions = Exclusions()
-    images = read_images(sheet, exclusions)
+    images = read_image_readings(sheet, exclusions)
     if options.kernels and len(images) > MOST_CASES_FOR_KERNELS:
         raise InputError(f"Other kernels are compared on up to {MOST_CASES_FOR_KERNELS:,} images.")
     with feature_cache(sheet.path, out) as store:
@@ -108,7 +108,7 @@ def train(
     return study.finish(model, out, "PneumoCAD training report", _methods(model, options), notes)
 
 
-class _Recipe:
+class _Pipeline:
     """The ensemble and its threshold, with each zone alone and the paper's rivals."""
 
     def __init__(self, cohort: Cohort, options: Options) -> None:
@@ -129,19 +129,19 @@ class _Recipe:
     def __call__(self, train: Labels) -> dict[str, Prediction]:
         labels = self._cohort.labels
 
-        predicted = Prediction.of_probabilities
+        prediction = Prediction.of_probabilities
         ensemble, threshold = self.fit(train, self.inputs, self._options.method)
-        found = {MODEL: predicted(ensemble.vote_.probability(self.inputs), threshold)}
+        found = {MODEL: prediction(ensemble.vote_.probability(self.inputs), threshold)}
         if not self.paper and len(labels) <= MOST_CASES_FOR_PAPER:
             energies = self.inputs[:, self._energies]
-            rival, threshold = self.fit(train, energies, Method.PAPER)
-            found[PAPER_RECIPE] = predicted(rival.vote_.probability(energies), threshold)
+            baseline, threshold = self.fit(train, energies, Method.PAPER)
+            found[PAPER_BASELINE] = prediction(baseline.vote_.probability(energies), threshold)
         for kernel, name in comparisons.KERNELS.items() if self._options.kernels else ():
             found[f"The paper's classifier, {name} kernel"] = comparisons.kernel_vote(
                 kernel, self.inputs[:, self._energies], labels, train
             )
         for zone, alone in zip(ZONES, ensemble.vote_.zone_probabilities(self.inputs), strict=True):
-            found[f"Zone {zone} alone"] = predicted(alone, 0.5)
+            found[f"Zone {zone} alone"] = prediction(alone, 0.5)
         return found
 
 
@@ -149,24 +149,24 @@ def fit_and_validate(
     cohort: Cohort, working_mm: float, options: Options, jobs: int, progress: Progress
 ) -> tuple[Study, PneumoModel]:
     """All that follows measuring."""
-    recipe = _Recipe(cohort, options)
-    study = Study(cohort, recipe, options.seed, jobs)
-    record = study.validate(part_of(progress, 0, 0.4))
-    ensemble, threshold = recipe.fit(
-        np.ones(len(cohort.labels), bool), recipe.inputs, options.method
+    pipeline = _Pipeline(cohort, options)
+    study = Study(cohort, pipeline, options.seed, jobs)
+    summary = study.validate(part_of(progress, 0, 0.4))
+    ensemble, threshold = pipeline.fit(
+        np.ones(len(cohort.labels), bool), pipeline.inputs, options.method
     )
     model = PneumoModel(
         method=Method(options.method),
-        features=recipe.names,
+        features=pipeline.names,
         normalisation=NORMALISATION,
-        novelty=Novelty.fit(recipe.inputs, study.folds[0]),
+        novelty=Novelty.fit(pipeline.inputs, study.folds[0]),
         threshold=threshold,
-        validation=record,
+        validation=summary,
         vote=ensemble.vote_,
         working_pixel_mm=working_mm,
         **study.common_fields,
     )
-    per_1000 = workload(record.sensitivity[0], record.specificity[0], options.prevalence)
+    per_1000 = workload(summary.sensitivity[0], summary.specificity[0], options.prevalence)
     study.figures |= {"threshold": threshold, "working_pixel_mm": working_mm, "per_1000": per_1000}
     note = (
         f"At a prevalence of {options.prevalence:.1%}, from the held-out calls. "
@@ -176,18 +176,18 @@ def fit_and_validate(
     row = [f"{count:.1f}" for count in per_1000.values()]
     study.tables.insert(2, Table("Of 1,000 people screened", columns, [row], note))
     if len(cohort.labels) <= MOST_CASES_FOR_PAPER:
-        _add_bootstrap(study, recipe, options, part_of(progress, 0.4, 1))
+        _add_bootstrap(study, pipeline, options, part_of(progress, 0.4, 1))
     return study, model
 
 
-def _add_bootstrap(study: Study, recipe: _Recipe, options: Options, progress: Progress) -> None:
+def _add_bootstrap(study: Study, pipeline: _Pipeline, options: Options, progress: Progress) -> None:
     tables: dict[str, bool | None] = {"The paper's estimator: zones and their vote": None}
-    if recipe.paper:
+    if pipeline.paper:
         tables = {"Table 1: each zone on all features": False, "Table 2: selected features": True}
     for n, (title, select) in enumerate(tables.items()):
         resamples = comparisons.bootstrap(
             ZoneEnsemble(options.method, select=select, random_state=options.seed),
-            recipe.inputs,
+            pipeline.inputs,
             study.cohort.labels,
             study.cohort.patients,
             study.jobs,
@@ -200,7 +200,7 @@ def _add_bootstrap(study: Study, recipe: _Recipe, options: Options, progress: Pr
     study.figures["bootstrap_auc"] = {"training": training, "out_of_bag": out_of_bag}
 
 
-def _describe_readings(study: Study, images: Sequence[ReadImage]) -> None:
+def _describe_readings(study: Study, images: Sequence[ImageReadings]) -> None:
     held_out, numbers = study.held_out[MODEL], [case.row.number for case in study.cohort.cases]
     profusions = {image.row.number: image.final.profusion for image in images if image.final}
     tables = {
@@ -208,7 +208,7 @@ def _describe_readings(study: Study, images: Sequence[ReadImage]) -> None:
             [profusions[number] for number in numbers], study
         ),
         "agreement": comparisons.agreement_table(
-            images, dict(zip(numbers, held_out.called.tolist(), strict=True))
+            images, dict(zip(numbers, held_out.predicted.tolist(), strict=True))
         ),
     }
     for name, table in tables.items():

@@ -13,7 +13,7 @@ from xraycad.errors import InputError
 from xraycad.scene import packages
 
 if TYPE_CHECKING:
-    from xraycad.study.training.study import Training
+    from xraycad.study.training.study import TrainingResult
 
 File = str | PathLike[str]
 
@@ -23,7 +23,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
     ENGINE: ClassVar[str]
 
-    def train(self, sheet: File, out: File, **options: Any) -> Training:
+    def train(self, sheet: File, out: File, **options: Any) -> TrainingResult:
         """Train and validate on a study sheet, in this process. `options` are the engine's."""
         packages.ensure(packages.EVERYTHING)
         from xraycad.study.batch.runner import Workers

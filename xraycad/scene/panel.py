@@ -98,7 +98,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             return False
         return bool((image.GetDimensions()[2] == 1) == self.FLAT)
 
-    def forgetTruth(self) -> None:
+    def resetReferenceStandard(self) -> None:
         """A diagnosis or a verdict is about one case, and must never pass to the next."""
         self.ui.truthComboBox.setCurrentIndex(0)
 
@@ -130,7 +130,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _onSceneClosing(self, *_event: Any) -> None:
         self.state = None
         self.runner.cancel()
-        self.forgetTruth()
+        self.resetReferenceStandard()
 
     def _attach(self, *_event: Any) -> None:
         self.state = self.logic.getParameterNode()
@@ -149,7 +149,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if name == "volumeSelector":
             self.runner.cancel()
             self._perVolume.load()
-            self.forgetTruth()
+            self.resetReferenceStandard()
         typed = self.ui.modelPath.currentPath
         if name == "modelPath" and typed not in ("", "demo") and not Path(typed).is_file():
             return  # still being typed

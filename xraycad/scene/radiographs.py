@@ -16,6 +16,8 @@ from xraycad.imaging.radiograph_files import described_by_file, size_fields
 from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.nodes import Node, recall, remember, require, source_file
 
+_REVIEW_REASONS_KEY = "doubts"  # part of the format of saved scenes
+
 
 def radiograph_of(node: Node) -> Radiograph:
     """A node's pixels, described by the header of their file.
@@ -41,6 +43,7 @@ def radiograph_of(node: Node) -> Radiograph:
                     _remember_header(node, described, None if turned else path)
     if header := recall(node, "radiograph"):
         fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items()}
+        fields["review_reasons"] = fields.pop(_REVIEW_REASONS_KEY)
         if plain.in_colour:  # which a header does not show
             fields["in_colour"] = True
         return replace(plain, **fields)
@@ -60,5 +63,7 @@ def add_radiograph(radiograph: Radiograph, name: str, path: Path | None = None) 
 
 def _remember_header(node: Node, radiograph: Radiograph, path: Path | None) -> None:
     """A saved scene has a file of its own, which holds none of this."""
-    remember(node, "radiograph", {k: v for k, v in vars(radiograph).items() if k != "pixels"})
+    header = {name: value for name, value in vars(radiograph).items() if name != "pixels"}
+    header[_REVIEW_REASONS_KEY] = header.pop("review_reasons")
+    remember(node, "radiograph", header)
     remember(node, "file", path and str(path.absolute()))

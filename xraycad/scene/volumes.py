@@ -13,7 +13,7 @@ from xraycad.imaging.formats import dicom
 from xraycad.imaging.formats.discovery import Kind, kind_of
 from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
-from xraycad.imaging.volume import Volume, doubt_about_slices
+from xraycad.imaging.volume import Volume, slice_spacing_reasons
 from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
 from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.nodes import Node, recall, remember, require, source_file
@@ -48,8 +48,8 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
             "misread; enter the voxel size in the Volumes module."
         )
     if recall(node, "two_sizes"):
-        return replace(volume, doubts=(_CHECK_VOXEL_SIZE,))
-    return replace(volume, doubts=doubt_about_slices(grid))
+        return replace(volume, review_reasons=(_CHECK_VOXEL_SIZE,))
+    return replace(volume, review_reasons=slice_spacing_reasons(grid))
 
 
 def _remember_header(node: Node) -> None:
@@ -85,7 +85,7 @@ def _read_header(path: Path) -> dict[str, Any]:
     elif kind is Kind.VOLUME:
         file = ItkFile(path)
         provenance, has_size = provenance_in(file.fields), file.states_voxel_size()
-        two_sizes = TWO_VOXEL_SIZES in file.doubts
+        two_sizes = TWO_VOXEL_SIZES in file.review_reasons
         if not file.is_in_mm:
             pixel_mm = file.grid.spacing_mm[2]
     scan = [provenance.get("scanner", ""), None if has_size else False]

@@ -5,8 +5,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from xraycad.periapical import LDAAdaBoost
-from xraycad.periapical.classifier import choice_of_k as choice
-from xraycad.periapical.classifier import lda
+from xraycad.periapical.classifier import adaboost, choice_of_k, lda
 from xraycad.pneumo import ZoneEnsemble
 from xraycad.pneumo.classifier.estimator import select_by_tree
 from xraycad.pneumo.classifier.svm import hinge_svm, squared_hinge_svm
@@ -39,7 +38,7 @@ def test_the_two_squares_of_the_errata():
 
 
 def test_one_wrong_of_four():
-    vote, weights = lda.reweigh(np.full(4, 0.25), np.arange(4) == 0)
+    vote, weights = adaboost.reweight(np.full(4, 0.25), np.arange(4) == 0)
     assert [vote, *weights] == pytest.approx([0.549306, 1 / 2, 1 / 6, 1 / 6, 1 / 6])
 
 
@@ -56,23 +55,27 @@ def test_boosting_learns_what_one_line_cannot_and_stops_when_perfect():
     features = np.random.default_rng(0).normal(size=(300, 3))
     ring = np.hypot(features[:, 0], features[:, 1]) > 1.2
     assert LDAAdaBoost(60).fit(features, ring).score(features, ring) > 0.9
-    rules = LDAAdaBoost().fit(features + 50 * ring[:, None], ring).rules_
-    assert rules.votes.sum() == pytest.approx(np.log(999) / 2)
+    rules = LDAAdaBoost().fit(features + 50 * ring[:, None], ring).weak_learners_
+    assert rules.alphas.sum() == pytest.approx(np.log(999) / 2)
 
 
 def test_the_prior_on_k_and_its_ties():
-    assert choice.k_prior(np.array(choice.K_GRID)) == pytest.approx(
+    assert choice_of_k.k_prior(np.array(choice_of_k.K_GRID)) == pytest.approx(
         [0.637, 0.882, 1, 0.882, 0.607, 0.325], abs=5e-4
     )
-    assert choice.K_GRID[choice.best_k(np.ones(6))] == 1
+    assert choice_of_k.K_GRID[choice_of_k.best_k(np.ones(6))] == 1
 
 
 def test_mta_finds_the_k_that_separates():
     features, labels = cases(40)
     by_k = np.random.default_rng(1).normal(size=(6, 40, 8))
     by_k[1] = features + 3 * labels[:, None]
-    merits = choice.merits(by_k, labels, np.arange(40))
-    assert choice.best_k(merits["mta"]) == choice.best_k(merits["bcv-accuracy"]) == 1
+    cross_validation_scores = choice_of_k.cross_validation_scores(by_k, labels, np.arange(40))
+    assert (
+        choice_of_k.best_k(cross_validation_scores["mta"])
+        == choice_of_k.best_k(cross_validation_scores["bcv-accuracy"])
+        == 1
+    )
 
 
 def test_the_papers_weights_and_vote():

@@ -7,12 +7,12 @@ from scipy import ndimage
 
 from lesion_cases import two_visits
 from xraycad.imaging.grid import transformed
-from xraycad.periapical import follow_up, jaw_phantom, outline
-from xraycad.periapical.followup import volume_change as healing
+from xraycad.periapical import follow_up, jaw_phantom, segment_from_seeds
+from xraycad.periapical.followup import volume_change
 
 
 def followed(first, second):
-    return follow_up(outline(first.volume, first.clicks), first.volume, second.volume)
+    return follow_up(segment_from_seeds(first.volume, first.clicks), first.volume, second.volume)
 
 
 @pytest.mark.parametrize(("seed", "scale"), [(600, 0.7), (602, 0.85), (604, 1.15)])
@@ -40,7 +40,7 @@ def test_a_healed_lesion_is_volume_zero():
 @pytest.mark.parametrize("scale", [0, 1])
 def test_another_jaw_gets_no_percentage(jaw, scale):
     found = followed(jaw, jaw_phantom(601, lesion_scale=scale))
-    assert (found.status, found.reasons) == ("review", (healing.NOT_REGISTERED,))
+    assert (found.status, found.reasons) == ("review", (volume_change.NOT_REGISTERED,))
     assert found.change_percent is found.later_volume_mm3 is None
 
 
@@ -55,10 +55,10 @@ def test_a_shift_along_the_jaw_is_not_taken_for_a_turn():
 
 
 def test_unsteady_outlines_are_never_called_unchanged(jaw):
-    lesion = outline(jaw.volume, jaw.clicks)
-    assert follow_up(lesion, jaw.volume, jaw.volume).finding == healing.UNCHANGED
-    with patch.object(healing, "RESCAN_ERROR", 0.4):
-        assert follow_up(lesion, jaw.volume, jaw.volume).reasons == (healing.UNSTEADY,)
+    lesion = segment_from_seeds(jaw.volume, jaw.clicks)
+    assert follow_up(lesion, jaw.volume, jaw.volume).finding == volume_change.UNCHANGED
+    with patch.object(volume_change, "RESCAN_ERROR", 0.4):
+        assert follow_up(lesion, jaw.volume, jaw.volume).reasons == (volume_change.UNSTEADY,)
 
 
 @pytest.mark.parametrize("left", ["nothing", "beside", "slit", "around a graft"])
@@ -74,7 +74,7 @@ def test_healing_needs_all_of_the_site_and_its_surroundings(left):
     }[left]
     grey = np.where(lucent, np.median(first.volume.voxels[old]), later.voxels)
     found = follow_up(
-        outline(first.volume, first.clicks), first.volume, replace(later, source=grey)
+        segment_from_seeds(first.volume, first.clicks), first.volume, replace(later, source=grey)
     )
     assert (found.finding == "healed") == (left == "nothing")
 
@@ -82,6 +82,6 @@ def test_healing_needs_all_of_the_site_and_its_surroundings(left):
 def test_a_ring_around_a_graft_is_not_passed_as_a_small_lesion(jaw):
     graft = ndimage.binary_erosion(jaw.lesion.voxels, iterations=5)
     later = replace(jaw.volume, source=np.where(graft, 1200, jaw.volume.voxels))
-    found = follow_up(outline(jaw.volume, jaw.clicks), jaw.volume, later)
+    found = follow_up(segment_from_seeds(jaw.volume, jaw.clicks), jaw.volume, later)
     ring_mm3 = (jaw.lesion.voxels & ~graft).sum() * jaw.lesion.grid.voxel_mm3
     assert found.status == "review" or found.later_volume_mm3 > 0.8 * ring_mm3

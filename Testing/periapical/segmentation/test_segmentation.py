@@ -9,10 +9,9 @@ from scipy.spatial.transform import Rotation
 from lesion_cases import ball, blob, dice, sarcomas
 from xraycad import Grid, InputError, Volume
 from xraycad.imaging.volume import Mask
-from xraycad.periapical import Clicks, agree, jaw_phantom, measure, outline, segment
+from xraycad.periapical import Seeds, agree, jaw_phantom, measure, segment, segment_from_seeds
 from xraycad.periapical.features import grey_features, largest_diameter_mm
-from xraycad.periapical.segmentation import probability_map as walk
-from xraycad.periapical.segmentation import quality as review
+from xraycad.periapical.segmentation import probability_map, quality
 
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
 
@@ -46,7 +45,7 @@ def test_diameter_is_the_farthest_pair(jaw):
 @pytest.mark.parametrize("voxel_mm", [0.2, (0.2, 0.2, 0.6)])
 def test_a_ball_dark_or_bright_on_any_voxels(inside, outside, noise_sd, voxel_mm):
     case = ball(inside=inside, outside=outside, noise_sd=noise_sd, voxel_mm=voxel_mm)
-    lesion = outline(case.volume, case.clicks)
+    lesion = segment_from_seeds(case.volume, case.clicks)
     assert lesion.status == "ok"
     assert lesion.volume_mm3 == pytest.approx(4 / 3 * np.pi * 27, rel=0.06)
     assert lesion.diameter_mm == pytest.approx(6, abs=0.4)
@@ -55,14 +54,19 @@ def test_a_ball_dark_or_bright_on_any_voxels(inside, outside, noise_sd, voxel_mm
 def test_the_default_beats_the_paper_on_phantoms_it_was_not_tuned_on():
     cases = [*map(jaw_phantom, range(500, 504)), *map(blob, range(500, 504))]
     default, paper = (
-        np.mean([dice(outline(c.volume, c.clicks, method=method).mask, c.lesion) for c in cases])
+        np.mean(
+            [
+                dice(segment_from_seeds(c.volume, c.clicks, method=method).mask, c.lesion)
+                for c in cases
+            ]
+        )
         for method in ("default", "paper")
     )
     assert default > 0.91 > paper
 
 
 def test_real_tumours(data):
-    scores = [dice(outline(c.volume, c.clicks).mask, c.lesion) for c in sarcomas(data)]
+    scores = [dice(segment_from_seeds(c.volume, c.clicks).mask, c.lesion) for c in sarcomas(data)]
     assert len(scores) == 21
     assert np.mean(scores) > 0.8
 
@@ -73,8 +77,8 @@ def test_real_tumours(data):
     [lambda v: v.astype("f") / 5000, lambda v: v * 3.0 - 1024, lambda v: (v + 2000).astype("u2")],
 )
 def test_type_gain_and_offset_change_nothing(jaw, method, change):
-    first = outline(jaw.volume, jaw.clicks, method=method)
-    second = outline(
+    first = segment_from_seeds(jaw.volume, jaw.clicks, method=method)
+    second = segment_from_seeds(
         replace(jaw.volume, source=change(jaw.volume.voxels)), jaw.clicks, method=method
     )
     assert dice(first.mask, second.mask) > 0.9995
@@ -88,24 +92,30 @@ def test_orientation_and_storage_order_change_nothing(jaw):
     moved = Volume(jaw.volume.voxels[::-1].T, grid)
     centre = (pose @ [*jaw.clicks.center_lps, 1])[:3]
     found = segment(moved, centre, jaw.clicks.inner_mm, jaw.clicks.outer_mm)
-    assert found.volume_mm3 == pytest.approx(outline(jaw.volume, jaw.clicks).volume_mm3, rel=2e-3)
+    assert found.volume_mm3 == pytest.approx(
+        segment_from_seeds(jaw.volume, jaw.clicks).volume_mm3, rel=2e-3
+    )
 
 
 @METHODS
 def test_a_bright_filling_does_not_set_the_scale(method):
     case = ball()
-    plain = outline(case.volume, case.clicks, method=method)
+    plain = segment_from_seeds(case.volume, case.clicks, method=method)
     case.volume.voxels[50:, 28:33, 28:33] = 30_000
-    assert dice(outline(case.volume, case.clicks, method=method).mask, plain.mask) > 0.99
+    assert dice(segment_from_seeds(case.volume, case.clicks, method=method).mask, plain.mask) > 0.99
 
 
 def test_the_root_and_its_filling_stay_out(jaw):
-    assert outline(jaw.volume, jaw.clicks).features["maximum"] < 1200 < jaw.volume.voxels.max()
+    assert (
+        segment_from_seeds(jaw.volume, jaw.clicks).features["maximum"]
+        < 1200
+        < jaw.volume.voxels.max()
+    )
 
 
 def test_one_solve_serves_every_k_and_the_masks_nest(jaw, monkeypatch):
-    lesion = outline(jaw.volume, jaw.clicks)
-    monkeypatch.delattr(walk, "random_walk")
+    lesion = segment_from_seeds(jaw.volume, jaw.clicks)
+    monkeypatch.delattr(probability_map, "random_walk")
     masks = [lesion.with_k(k).mask.on(jaw.volume.grid).voxels for k in (0.05, 0.5, 1, 2.5)]
     for larger, smaller in pairwise(masks):
         assert smaller.sum() == (larger & smaller).sum() < larger.sum()
@@ -130,23 +140,23 @@ def test_correction_points(method):
 @pytest.mark.parametrize("seed", [500, 501, 502])
 def test_healthy_bone_is_never_ok(seed, method):
     healed = jaw_phantom(seed, lesion_scale=0)
-    lesion = outline(healed.volume, healed.clicks, method=method, model="demo")
-    assert review.NO_BOUNDARY in lesion.reasons
+    lesion = segment_from_seeds(healed.volume, healed.clicks, method=method, model="demo")
+    assert quality.NO_BOUNDARY in lesion.reasons
     assert (lesion.status, lesion.diagnosis.label) == ("review", None)
 
 
 def test_an_outer_sphere_that_is_too_small_is_a_leak():
     case = ball()
-    assert review.LEAK in segment(case.volume, (3, 0, 0), 8, 16).reasons
+    assert quality.LEAK in segment(case.volume, (3, 0, 0), 8, 16).reasons
 
 
 def test_a_lesion_cut_by_the_scans_edge_or_its_padding():
     case = ball()
     cropped = case.volume.cropped(np.s_[0:61, 0:61, 0:40])
-    assert outline(cropped, case.clicks).reasons == (review.CUT_OFF,)
-    assert measure(cropped, case.lesion).reasons == (review.CUT_OFF,)
+    assert segment_from_seeds(cropped, case.clicks).reasons == (quality.CUT_OFF,)
+    assert measure(cropped, case.lesion).reasons == (quality.CUT_OFF,)
     case.volume.voxels[..., 40:] = -1000
-    assert outline(case.volume, case.clicks).reasons == (review.CUT_OFF,)
+    assert segment_from_seeds(case.volume, case.clicks).reasons == (quality.CUT_OFF,)
 
 
 @pytest.mark.parametrize(
@@ -174,17 +184,22 @@ def test_a_flat_scan_and_a_huge_sphere_are_refused():
 
 
 def test_no_model_no_diagnosis_and_a_model_changes_no_volume(jaw):
-    plain, classified = (outline(jaw.volume, jaw.clicks, k=2, model=m) for m in (None, "demo"))
+    plain, classified = (
+        segment_from_seeds(jaw.volume, jaw.clicks, k=2, model=m) for m in (None, "demo")
+    )
     assert plain.diagnosis is None
     assert classified.volume_mm3 == plain.volume_mm3
     assert (
-        classified.diagnosis.score == outline(jaw.volume, jaw.clicks, model="demo").diagnosis.score
+        classified.diagnosis.score
+        == segment_from_seeds(jaw.volume, jaw.clicks, model="demo").diagnosis.score
     )
     assert "demonstration" in str(classified.diagnosis)
 
 
 def test_a_case_unlike_the_training_set_gets_no_class(jaw):
-    lesion = outline(replace(jaw.volume, source=jaw.volume.voxels + 1000), jaw.clicks, model="demo")
+    lesion = segment_from_seeds(
+        replace(jaw.volume, source=jaw.volume.voxels + 1000), jaw.clicks, model="demo"
+    )
     assert (lesion.status, lesion.diagnosis.label) == ("review", None)
 
 
@@ -215,8 +230,8 @@ def test_a_lobe_that_the_outer_sphere_cuts_is_doubted(outer_mm, runs_on):
     lobes = np.minimum(grid.distance_mm((0, 0, 0)), grid.distance_mm((16, 0, 0))) < 10
     grey = ndimage.gaussian_filter(np.where(lobes, 100.0, 700), 1)
     grey += np.random.default_rng(0).normal(0, 30, grid.shape)
-    lesion = outline(Volume(grey, grid), Clicks.of((0, 0, 0), 6, outer_mm))
-    assert (review.RUNS_ON in lesion.reasons) == runs_on
+    lesion = segment_from_seeds(Volume(grey, grid), Seeds.of((0, 0, 0), 6, outer_mm))
+    assert (quality.RUNS_ON in lesion.reasons) == runs_on
 
 
 def test_a_mask_is_resized_with_its_scan(jaw):

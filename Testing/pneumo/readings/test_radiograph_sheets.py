@@ -6,7 +6,7 @@ from xraycad import InputError
 from xraycad.cli import options
 from xraycad.pneumo import ZONES, Grades
 from xraycad.pneumo.classifier.comparisons import agreement_table
-from xraycad.pneumo.readings.sheet import read_images
+from xraycad.pneumo.readings.sheet import read_image_readings
 from xraycad.study.io.sheets import Sheet, column_notes
 from xraycad.study.training.cohort import Exclusions
 
@@ -21,7 +21,7 @@ def read(tmp_path):
             lines = [f"{n}.png,{n},{line}" for n, line in enumerate(lines)]
         (tmp_path / "a.csv").write_text("\n".join([header, *lines]), encoding="utf-8")
         read.left_out = Exclusions()
-        return read_images(Sheet(tmp_path / "a.csv", **choices), read.left_out)
+        return read_image_readings(Sheet(tmp_path / "a.csv", **choices), read.left_out)
 
     return read
 
@@ -76,7 +76,7 @@ def test_repeated_options(tmp_path):
     @click.command()
     @options.sheet
     def command(sheet):
-        (image,) = read_images(sheet, Exclusions())
+        (image,) = read_image_readings(sheet, Exclusions())
         click.echo(f"{len(image.by_reader)}{signs([image])}")
 
     def run(*words):
@@ -138,7 +138,7 @@ def test_a_large_opacity_of_no_reader_stops_the_run(read):
 def test_our_own_columns_raise_no_alarm(tmp_path):
     grades = Grades(dict.fromkeys(ZONES, "0/1"), "0/1", 2, large_opacity_mm=(2, 1))
     grades.save(tmp_path / "a.csv", tmp_path / "a.png", "7", "A")
-    (image,) = read_images(Sheet(tmp_path / "a.csv"), Exclusions())
+    (image,) = read_image_readings(Sheet(tmp_path / "a.csv"), Exclusions())
     assert signs([image]) == "-"
     assert not any("looks like" in note for note in column_notes([image.row]))
 
@@ -188,7 +188,7 @@ def test_spellings_of_a_path_are_one_image(read, tmp_path):
 def test_each_shareable_cause_quotes_nothing(read):
     header = "image,patient,Smith,large_opacity,quality,pixel_size,inverted"
     lines = [
-        *(f"{n},P,{'0/0,' * (n > 0)}{',' * (n - 1)}Smith" for n in range(5)),
+        *(f"{n},P,{'0/0,' if n else ''}{',' * (n - 1)}Smith" for n in range(5)),
         *("Smith" * 99 + ",P,0/0", "a,,0/0", "b,Smith,", "c,Smith,U/R"),
         *("d,Smith,0/0", "d,Jones,0/0", "e,Smith,0/0", "e,Smith,2/2"),
     ]

@@ -2,7 +2,7 @@ import pytest
 
 from xraycad import InputError
 from xraycad.pneumo import PROFUSIONS, ZONES, Grades
-from xraycad.pneumo.readings.ilo import Reading, parse_reading, reconcile, safe_code
+from xraycad.pneumo.readings.ilo import Reading, parse_reading, reconcile, spreadsheet_safe_code
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_anything_else_is_not_guessed(text):
 
 
 def test_every_safe_code_reads_back():
-    assert [parse_reading(safe_code(n)).profusion for n in range(12)] == list(range(12))
+    assert [parse_reading(spreadsheet_safe_code(n)).profusion for n in range(12)] == list(range(12))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from xraycad import OutputError, periapical
-from xraycad.imaging.fingerprint import Subject
+from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.output import default_results_folder
 from xraycad.study.batch.runner import Workers
 from xraycad.study.io.result_folder import ResultFolder
@@ -186,7 +186,7 @@ def test_of_two_trainings_into_one_folder_one_is_refused_whole(jaw_sheet, tmp_pa
 
 def test_pages_that_a_later_result_lacks_go_unless_they_were_edited(tmp_path):
     def write(*names):
-        with ResultFolder(tmp_path, [Subject("x")]).replacing(["a"]) as draft:
+        with ResultFolder(tmp_path, [CaseIdentity("x")]).replacing(["a"]) as draft:
             for name in names:
                 (draft / name).write_text(str(len(names)))
 

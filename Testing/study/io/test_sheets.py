@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 from xraycad import InputError
 from xraycad.periapical.sheet import diagnosed_rows, is_cyst
 from xraycad.pneumo import Grades
-from xraycad.pneumo.readings.sheet import read_images
+from xraycad.pneumo.readings.sheet import read_image_readings
 from xraycad.pneumo.readings.sheet_entry import add_radiograph
 from xraycad.study.io.sheet_editing import put_row
 from xraycad.study.io.sheets import Sheet, column_notes
@@ -101,7 +101,7 @@ def test_dates_in_a_workbook_are_readings_again_and_no_row_vanishes(tmp_path):
         page.write_row(0, 0, ["image", "patient", "reading"])
         for n, reading in enumerate(readings, 1):
             page.write_row(n, 0, [f"{n}.png", n, reading])
-    images = read_images(Sheet(tmp_path / "a.xlsx"), left_out := Exclusions())
+    images = read_image_readings(Sheet(tmp_path / "a.xlsx"), left_out := Exclusions())
     assert [image.final.profusion for image in images] == [3, 7, 2]
     assert [number for number, _ in left_out.to_share()] == [5, 6]
 
@@ -155,7 +155,7 @@ def test_a_large_opacity_is_understood_or_listed(tmp_path):
     (path := tmp_path / "a.csv").write_text(
         "image,patient,reading,large_opacity\n" + "".join(lines)
     )
-    images = read_images(Sheet(path), left_out := Exclusions())
+    images = read_image_readings(Sheet(path), left_out := Exclusions())
     assert [image.final.positive for image in images] == [False, False, True, True]
     assert "B (RU)" in left_out.in_full()[0]
 
@@ -169,7 +169,7 @@ def test_two_lost_paths_never_become_one_file(tmp_path):
 @pytest.mark.parametrize("cell", ["wang wei", "张伟", "3 May 51", "ask John Smith"])
 def test_a_shared_report_quotes_no_cell(tmp_path, cell):
     (path := tmp_path / "a.csv").write_text(f"image,patient,reading\na.dcm,P9,{cell}\n", "utf-8")
-    read_images(Sheet(path), left_out := Exclusions())
+    read_image_readings(Sheet(path), left_out := Exclusions())
     assert cell in left_out.in_full()[0]
     assert left_out.to_share() == [
         (2, "The reading cell is no ILO code, GBZ stage, yes or no; map it with --label.")
@@ -180,7 +180,7 @@ def test_a_verdict_replaces_an_earlier_large_opacity(chest, tmp_path):
     case = {"image": tmp_path / "a.nrrd", "patient": "1", "reader": "A"}
     for reading in (Grades({}, "0/0", 1, "A"), "no"):
         add_radiograph(tmp_path / "a.csv", tmp_path / "a", chest.radiograph, None, case, reading)
-    (image,) = read_images(Sheet(tmp_path / "a.csv"), Exclusions())
+    (image,) = read_image_readings(Sheet(tmp_path / "a.csv"), Exclusions())
     assert image.final.positive is False
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from xraycad.pneumo.classifier import comparisons
 from xraycad.study.stats import metrics
 from xraycad.study.stats.calibration import fit_sigmoid
-from xraycad.study.stats.folds import assign_folds, blend_632, bootstrap_draws, outer_folds
+from xraycad.study.stats.folds import assign_folds, bootstrap_draws, estimate_632, outer_folds
 from xraycad.study.stats.held_out_auc import HeldOutPairs
 from xraycad.study.stats.novelty import Novelty
 
@@ -31,7 +31,7 @@ def test_the_papers_blends():
     train = np.array([0.986, 0.997, 0.953, 0.994, 0.997, 0.969, 0.913, 0.995])
     test = np.array([0.879, 0.939, 0.835, 0.889, 0.961, 0.905, 0.849, 0.933])
     expected = [0.91838, 0.96034, 0.87842, 0.92764, 0.97425, 0.92855, 0.87255, 0.95582]
-    assert blend_632(train, test) == pytest.approx(expected, abs=1e-5)
+    assert estimate_632(train, test) == pytest.approx(expected, abs=1e-5)
 
 
 def test_table_1_has_the_population_sd():

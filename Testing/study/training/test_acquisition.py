@@ -45,7 +45,9 @@ def test_groups_do_not_depend_on_the_order_of_rows():
 
 def test_a_scan_that_names_no_device_gets_no_class_until_it_is_named(jaw):
     def classified(**changes):
-        return periapical.outline(replace(jaw.volume, **changes), jaw.clicks, model="demo")
+        return periapical.segment_from_seeds(
+            replace(jaw.volume, **changes), jaw.clicks, model="demo"
+        )
 
     assert classified().diagnosis.label == "cyst"
     assert classified(station="another room").diagnosis.label is None
@@ -53,7 +55,9 @@ def test_a_scan_that_names_no_device_gets_no_class_until_it_is_named(jaw):
     assert (lesion.status, lesion.diagnosis.label) == ("review", None)
     assert "name it with --scanner" in lesion.reasons[-1]
     unnamed = replace(jaw.volume, scanner="")
-    lesion = periapical.outline(unnamed, jaw.clicks, model="demo", scanner=jaw.volume.scanner)
+    lesion = periapical.segment_from_seeds(
+        unnamed, jaw.clicks, model="demo", scanner=jaw.volume.scanner
+    )
     assert lesion.diagnosis.label == "cyst"
 
 

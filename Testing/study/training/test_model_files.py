@@ -40,7 +40,7 @@ def test_a_model_no_better_than_chance_gives_no_class(jaw, chest):
         return replace(model, validation=replace(model.validation, auc=(0.6, 0.45, 0.75)))
 
     model = unproven(periapical.PeriapicalModel.load("demo"))
-    lesion = periapical.outline(jaw.volume, jaw.clicks, model=model)
+    lesion = periapical.segment_from_seeds(jaw.volume, jaw.clicks, model=model)
     assert (lesion.reasons, lesion.diagnosis.label) == ((UNPROVEN,), None)
     found = pneumo.screen(chest.radiograph, model=unproven(pneumo.PneumoModel.load("demo")))
     assert (found.reasons, found.finding) == ((UNPROVEN,), None)

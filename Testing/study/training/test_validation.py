@@ -75,8 +75,8 @@ def test_a_group_that_the_model_calls_all_positive_gets_no_class(coarse_negative
     _, model = lesions.fit_and_validate(cohort, lesions.Options(), ignore_progress)
     assert (model.usable, model.groups, model.failed_groups) == (True, (FINE,), (COARSE,))
     typical = model.novelty.mean
-    assert model.doubts_about(typical, FINE) == ()
-    assert "not validated for this scanner" in model.doubts_about(typical, COARSE)[0]
+    assert model.review_reasons_for(typical, FINE) == ()
+    assert "not validated for this scanner" in model.review_reasons_for(typical, COARSE)[0]
 
 
 @given(st.integers(0, 10**6))

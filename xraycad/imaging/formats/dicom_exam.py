@@ -51,7 +51,7 @@ def view_of(header: Dataset) -> str:
     return position
 
 
-def review_reasons(header: Dataset) -> list[str]:
+def reasons_in_header(header: Dataset) -> list[str]:
     """Why the image may not be a standard chest radiograph of an adult."""
     reasons = []
     sop_class = uid.UID(text(header, "SOPClassUID")).name

@@ -33,21 +33,25 @@ class ItkFile:
         components: values a voxel.
         shape: of the grid, and then the components if there are several.
         fields: the header's custom keys and their values.
-        doubts: contradictions in the header, as reasons for a review.
+        review_reasons: contradictions in the header, as reasons for a review.
         is_in_mm: False if the file states another unit, which Slicer ignores.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.fields: dict[str, str] = {}
-        self.doubts: tuple[str, ...] = ()
+        self.review_reasons: tuple[str, ...] = ()
         self.is_in_mm = True
         self._raw: RawVoxels | None
         first_bytes = first_bytes_of(path)
         with reading(path):
             if header := nifti_header(first_bytes):
                 nifti = read_nifti(path, header)
-                self.grid, self.doubts, self._raw = nifti.grid, nifti.doubts, nifti.voxels
+                self.grid, self.review_reasons, self._raw = (
+                    nifti.grid,
+                    nifti.review_reasons,
+                    nifti.voxels,
+                )
                 self.components: int = nifti.voxels.shape[0] * nifti.voxels.shape[-1]
                 self._rescale, self._states_size = nifti.rescale, nifti.states_voxel_size
             elif is_text_header(first_bytes):

@@ -27,13 +27,13 @@ _SCANNER_FRAME = 1
 
 @dataclass(frozen=True)
 class Nifti:
-    """What a header states. `doubts` are its contradictions, as reasons for a review."""
+    """What a header states. `review_reasons` are its contradictions, as reasons for a review."""
 
     grid: Grid
     voxels: RawVoxels
     rescale: tuple[float, float]
     states_voxel_size: bool
-    doubts: tuple[str, ...]
+    review_reasons: tuple[str, ...]
 
 
 def nifti_header(first_bytes: bytes) -> bytes | None:
@@ -78,7 +78,7 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
     ijk_to_ras = RAS_TO_LPS * [*spacing, 1]  # how ITK places a file that has neither form
     if qform_code > 0:
         ijk_to_ras = _qform(field("6f", 256), spacing * [1, 1, -1 if qfac < 0 else 1])
-    doubts = []
+    review_reasons = []
     sform = np.array([*np.reshape(field("12f", 280), (3, 4)), [0, 0, 0, 1]])
     if sform_code > 0 and abs(np.linalg.det(sform)) > 0:
         sform_spacing = np.linalg.norm(sform[:3, :3], axis=0)
@@ -87,13 +87,13 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
         )
         if differs.any() and (spacing != 1).any():  # all 1 is what a writer leaves unset
             sform[:3, :3] *= np.where(differs, spacing / sform_spacing, 1)
-            doubts.append(TWO_VOXEL_SIZES)
+            review_reasons.append(TWO_VOXEL_SIZES)
         elif qform_code > 0 and sform_code != _SCANNER_FRAME:  # ITK then takes the qform
             corners = np.array(
                 [[0, 0, 0, 1], [columns, 0, 0, 1], [0, rows, 0, 1], [0, 0, slices, 1]]
             )
             if np.abs(corners @ (sform - ijk_to_ras).T).max() > sform_spacing.min() / 2:
-                doubts.append(
+                review_reasons.append(
                     "The file's qform and sform put the scan in different places. The sform was "
                     "used, but Slicer uses the qform; check that the result lies on the lesion."
                 )
@@ -116,7 +116,7 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
         # By the standard, a slope of 0 or NaN means that the values are not scaled.
         (slope, float(np.nan_to_num(intercept))) if slope and np.isfinite(slope) else (1, 0),
         bool(stated.all()),
-        tuple(doubts),
+        tuple(review_reasons),
     )
 
 

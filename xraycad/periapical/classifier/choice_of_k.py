@@ -18,7 +18,9 @@ def k_prior(k: Floats) -> Floats:
     return np.exp(-np.square(k - 1) / 2)
 
 
-def merits(by_k: Floats, labels: Labels, patients: NDArray[np.intp]) -> dict[str, Floats]:
+def cross_validation_scores(
+    by_k: Floats, labels: Labels, patients: NDArray[np.intp]
+) -> dict[str, Floats]:
     """Each criterion's value at each of `K_GRID`.
 
     One patient is left out at a time, or a thirtieth of them in a larger cohort. BCV's pilot
@@ -33,8 +35,9 @@ def merits(by_k: Floats, labels: Labels, patients: NDArray[np.intp]) -> dict[str
     right = np.empty((len(by_k), len(labels), len(subsets)), bool)
     for fold in np.unique(folds):
         held = folds == fold
+        weights = np.where(held, 0, 1 / np.count_nonzero(~held))
         for features, marks in zip(by_k, right, strict=True):
-            directions, midpoints = weighted_lda(features, labels, ~held / (~held).sum(), subsets)
+            directions, midpoints = weighted_lda(features, labels, weights, subsets)
             marks[held] = (features[held] @ directions.T > midpoints) == labels[held, None]
     pilot = right[..., right[K_GRID.index(1)].sum(axis=0).argmax()]
     statistics = (pilot[:, cases].mean(axis=1) for cases in (slice(None), labels, ~labels))
@@ -42,6 +45,6 @@ def merits(by_k: Floats, labels: Labels, patients: NDArray[np.intp]) -> dict[str
     return dict(zip(CRITERIA, (right.mean(axis=(1, 2)), *posteriors), strict=True))
 
 
-def best_k(merit: Floats) -> int:
+def best_k(scores: Floats) -> int:
     """A place in `K_GRID`; a tie goes to the k nearest 1."""
-    return int(np.lexsort((np.abs(np.array(K_GRID) - 1), -merit.round(12)))[0])
+    return int(np.lexsort((np.abs(np.array(K_GRID) - 1), -scores.round(12)))[0])

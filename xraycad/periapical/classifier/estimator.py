@@ -5,7 +5,7 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from xraycad.imaging.grid import Floats
-from xraycad.periapical.classifier.lda import DEFAULT_ROUNDS, boost
+from xraycad.periapical.classifier.adaboost import DEFAULT_ROUNDS, boost
 from xraycad.study.training.estimator import BinaryClassifier
 
 
@@ -19,7 +19,7 @@ class LDAAdaBoost(BinaryClassifier):
             `(1,)` gives AdaBoost with simple thresholds.
 
     Attributes:
-        rules_: the fitted rules.
+        weak_learners_: the fitted rules.
     """
 
     def __init__(
@@ -30,10 +30,10 @@ class LDAAdaBoost(BinaryClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from (cases, features) and two classes."""
-        self.rules_ = boost(*self._training_data(X, y), self.n_rounds, self.subset_sizes)
+        self.weak_learners_ = boost(*self._training_data(X, y), self.n_rounds, self.subset_sizes)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The weighted vote, from -1 to 1. Calibrate it before reading it as a probability."""
         features = self._new_data(X)
-        return self.rules_.margin(features)
+        return self.weak_learners_.margin(features)

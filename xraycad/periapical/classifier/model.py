@@ -1,17 +1,17 @@
 """A trained PeriapicalCAD model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from xraycad.imaging.grid import Floats
-from xraycad.periapical.classifier.lda import Rules
+from xraycad.periapical.classifier.adaboost import WeakLearners
 from xraycad.study.stats.calibration import apply_sigmoid
 from xraycad.study.training.model_file import Model
 
-CLASSES = ("granuloma", "cyst")
+CLASSES = GRANULOMA, CYST = "granuloma", "cyst"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,13 +23,13 @@ class PeriapicalModel(Model):
 
     KIND: ClassVar[str] = "periapical"
 
-    rules: Rules
+    weak_learners: WeakLearners = field(metadata={"json_key": "rules"})
     sigmoid: Floats
     k: float | None
 
     def probability(self, features: Floats) -> Floats:
         """Of a cyst, for each row of features."""
-        return apply_sigmoid(self.sigmoid, self.rules.margin(features))
+        return apply_sigmoid(self.sigmoid, self.weak_learners.margin(features))
 
 
 def case_values(features: Mapping[str, float], volume_mm3: float) -> Floats:

@@ -10,7 +10,7 @@ from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.followup.registration import Registration
 from xraycad.periapical.lesion import Lesion
 from xraycad.periapical.segmentation.region_of_interest import Field, Flags
-from xraycad.periapical.segmentation.seeds import Clicks
+from xraycad.periapical.segmentation.seeds import Seeds
 
 # On a scale from the lesion's grey value (0) to that of the bone around it (1).
 _GRAFT_LIKE, _BONE_LIKE, _LESION_LIKE, _LUCENT = 1.7, 0.75, 0.4, 0.2
@@ -20,7 +20,7 @@ _MOST_LUCENT_SHARE = 0.06  # of the old site, in one piece
 _MOST_LOST_MM3 = 8.0
 
 
-class OldSite:
+class BoneFill:
     """The evidence for healing, and the clicks for what is left."""
 
     def __init__(
@@ -75,7 +75,7 @@ class OldSite:
         too_small = self._lucent_mm3 > 1.3 * mask.volume_mm3 + _MOST_LOST_MM3
         return bool(remnant or too_small or lost_mm3 > max(_MOST_LOST_MM3, 0.1 * mask.volume_mm3))
 
-    def clicks(self, carried: Clicks) -> Clicks:
+    def seeds(self, carried: Seeds) -> Seeds:
         """The carried clicks, drawn in around what is left where bone has grown into them."""
         if self._filled < _LESION_LIKE and (self._depth_mm > 0).sum() > 0.85 * self._old.sum():
             return carried
@@ -84,7 +84,7 @@ class OldSite:
         pieces, _ = ndimage.label(self._depth_mm >= 0.4 * self._deepest_mm)
         core = pieces == pieces.flat[self._depth_mm.argmax()]
         left = ndimage.distance_transform_edt(~core, self._spacing) <= 0.4 * self._deepest_mm
-        fresh = Clicks.around(Mask(left, self._grid))
+        fresh = Seeds.around(Mask(left, self._grid))
         inner_mm = max(fresh.inner_mm, self._spacing.min())
         return replace(fresh, inner_mm=inner_mm, outside_lps=carried.outside_lps)
 

@@ -12,7 +12,7 @@ from xraycad.errors import InputError
 from xraycad.imaging.formats.itk_files import to_itk
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.segmentation.region_of_interest import Field, Flags, blurred
+from xraycad.periapical.segmentation.region_of_interest import Field, Flags, smoothed
 from xraycad.progress import Progress
 
 SEARCH_MM = 25.0
@@ -27,12 +27,12 @@ class Registration:
 
     Attributes:
         earlier_to_later: 4 x 4, in LPS.
-        match: correlation of the two scans' fine detail around the lesion.
+        correlation: correlation of the two scans' fine detail around the lesion.
         gain: with `offset`, from the earlier scan's grey values to the later one's.
     """
 
     earlier_to_later: Floats
-    match: float
+    correlation: float
     gain: float = 1
     offset: float = 0
 
@@ -73,7 +73,7 @@ def register(
     for n, start in enumerate(_likely_starts(*coarse, centre)):
         progress(n / (len(_TURNS) + 2))
         tries.append(_refined(*coarse, start))
-    best = max(tries, key=lambda transform: _compared(*coarse, transform).match)
+    best = max(tries, key=lambda transform: _compared(*coarse, transform).correlation)
     fine = cubes(_FINE_CELLS, np.array([best.TransformPoint(centre.tolist())]), radius_mm + 3)
     return _compared(*fine, _refined(*fine, best))
 
@@ -81,7 +81,10 @@ def register(
 def _guesses(earlier: Grid, later: Grid, centre: Floats) -> Floats:
     """The same place in the field of view, and the same coordinates if the later scan has them."""
     middles = [grid.corners_lps().mean(axis=0) for grid in (earlier, later)]
-    return np.array([centre - middles[0] + middles[1], *[centre] * bool(later.contains(centre))])
+    guesses = [centre - middles[0] + middles[1]]
+    if later.contains(centre):
+        guesses.append(centre)
+    return np.array(guesses)
 
 
 def _read(volume: Volume, points: Floats, reach_mm: float) -> Volume:
@@ -107,7 +110,7 @@ def _cube(scan: Volume, points: Floats, reach_mm: float, cell_mm: float) -> _Cub
         np.arange(n, dtype=np.float32) * s for n, s in zip(scan.grid.shape, spacing, strict=True)
     ]
     onto = [axis[:: int(stride)] for axis, stride in zip(axes, strides, strict=True)]
-    small = blurred(scan.voxels, axes, onto, 0.55 * cell_mm)
+    small = smoothed(scan.voxels, axes, onto, 0.55 * cell_mm)
     small_grid = Grid(small.shape, scan.grid.kji_to_lps * [*strides, 1])
     seen = small_grid.resample(np.ones_like(small), grid, order=1)
     return _Cube(
@@ -117,8 +120,8 @@ def _cube(scan: Volume, points: Floats, reach_mm: float, cell_mm: float) -> _Cub
 
 def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[sitk.Euler3DTransform]:
     """For each turn, the peak of the masked correlation over every translation."""
-    correlation = sitk.MaskedFFTNormalizedCorrelationImageFilter()
-    correlation.SetRequiredFractionOfOverlappingPixels(0.5)
+    correlation_filter = sitk.MaskedFFTNormalizedCorrelationImageFilter()
+    correlation_filter.SetRequiredFractionOfOverlappingPixels(0.5)
     for turn in _TURNS.tolist():
         start = sitk.Euler3DTransform(centre.tolist(), *turn)
         turned = fixed.grid.moved(_matrix(start))
@@ -126,7 +129,9 @@ def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[sitk
             turned.resample(a.astype(float), fixed.grid, 1) for a in (fixed.grey, fixed.used)
         )
         arrays = (a.astype(float) for a in (moving.grey, grey, moving.used, used > 0.9))
-        scores = sitk.GetArrayFromImage(correlation.Execute(*map(sitk.GetImageFromArray, arrays)))
+        scores = sitk.GetArrayFromImage(
+            correlation_filter.Execute(*map(sitk.GetImageFromArray, arrays))
+        )
         peak = np.array(np.unravel_index(scores.argmax(), scores.shape))
         shift = moving.grid.to_lps(peak + 1 - fixed.grid.shape) - fixed.grid.to_lps([0, 0, 0])
         start.SetTranslation(shift.tolist())
@@ -175,7 +180,8 @@ def _compared(fixed: _Cube, moving: _Cube, transform: sitk.Euler3DTransform) -> 
         return Registration(matrix, 0.0)
     support = ndimage.gaussian_filter(used.astype(np.float32), 1)[used]
     details = [
-        grey[used] - ndimage.gaussian_filter(grey * used, 1)[used] / support for grey in pair
+        grey[used] - ndimage.gaussian_filter(np.where(used, grey, 0), 1)[used] / support
+        for grey in pair
     ]
     gain = float(pair[1][used].std() / pair[0][used].std())
     offset = float(pair[1][used].mean() - gain * pair[0][used].mean())

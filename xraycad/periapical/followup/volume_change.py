@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from xraycad.errors import InputError, expect
 from xraycad.imaging.grid import transformed
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.followup.bone_fill import OldSite
+from xraycad.periapical.followup.bone_fill import BoneFill
 from xraycad.periapical.followup.registration import Registration, register
 from xraycad.periapical.lesion import Lesion
-from xraycad.periapical.pipeline import SCAN_RULE, measure, outline, with_sensitivity
+from xraycad.periapical.pipeline import SCAN_RULE, measure, segment_from_seeds, with_sensitivity
 from xraycad.periapical.segmentation.quality import NO_BOUNDARY
-from xraycad.periapical.segmentation.seeds import Clicks
+from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Status
 
-LEAST_MATCH = 0.5  # on phantoms, wrong registrations gave up to 0.44 and right ones 0.54 or more
+MIN_CORRELATION = (
+    0.5  # on phantoms, wrong registrations gave up to 0.44 and right ones 0.54 or more
+)
 RESCAN_ERROR = 0.1  # of the volume: what another voxel size and noise do to an unchanged phantom
 UNCHANGED = "no measurable change"
 NOT_REGISTERED = (
@@ -41,21 +43,24 @@ class FollowUp:
         registration: of the two scans.
         scan: the later one, around the site.
         later: the lesion as it is, on that scan's own grid; None if healed or not found.
-        doubts: about the comparison itself.
+        comparison_reasons: about the comparison itself.
     """
 
     earlier: Lesion
     registration: Registration
     scan: Volume | None = None
     later: Lesion | None = None
-    doubts: tuple[str, ...] = ()
+    comparison_reasons: tuple[str, ...] = ()
 
     @property
     def reasons(self) -> tuple[str, ...]:
         """Why no change is given."""
         visits = ("Earlier", self.earlier), ("Later", self.later)
-        return self.doubts + tuple(
-            f"{name} scan: {doubt}" for name, lesion in visits if lesion for doubt in lesion.doubts
+        return self.comparison_reasons + tuple(
+            f"{name} scan: {reason}"
+            for name, lesion in visits
+            if lesion
+            for reason in lesion.segmentation_reasons
         )
 
     @property
@@ -71,7 +76,9 @@ class FollowUp:
     @property
     def later_volume_mm3(self) -> float | None:
         """0 if healed, None if not found."""
-        return self.later.volume_mm3 if self.later else 0.0 if self.healed else None
+        if self.later:
+            return self.later.volume_mm3
+        return 0.0 if self.healed else None
 
     @property
     def change_mm3(self) -> float | None:
@@ -93,8 +100,10 @@ class FollowUp:
     @property
     def finding(self) -> str | None:
         """In a word or three; None under review."""
-        if (change := self.change_mm3) is None or self.healed:
-            return "healed" if self.healed else None
+        if self.healed:
+            return "healed"
+        if (change := self.change_mm3) is None:
+            return None
         if abs(change) <= self.limit_mm3:
             return UNCHANGED
         return "smaller" if change < 0 else "larger"
@@ -112,7 +121,7 @@ class FollowUp:
             "earlier": self.earlier.summary(),
             "later": self.later and self.later.summary(),
             "earlier_to_later_lps": self.registration.earlier_to_later,
-            "registration_match": self.registration.match,
+            "registration_match": self.registration.correlation,
         }
 
     def facts(self) -> list[tuple[str, str]]:
@@ -156,7 +165,7 @@ def follow_up(
     for visit in (earlier, later):
         expect(visit, Volume, SCAN_RULE)
     if near is not None:
-        near = Clicks.of(near, 0, 1).center_lps
+        near = Seeds.of(near, 0, 1).center_lps
     if earlier.date and later.date and later.date < earlier.date:
         raise InputError(
             f"The scans are in the wrong order: the first was taken on {earlier.date}, and the "
@@ -164,47 +173,59 @@ def follow_up(
         )
     found = register(earlier, lesion.mask, later, near, part_of(progress, 0, 0.6))
     result = FollowUp(with_sensitivity(lesion, earlier, part_of(progress, 0.6, 0.8)), found)
-    if found.match < LEAST_MATCH:
-        return replace(result, doubts=(NOT_REGISTERED,))
+    if found.correlation < MIN_CORRELATION:
+        return replace(result, comparison_reasons=(NOT_REGISTERED,))
     old = result.earlier_mask
     corners = old.grid.corners_lps()
     if not later.grid.contains(old.grid.to_lps(np.argwhere(old.voxels))).all():
-        return replace(result, doubts=("The later scan does not cover the whole of the old site.",))
+        return replace(
+            result, comparison_reasons=("The later scan does not cover the whole of the old site.",)
+        )
     scan = later.cropped(later.grid.box_around(corners, radius_mm=4))
     result = replace(result, scan=scan)
     if later_mask:
         return replace(result, later=measure(later, later_mask))
-    site = OldSite(scan, old, lesion, earlier, found)
-    if site.is_healed:
-        return replace(result, doubts=later.doubts)
+    bone_fill = BoneFill(scan, old, lesion, earlier, found)
+    if bone_fill.is_healed:
+        return replace(result, comparison_reasons=later.review_reasons)
     try:
-        again = _outline_again(lesion, later, site.clicks(_carried(lesion, found)))
+        again = _segment_again(lesion, later, bone_fill.seeds(_carried(lesion, found)))
     except InputError:
-        return replace(result, doubts=(UNCLEAR,))
-    if site.may_be_healed and NO_BOUNDARY in again.doubts:
-        return replace(result, doubts=later.doubts)  # the pocket is like those around it
+        return replace(result, comparison_reasons=(UNCLEAR,))
+    if bone_fill.may_be_healed and NO_BOUNDARY in again.segmentation_reasons:
+        return replace(
+            result, comparison_reasons=later.review_reasons
+        )  # the pocket is like those around it
     again = with_sensitivity(again, later, part_of(progress, 0.8, 1))
-    doubts = (UNCLEAR,) * site.is_unclear or (LEFT_OUT,) * site.has_more_than(again.mask)
-    result = replace(result, later=again, doubts=doubts)
+    result = replace(result, later=again)
+    if bone_fill.is_unclear:
+        return replace(result, comparison_reasons=(UNCLEAR,))
+    if bone_fill.has_more_than(again.mask):
+        return replace(result, comparison_reasons=(LEFT_OUT,))
     # Within so wide a limit, "no measurable change" would pass for a stable lesion.
     if result.finding == UNCHANGED and result.limit_mm3 > _UNSTEADY_SHARE * lesion.volume_mm3:
-        return replace(result, doubts=(UNSTEADY,))
+        return replace(result, comparison_reasons=(UNSTEADY,))
     return result
 
 
-def _outline_again(lesion: Lesion, later: Volume, clicks: Clicks) -> Lesion:
+def _segment_again(lesion: Lesion, later: Volume, seeds: Seeds) -> Lesion:
     """Where the lesion has grown, so do the spheres, as they would in a user's hands."""
-    method, suits_mm3 = lesion.walk.method if lesion.walk else None, lesion.volume_mm3
+    method, suits_mm3 = (
+        lesion.probability_map.method if lesion.probability_map else None,
+        lesion.volume_mm3,
+    )
     for _ in range(_MOST_TRIES):
-        again = outline(later, clicks, method=method, k=lesion.k or 1)
+        again = segment_from_seeds(later, seeds, method=method, k=lesion.k or 1)
         if (growth := np.cbrt(again.volume_mm3 / suits_mm3)) < 1.04:
             break
-        clicks, suits_mm3 = clicks.nudged(0, growth, growth), again.volume_mm3
+        seeds, suits_mm3 = seeds.perturbed(0, growth, growth), again.volume_mm3
     return again
 
 
-def _carried(lesion: Lesion, registration: Registration) -> Clicks:
-    clicks = lesion.walk.site.clicks if lesion.walk else Clicks.around(lesion.mask)
-    points = clicks.center_lps, clicks.inside_lps, clicks.outside_lps
+def _carried(lesion: Lesion, registration: Registration) -> Seeds:
+    seeds = (
+        lesion.probability_map.roi.seeds if lesion.probability_map else Seeds.around(lesion.mask)
+    )
+    points = seeds.center_lps, seeds.inside_lps, seeds.outside_lps
     centre, inside, outside = (transformed(registration.earlier_to_later, p) for p in points)
-    return Clicks(centre, clicks.inner_mm, clicks.outer_mm, inside, outside)
+    return Seeds(centre, seeds.inner_mm, seeds.outer_mm, inside, outside)

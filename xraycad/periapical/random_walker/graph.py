@@ -71,17 +71,21 @@ def random_walk(
     _check(image, inside, outside, beta)
     # A rim spares every bounds check. With odd strides, an index's parity is its colour.
     rim = [(1, 1 + (size + 1) % 2) for size in image.shape]
-    state = np.pad(np.uint8(_FREE) + outside + np.uint8(2) * inside, rim)
+    state = np.full(image.shape, _FREE, np.uint8)
+    state[outside], state[inside] = _OUTSIDE, _INSIDE
+    state = np.pad(state, rim, constant_values=_BEYOND)
     free = state.ravel() == _FREE
     red = 2 * np.flatnonzero(free[::2])
     voxels = np.concatenate([red, 2 * np.flatnonzero(free[1::2]) + 1])
     grey = np.pad(image.astype(np.result_type(image, np.float32), copy=False), rim)
-    ground, source = np.zeros((2, voxels.size))
+    boundary_weights, right_hand_side = np.zeros((2, voxels.size))
     if prior is not None:
-        ground += prior.weight
-        source += prior.weight * np.pad(prior.likelihood, rim).take(voxels)
+        boundary_weights += prior.weight
+        right_hand_side += prior.weight * np.pad(prior.likelihood, rim).take(voxels)
     conductance = (np.min(spacing) / np.asarray(spacing, float)) ** 2
-    system = _link(grey, state, voxels, red.size, beta, conductance, ground, source)
+    system = _link(
+        grey, state, voxels, red.size, beta, conductance, boundary_weights, right_hand_side
+    )
     probability = (state == _INSIDE).astype(float)
     probability.ravel()[voxels] = solve(system, progress)
     return probability[tuple(slice(1, size + 1) for size in image.shape)]
@@ -109,10 +113,10 @@ def _link(
     reds: int,
     beta: float,
     conductance: NDArray[np.float64],
-    ground: NDArray[np.float64],
-    source: NDArray[np.float64],
+    boundary_weights: NDArray[np.float64],
+    right_hand_side: NDArray[np.float64],
 ) -> CheckerboardSystem:
-    """Join the free `voxels`, and add their edges toward seeds to `ground` and `source`."""
+    """Join the free `voxels`, and add their edges to seeds into the last two arguments."""
     strides = np.array([state.shape[1] * state.shape[2], state.shape[2], 1])
     steps = np.concatenate([-strides, strides[::-1], [0]])
     grey, state = grey.ravel(), state.ravel()
@@ -127,12 +131,12 @@ def _link(
         weight = edge_weights(grey.take(others) - own_grey, beta) * np.float32(scale)
         fixed = np.flatnonzero(state.take(others) != _FREE)
         kind = state.take(others[fixed])
-        ground[fixed] += weight[fixed] * (kind != _BEYOND)
-        source[fixed] += weight[fixed] * (kind == _INSIDE)
+        boundary_weights[fixed] += np.where(kind != _BEYOND, weight[fixed], 0)
+        right_hand_side[fixed] += np.where(kind == _INSIDE, weight[fixed], 0)
         weight[fixed] = 0
         np.maximum(best, strength(weight, bits.take(others) ^ own_bits) & ~7 | slot, out=best)
         weights[slot], columns[slot] = weight[:reds], node.take(others[:reds]) - reds
-    np.maximum(best, strength(ground, 0) & ~7 | 6, out=best)
+    np.maximum(best, strength(boundary_weights, 0) & ~7 | 6, out=best)
     edges = sparse.csr_array(
         (
             weights.T.astype(float, order="C").ravel(),
@@ -142,4 +146,6 @@ def _link(
         (reds, voxels.size - reds),
     )
     edges.eliminate_zeros()
-    return CheckerboardSystem(edges, ground, source, node[voxels + steps[best & 7]].astype(np.intp))
+    return CheckerboardSystem(
+        edges, boundary_weights, right_hand_side, node[voxels + steps[best & 7]].astype(np.intp)
+    )

@@ -36,7 +36,7 @@ def strength(
     return weights.astype(np.float32, copy=False).view(np.int32) + tie_break
 
 
-def group_nodes(strongest: Index) -> tuple[NDArray[np.int32], int]:
+def aggregate_nodes(strongest: Index) -> tuple[NDArray[np.int32], int]:
     """Each node's group, and the number of groups.
 
     A node that points at itself is held by the ground. All of those, with their followers,
@@ -46,22 +46,22 @@ def group_nodes(strongest: Index) -> tuple[NDArray[np.int32], int]:
     root = np.where(strongest[strongest] == nodes, np.minimum(nodes, strongest), strongest)
     while not np.array_equal(root, above := root[root]):
         root = above
-    leaders = np.flatnonzero((root == nodes) & (strongest != nodes))
+    roots = np.flatnonzero((root == nodes) & (strongest != nodes))
     number = np.zeros(nodes.size, np.int32)
-    number[leaders] = np.arange(1, leaders.size + 1)
-    return number[root], leaders.size + 1
+    number[roots] = np.arange(1, roots.size + 1)
+    return number[root], roots.size + 1
 
 
 def merge_edges(
-    edges: sparse.csr_array, row_groups: Index, column_groups: Index, count: int
+    edges: sparse.csr_array, row_aggregates: Index, column_aggregates: Index, count: int
 ) -> sparse.csr_array:
     """Sum the edges between groups, and drop those within one."""
     rows = edges.shape[0]
     by_column = sparse.csr_array(
-        (edges.data, column_groups.take(edges.indices), edges.indptr), (rows, count)
+        (edges.data, column_aggregates.take(edges.indices), edges.indptr), (rows, count)
     )
     members = sparse.csc_array(
-        (np.ones(rows), row_groups, np.arange(rows + 1, dtype=np.int32)), (count, rows)
+        (np.ones(rows), row_aggregates, np.arange(rows + 1, dtype=np.int32)), (count, rows)
     )
     merged = members.tocsr() @ by_column
     merged.data[_rows_of(merged) == merged.indices] = 0
@@ -72,13 +72,15 @@ def merge_edges(
 class CoarseLevel:
     """One level of groups, with all the levels below it."""
 
-    def __init__(self, edges: sparse.csr_array, groups: Index, fine_ground: Vector) -> None:
-        """`edges` joins the `groups` of the finer level's nodes, symmetrically."""
+    def __init__(
+        self, edges: sparse.csr_array, aggregates: Index, fine_boundary_weights: Vector
+    ) -> None:
+        """`edges` joins the `aggregates` of the finer level's nodes, symmetrically."""
         count = edges.shape[0]
-        ground: Any = np.bincount(groups, fine_ground, count)
-        ground[0] = _IMMOVABLE
+        boundary_weights: Any = np.bincount(aggregates, fine_boundary_weights, count)
+        boundary_weights[0] = _IMMOVABLE
         self._edges = edges
-        self._degree = ground + edges @ np.ones(count)
+        self._degree = boundary_weights + edges @ np.ones(count)
         self._step = _JACOBI_DAMPING / self._degree
         self._below: CoarseLevel | None = None
         if count < _DIRECT_BELOW_NODES:
@@ -89,20 +91,22 @@ class CoarseLevel:
                 options={"SymmetricMode": True},
             )
         else:
-            groups, below = group_nodes(_strongest(edges, ground))
-            self._below = CoarseLevel(merge_edges(edges, groups, groups, below), groups, ground)
-            self._groups = groups.astype(np.intp)
+            aggregates, below = aggregate_nodes(_strongest(edges, boundary_weights))
+            self._below = CoarseLevel(
+                merge_edges(edges, aggregates, aggregates, below), aggregates, boundary_weights
+            )
+            self._aggregates = aggregates.astype(np.intp)
 
-    def correction(self, groups: Index, fine_residual: Vector) -> Vector:
+    def correction(self, aggregates: Index, fine_residual: Vector) -> Vector:
         """One V-cycle's estimate of the error behind a residual of the finer level."""
-        residual: Any = np.bincount(groups, fine_residual, self._degree.size)
+        residual: Any = np.bincount(aggregates, fine_residual, self._degree.size)
         if self._below is None:
             error = self._factors.solve(residual)
         else:
             error = self._step * residual
-            error += self._below.correction(self._groups, self._remainder(residual, error))
+            error += self._below.correction(self._aggregates, self._remainder(residual, error))
             error += self._step * self._remainder(residual, error)
-        return np.asarray((_OVERCORRECTION * error).take(groups))
+        return np.asarray((_OVERCORRECTION * error).take(aggregates))
 
     def _remainder(self, residual: Vector, error: Vector) -> Vector:
         return np.asarray(residual - self._degree * error + self._edges @ error)
@@ -112,11 +116,13 @@ def _rows_of(matrix: sparse.csr_array) -> Index:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-def _strongest(edges: sparse.csr_array, ground: Vector) -> Index:
-    bits = tie_breakers(ground.size)
+def _strongest(edges: sparse.csr_array, boundary_weights: Vector) -> Index:
+    bits = tie_breakers(boundary_weights.size)
     keys = strength(edges.data, bits.repeat(np.diff(edges.indptr)) ^ bits.take(edges.indices))
-    best = strength(ground, 0).astype(np.int64) << 32 | np.arange(ground.size)
+    best = strength(boundary_weights, 0).astype(np.int64) << 32 | np.arange(boundary_weights.size)
     joined = np.flatnonzero(np.diff(edges.indptr))
-    rivals = np.maximum.reduceat(keys.astype(np.int64) << 32 | edges.indices, edges.indptr[joined])
-    best[joined] = np.maximum(best[joined], rivals)
+    best_edges = np.maximum.reduceat(
+        keys.astype(np.int64) << 32 | edges.indices, edges.indptr[joined]
+    )
+    best[joined] = np.maximum(best[joined], best_edges)
     return best & 0xFFFFFFFF

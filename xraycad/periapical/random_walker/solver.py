@@ -18,7 +18,7 @@ from xraycad.periapical.random_walker.multigrid import (
     CoarseLevel,
     Index,
     Vector,
-    group_nodes,
+    aggregate_nodes,
     merge_edges,
 )
 from xraycad.progress import Progress, ignore_progress
@@ -36,14 +36,14 @@ class CheckerboardSystem:
 
     Attributes:
         edges: weights, (red, black).
-        ground: each node's weight toward fixed values.
-        source: the right-hand side, between 0 and `ground`.
+        boundary_weights: each node's weight toward fixed values.
+        right_hand_side: the right-hand side, between 0 and `boundary_weights`.
         strongest: each node's best-joined neighbour; the node itself where that is the ground.
     """
 
     edges: sparse.csr_array
-    ground: Vector
-    source: Vector
+    boundary_weights: Vector
+    right_hand_side: Vector
     strongest: Index
 
 
@@ -55,20 +55,22 @@ def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> V
     """
     to_red, to_black = system.edges, system.edges.T
     reds, blacks = to_red.shape
-    red_inverse = 1 / (system.ground[:reds] + to_red @ np.ones(blacks))
-    black_degree = system.ground[reds:] + to_black @ np.ones(reds)
-    groups, count = group_nodes(system.strongest)
-    one_way = merge_edges(to_red, groups[:reds], groups[reds:], count)
-    coarse = CoarseLevel(one_way + one_way.T, groups, system.ground)
-    black_groups = groups[reds:].astype(np.intp)
+    red_inverse = 1 / (system.boundary_weights[:reds] + to_red @ np.ones(blacks))
+    black_degree = system.boundary_weights[reds:] + to_black @ np.ones(reds)
+    aggregates, count = aggregate_nodes(system.strongest)
+    one_way = merge_edges(to_red, aggregates[:reds], aggregates[reds:], count)
+    coarse = CoarseLevel(one_way + one_way.T, aggregates, system.boundary_weights)
+    black_aggregates = aggregates[reds:].astype(np.intp)
 
     black = _conjugate_gradients(
         lambda x: black_degree * x - to_black @ (red_inverse * (to_red @ x)),
-        lambda residual: residual / black_degree + coarse.correction(black_groups, residual),
-        system.source[reds:] + to_black @ (red_inverse * system.source[:reds]),
+        lambda residual: residual / black_degree + coarse.correction(black_aggregates, residual),
+        system.right_hand_side[reds:] + to_black @ (red_inverse * system.right_hand_side[:reds]),
         progress,
     )
-    solution = np.concatenate([red_inverse * (system.source[:reds] + to_red @ black), black])
+    solution = np.concatenate(
+        [red_inverse * (system.right_hand_side[:reds] + to_red @ black), black]
+    )
     if not np.all(np.abs(solution - 0.5) <= 0.5 + MAX_ERROR):
         raise SolverError("The random walk gave probabilities outside 0 to 1.")
     # The exact values lie in 0..1, so trimming an overshoot within the tolerance only helps.
@@ -83,18 +85,20 @@ def _conjugate_gradients(
 ) -> Vector:
     solution, direction = np.zeros_like(residual), np.zeros_like(residual)
     steps: list[float] = []
-    energies: list[float] = []
+    residual_products: list[float] = []
     for _ in range(_MAX_ITERATIONS):
         error = estimate_error(residual)
         largest = np.abs(error).max(initial=0)
         progress(min(1.0, np.log(np.clip(largest, 1e-9, 1)) / np.log(_TARGET_ESTIMATE)))
-        if largest <= _TARGET_ESTIMATE and largest <= _TARGET_ESTIMATE * _trust(steps, energies):
+        if largest <= _TARGET_ESTIMATE and largest <= _TARGET_ESTIMATE * _smallest_eigenvalue(
+            steps, residual_products
+        ):
             return solution
-        energies.append(_dot(residual, error))
-        direction *= energies[-1] / energies[-2] if steps else 0
+        residual_products.append(_dot(residual, error))
+        direction *= residual_products[-1] / residual_products[-2] if steps else 0
         direction += error
         response = apply(direction)
-        steps.append(energies[-1] / _dot(direction, response))
+        steps.append(residual_products[-1] / _dot(direction, response))
         solution += steps[-1] * direction
         residual -= steps[-1] * response
     raise SolverError(f"The random walk did not converge in {_MAX_ITERATIONS} iterations.")
@@ -105,11 +109,11 @@ def _dot(first: Vector, second: Vector) -> float:
     return float(np.einsum("i,i", first, second))
 
 
-def _trust(steps: list[float], energies: list[float]) -> float:
+def _smallest_eigenvalue(steps: list[float], residual_products: list[float]) -> float:
     """The least share of an error that the estimate shows: the smallest Lanczos eigenvalue."""
     if not steps:
         return 0.0
     inverse_steps = 1 / np.array(steps)
-    ratios = np.divide(energies[1:], energies[:-1])
+    ratios = np.divide(residual_products[1:], residual_products[:-1])
     diagonal = inverse_steps + np.append(0, ratios * inverse_steps[:-1])
     return min(1.0, float(eigvalsh_tridiagonal(diagonal, np.sqrt(ratios) * inverse_steps[:-1])[0]))

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.segmentation.region_of_interest import Site
+from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.status import Method
 
 NO_BOUNDARY = "No boundary was found, so the outline is a guess: healthy bone also gives one."
@@ -18,25 +18,29 @@ LEAST_WALL = 0.5  # on phantoms, healthy bone gave up to 0.45 and lesions 0.56 o
 _LEAKED_SHARE = 0.004  # of the outer sphere's surface
 
 
-def doubts_about(
-    mask: Mask, site: Site, method: Method, wall: float, runs_on: bool
+def review_reasons_for(
+    mask: Mask, roi: RegionOfInterest, method: Method, wall: float, runs_on: bool
 ) -> tuple[str, ...]:
     """For an outline from clicks; see `Surface.wall` and `Shape.runs_on`."""
-    inner_mm, outer_mm = site.clicks.inner_mm, site.clicks.outer_mm
-    rind_mm = max(0.03 * outer_mm, 1.2 * mask.grid.spacing_mm.min())
-    distance_mm = mask.grid.distance_mm(site.clicks.center_lps)[mask.voxels]
-    in_rind_mm3 = np.count_nonzero(distance_mm > outer_mm - rind_mm) * mask.grid.voxel_mm3
+    inner_mm, outer_mm = roi.seeds.inner_mm, roi.seeds.outer_mm
+    shell_mm = max(0.03 * outer_mm, 1.2 * mask.grid.spacing_mm.min())
+    distance_mm = mask.grid.distance_mm(roi.seeds.center_lps)[mask.voxels]
+    in_shell_mm3 = np.count_nonzero(distance_mm > outer_mm - shell_mm) * mask.grid.voxel_mm3
     radius_mm = np.cbrt(mask.volume_mm3 * 3 / 4 / np.pi)
     # With no edge at all, the paper's walk is cut at the harmonic mean of the radii.
     no_edge_mm = 2 * inner_mm * outer_mm / (inner_mm + outer_mm)
-    doubts = {
-        NO_BOUNDARY: wall < LEAST_WALL,
-        COLLAPSED: method is Method.PAPER and radius_mm < 0.9 * no_edge_mm,
-        LEAK: in_rind_mm3 > _LEAKED_SHARE * 4 * np.pi * outer_mm**2 * rind_mm,
-        CUT_OFF: is_cut_off(mask, site.scan, site.whole_grid),
-        RUNS_ON: runs_on,
-    }
-    return tuple(doubt for doubt, holds in doubts.items() if holds)
+    reasons = []
+    if wall < LEAST_WALL:
+        reasons.append(NO_BOUNDARY)
+    if method is Method.PAPER and radius_mm < 0.9 * no_edge_mm:
+        reasons.append(COLLAPSED)
+    if in_shell_mm3 > _LEAKED_SHARE * 4 * np.pi * outer_mm**2 * shell_mm:
+        reasons.append(LEAK)
+    if is_cut_off(mask, roi.scan, roi.whole_grid):
+        reasons.append(CUT_OFF)
+    if runs_on:
+        reasons.append(RUNS_ON)
+    return tuple(reasons)
 
 
 def is_cut_off(mask: Mask, scan: Volume, whole_grid: Grid) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from xraycad.errors import InputError
 from xraycad.imaging.grid import Box, Floats, Grid
 from xraycad.imaging.volume import Volume
-from xraycad.periapical.segmentation.seeds import Clicks
+from xraycad.periapical.segmentation.seeds import Seeds
 
 Field = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -21,35 +21,35 @@ Axes = list[NDArray[np.float32]]  # the mm of each slice, row and column
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class RegionOfInterest:
     """The outer sphere's box.
 
     Attributes:
         scan: that box as it was read.
-        clicks: what the user marked.
+        seeds: what the user marked.
         whole_grid: of the scan that it was cut from.
         grey: the box with the inner sphere's median at 0 and a typical departure from it at 1.
     """
 
     scan: Volume
-    clicks: Clicks
+    seeds: Seeds
     whole_grid: Grid
     grey: Field
 
     @classmethod
-    def read(cls, volume: Volume, clicks: Clicks) -> Self:
+    def read(cls, volume: Volume, seeds: Seeds) -> Self:
         """Check the clicks, and read what they need."""
-        scan = volume.cropped(clicks.box_in(volume.grid))
-        near = scan.grid.box_around(clicks.center_lps, clicks.inner_mm)
-        distance_mm = scan.grid.cropped(near).distance_mm(clicks.center_lps)
-        core = scan.voxels[near][distance_mm <= max(clicks.inner_mm, distance_mm.min())]
-        return cls(scan, clicks, volume.grid, _normalised(scan.voxels, core))
+        scan = volume.cropped(seeds.box_in(volume.grid))
+        near = scan.grid.box_around(seeds.center_lps, seeds.inner_mm)
+        distance_mm = scan.grid.cropped(near).distance_mm(seeds.center_lps)
+        core = scan.voxels[near][distance_mm <= max(seeds.inner_mm, distance_mm.min())]
+        return cls(scan, seeds, volume.grid, _normalised(scan.voxels, core))
 
     @cached_property
     def axes(self) -> Axes:
         """Of `grey`."""
         grid = self.scan.grid
-        centre = grid.to_kji(self.clicks.center_lps).round(4)
+        centre = grid.to_kji(self.seeds.center_lps).round(4)
         return [
             ((np.arange(size) - at) * step).astype(np.float32)
             for size, at, step in zip(grid.shape, centre, grid.spacing_mm, strict=True)
@@ -58,11 +58,11 @@ class Site:
     def local(self, points_lps: ArrayLike) -> Floats:
         """Positions as mm along `axes`."""
         grid = self.scan.grid
-        return (grid.to_kji(points_lps) - grid.to_kji(self.clicks.center_lps)) * grid.spacing_mm
+        return (grid.to_kji(points_lps) - grid.to_kji(self.seeds.center_lps)) * grid.spacing_mm
 
     def distance_mm(self, box: Box, point_lps: ArrayLike | None = None) -> Field:
         """From the centre, or another point, to each voxel of a box."""
-        point_lps = self.clicks.center_lps if point_lps is None else point_lps
+        point_lps = self.seeds.center_lps if point_lps is None else point_lps
         return self.scan.grid.cropped(box).distance_mm(point_lps)
 
 
@@ -84,13 +84,13 @@ def _stride(size: int) -> int:
     return max(step for step in range(1, 2 + size // 32) if (size - 1) % step == 0)
 
 
-def blurred(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
+def smoothed(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
     """A Gaussian average at other positions."""
     matrices = []
     for old, new in zip(axes, onto, strict=True):
         squares = np.square((new[:, None] - old) / np.float32(sigma_mm))
         excess = squares - squares.min(axis=1, keepdims=True)
-        matrices.append(np.exp(-np.minimum(excess, 25) / 2) * (excess < 25))
+        matrices.append(np.where(excess < 25, np.exp(-np.minimum(excess, 25) / 2), 0))
     return _mixed(values, matrices)
 
 

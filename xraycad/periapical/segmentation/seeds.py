@@ -20,7 +20,7 @@ _POINT_RULE = "A point is three numbers: x, y and z in LPS mm."
 
 
 @dataclass(frozen=True, eq=False)
-class Clicks:
+class Seeds:
     """A lesion as the user marked it.
 
     Attributes:
@@ -119,7 +119,7 @@ class Clicks:
         labels += ["inside"] * len(self.inside_lps) + ["outside"] * len(self.outside_lps)
         return points_json(np.vstack([self.points_lps, self.inside_lps, self.outside_lps]), labels)
 
-    def nudged(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
+    def perturbed(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
         """The clicks of another try."""
         return replace(
             self,

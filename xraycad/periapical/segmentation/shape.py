@@ -9,7 +9,13 @@ from scipy import ndimage
 
 from xraycad.imaging.grid import Floats
 from xraycad.periapical.segmentation import rays
-from xraycad.periapical.segmentation.region_of_interest import Axes, Field, Flags, Site, blurred
+from xraycad.periapical.segmentation.region_of_interest import (
+    Axes,
+    Field,
+    Flags,
+    RegionOfInterest,
+    smoothed,
+)
 from xraycad.periapical.segmentation.surface import Surface, fit_surface
 
 _CELLS = 32  # along the outer radius
@@ -41,12 +47,12 @@ class Shape:
     runs_on: bool
 
     @classmethod
-    def guess(cls, site: Site) -> Self:
+    def guess(cls, site: RegionOfInterest) -> Self:
         """From the clicks and the grey values."""
-        outer_mm, spacing_mm = site.clicks.outer_mm, site.scan.grid.spacing_mm
+        outer_mm, spacing_mm = site.seeds.outer_mm, site.scan.grid.spacing_mm
         blur_mm = float(max(_BLUR_VOXELS * spacing_mm.min(), _BLUR_OF_OUTER * outer_mm))
         axes = [_coarser(axis, outer_mm / _CELLS) for axis in site.axes]
-        smooth = blurred(site.grey, site.axes, axes, blur_mm)
+        smooth = smoothed(site.grey, site.axes, axes, blur_mm)
         surface = fit_surface(site, smooth, axes)
         k, j, i = np.ix_(*axes)
         distance_mm = np.sqrt(k * k + j * j + i * i)
@@ -55,10 +61,10 @@ class Shape:
         departure = surface.tissue.departure(smooth)
         pockets = _Pockets(axes, depth, departure, distance_mm / outer_mm, surface.size_mm)
         depth, runs_on = pockets.with_lobes(), pockets.run_on(outer_mm)
-        for point in site.local(site.clicks.inside_lps):
+        for point in site.local(site.seeds.inside_lps):
             depth = np.maximum(depth, _shaft(point, axes, surface.size_mm, inward=True))
-        for point in site.local(site.clicks.outside_lps):
-            if np.linalg.norm(point) > site.clicks.inner_mm:
+        for point in site.local(site.seeds.outside_lps):
+            if np.linalg.norm(point) > site.seeds.inner_mm:
                 depth = np.minimum(depth, -_shaft(point, axes, surface.size_mm, inward=False))
         return cls(surface, axes, blur_mm, departure, depth, runs_on)
 
@@ -114,7 +120,7 @@ class _Pockets:
         return ndimage.label(thick & (self.depth < 0))
 
     def _blurred(self, flags: Flags) -> Field:
-        return blurred(flags.astype(np.float32), self.axes, self.axes, _LOBE_BLUR * self.size_mm)
+        return smoothed(flags.astype(np.float32), self.axes, self.axes, _LOBE_BLUR * self.size_mm)
 
 
 def _shaft(point: Floats, axes: Axes, size_mm: float, *, inward: bool) -> Field:

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from xraycad.imaging.grid import Floats
 from xraycad.periapical.segmentation import rays
-from xraycad.periapical.segmentation.region_of_interest import Axes, Field, Flags, Site
+from xraycad.periapical.segmentation.region_of_interest import Axes, Field, Flags, RegionOfInterest
 
 _SAMPLES, _REACH = 64, 1.1  # along a ray, to this share of the outer radius
 _ROUNDS = 6
@@ -89,9 +89,9 @@ class Surface:
         return float(np.exp(self.coefficients[0]))
 
 
-def fit_surface(site: Site, smooth: Field, axes: Axes) -> Surface:
+def fit_surface(site: RegionOfInterest, smooth: Field, axes: Axes) -> Surface:
     """Fit to a smoothed copy of the site, whose voxels lie at `axes`."""
-    inner_mm, outer_mm = site.clicks.inner_mm, site.clicks.outer_mm
+    inner_mm, outer_mm = site.seeds.inner_mm, site.seeds.outer_mm
     step_mm = _REACH * outer_mm / _SAMPLES
     steps_mm = (np.arange(_SAMPLES, dtype=np.float32) + 0.5) * step_mm
     samples, seen = _sample(smooth, axes, steps_mm)
@@ -149,9 +149,9 @@ def _sample(smooth: Field, axes: Axes, steps_mm: Field) -> tuple[Field, Flags]:
     return ndimage.map_coordinates(smooth, places, order=1, mode="nearest"), np.asarray(seen)
 
 
-def _forbidden(site: Site, steps_mm: Field) -> Field:
+def _forbidden(site: RegionOfInterest, steps_mm: Field) -> Field:
     """How many clicks a wall at each place would contradict."""
-    clicks, directions = site.clicks, rays.directions()
+    clicks, directions = site.seeds, rays.directions()
     between = (steps_mm >= min(clicks.inner_mm, 0.9 * clicks.outer_mm)) & (
         steps_mm <= clicks.outer_mm
     )

@@ -16,10 +16,10 @@ from xraycad.pneumo.classifier.estimator import PAPER_C, ZoneEnsemble, select_by
 from xraycad.pneumo.classifier.vote import vote_weights
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.ilo import PROFUSIONS
-from xraycad.pneumo.readings.sheet import ReadImage
+from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.progress import Progress, ignore_progress
 from xraycad.study.io.pages import Table
-from xraycad.study.stats.folds import blend_632, bootstrap_draws
+from xraycad.study.stats.folds import bootstrap_draws, estimate_632
 from xraycad.study.stats.metrics import Labels, auc, kappa
 from xraycad.study.stats.novelty import standardisation
 from xraycad.study.training.cross_validation import MODEL, Prediction, in_threads
@@ -75,8 +75,8 @@ def bootstrap_table(title: str, resamples: Floats, *, integrated: bool) -> Table
     note = f"Means over {RESAMPLES} bootstrap resamples of patients. Test is out of bag."
     if integrated:
         rows["Integrated"] = means[-1]
-        blend = blend_632(resamples[:, -1, 0], resamples[:, -1, 1])
-        parts = zip(_MEASURES, blend.mean(axis=0), blend.std(axis=0), strict=True)
+        estimate = estimate_632(resamples[:, -1, 0], resamples[:, -1, 1])
+        parts = zip(_MEASURES, estimate.mean(axis=0), estimate.std(axis=0), strict=True)
         figures = ", ".join(f"{name} {mean:.3f} ± {sd:.3f}" for name, mean, sd in parts)
         note += (
             " The paper's 0.632 estimator, which is optimistic because over a third of it is "
@@ -102,15 +102,15 @@ def kernel_vote(kernel: str, energies: Floats, labels: Labels, train: Labels) ->
     return Prediction(votes, votes >= 0.5)
 
 
-def agreement_table(images: Sequence[ReadImage], called: Mapping[int, bool]) -> Table | None:
+def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, bool]) -> Table | None:
     """Kappa of each pair of readers, and of the model with each. Readers are numbered, not named.
 
-    `called` holds the model's held-out calls by row number.
+    `predicted` holds the model's held-out calls by row number.
     """
     busiest = Counter(reader for image in images for reader in image.by_reader)
     if len(busiest) < 2:
         return None
-    calls = {
+    classes_by_reader = {
         f"Reader {number}": {
             image.row.number: bool(image.by_reader[reader].positive)
             for image in images
@@ -118,12 +118,12 @@ def agreement_table(images: Sequence[ReadImage], called: Mapping[int, bool]) -> 
         }
         for number, (reader, _) in enumerate(busiest.most_common(_MOST_READERS), 1)
     }
-    calls[MODEL] = dict(called)
+    classes_by_reader[MODEL] = dict(predicted)
     rows = []
-    for (first, one), (second, other) in combinations(calls.items(), 2):
+    for (first, one), (second, other) in combinations(classes_by_reader.items(), 2):
         if shared := sorted(one.keys() & other.keys()):
-            verdicts = ([reader[n] for n in shared] for reader in (one, other))
-            rows.append((f"{first} and {second.lower()}", len(shared), kappa(*verdicts)))
+            classes = ([reader[n] for n in shared] for reader in (one, other))
+            rows.append((f"{first} and {second.lower()}", len(shared), kappa(*classes)))
     note = (
         "Cohen's kappa of positive against negative. The model's calls are held out; the readers "
         "are compared on every image that both read, even those too disputed to train on."
@@ -134,12 +134,12 @@ def agreement_table(images: Sequence[ReadImage], called: Mapping[int, bool]) -> 
 def profusion_table(profusions: Sequence[int | None], study: Study) -> Table | None:
     """How often each profusion is called positive, and how well it is told from the negatives."""
     grades = np.array([-1 if profusion is None else profusion for profusion in profusions])
-    labels, called, rows = study.cohort.labels, study.held_out[MODEL].called, []
+    labels, predicted, rows = study.cohort.labels, study.held_out[MODEL].predicted, []
     for grade in np.unique(grades[grades >= 0]):
         these = grades == grade
         area = study.auc_among(these & labels | ~labels)
         rows.append(
-            (PROFUSIONS[grade], int(these.sum()), called[these].mean(), area and area.value)
+            (PROFUSIONS[grade], int(these.sum()), predicted[these].mean(), area and area.value)
         )
     columns = ["Profusion", "Images", "Share called positive", "AUC against the negatives"]
     return Table("By profusion", columns, rows) if rows else None

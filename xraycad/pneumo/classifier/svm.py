@@ -27,8 +27,8 @@ def squared_hinge_svm(signed: Floats, costs: Floats, start: Floats | None = None
     weights = np.zeros_like(penalty) if start is None else start
     slack, loss = slack_and_loss(weights)
     for _ in range(_MAX_STEPS):
-        pull = 2 * costs * (slack > 0)
-        step = _solve(signed, pull, np.vecmat(pull, signed)) - weights
+        case_weights = np.where(slack > 0, 2 * costs, 0)
+        step = _solve(signed, case_weights, np.vecmat(case_weights, signed)) - weights
         for _ in range(30):
             new_slack, new_loss = slack_and_loss(weights + step)
             if not (worse := new_loss > loss * (1 + 1e-9)).any():
@@ -56,15 +56,16 @@ def hinge_svm(signed: Floats, costs: Floats) -> Floats:
         running = (gap > 1e-6 * loss) | (np.abs(imbalance).max(-1, keepdims=True) > 1e-6 * loss)
         if not running.any():
             return weights
-        aim = 0.15 * gap * costs / (2 * costs.sum(axis=-1, keepdims=True))
-        pull = 1 / (surplus / alpha + slack / eta)
-        push = aim / alpha - surplus - aim / eta + slack
-        step = _solve(signed, pull, imbalance + np.vecmat(pull * push, signed))
-        d_alpha = pull * (push - np.matvec(signed, step))
-        d_surplus = (aim - surplus * d_alpha) / alpha - surplus
-        d_slack = (aim + slack * d_alpha) / eta - slack
+        barrier = 0.15 * gap * costs / (2 * costs.sum(axis=-1, keepdims=True))
+        case_weights = 1 / (surplus / alpha + slack / eta)
+        target = barrier / alpha - surplus - barrier / eta + slack
+        step = _solve(signed, case_weights, imbalance + np.vecmat(case_weights * target, signed))
+        d_alpha = case_weights * (target - np.matvec(signed, step))
+        d_surplus = (barrier - surplus * d_alpha) / alpha - surplus
+        d_slack = (barrier + slack * d_alpha) / eta - slack
         shrink = [-d_surplus / surplus, -d_slack / slack, -d_alpha / alpha, d_alpha / eta]
-        length = running / np.maximum(1, np.max(shrink, axis=(0, -1))[..., None] / 0.98)
+        length = 1 / np.maximum(1, np.max(shrink, axis=(0, -1))[..., None] / 0.98)
+        length = np.where(running, length, 0)
         weights = weights + length * step
         surplus, slack = surplus + length * d_surplus, slack + length * d_slack
         alpha, eta = alpha + length * d_alpha, eta - length * d_alpha
@@ -75,6 +76,6 @@ def _penalty(signed: Floats) -> Floats:
     return np.append(np.ones(signed.shape[-1] - 1), 1e-9)
 
 
-def _solve(signed: Floats, pull: Floats, right_side: Floats) -> Floats:
-    curvature = signed.mT @ (signed * pull[..., None]) + np.diag(_penalty(signed))
+def _solve(signed: Floats, case_weights: Floats, right_side: Floats) -> Floats:
+    curvature = signed.mT @ (signed * case_weights[..., None]) + np.diag(_penalty(signed))
     return np.asarray(np.linalg.solve(curvature, right_side[..., None])[..., 0])

@@ -43,5 +43,5 @@ def log_odds(probability: Floats) -> Floats:
 
 def vote_weights(aucs: Floats, chance: float = 0) -> Floats:
     """Shares in proportion to each AUC less `chance`; the paper's equation 6 at 0."""
-    merit = np.maximum(aucs - chance, 1e-9)
-    return np.asarray(merit / merit.sum())
+    excess = np.maximum(aucs - chance, 1e-9)
+    return np.asarray(excess / excess.sum())

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from xraycad.errors import InputError, UnusableImageError
 from xraycad.imaging.arguments import check_real_array
-from xraycad.imaging.formats.dicom_exam import SIDE_VIEWS
 from xraycad.imaging.grid import bounding_box
 from xraycad.imaging.radiograph import FROM_USER, Radiograph
 from xraycad.imaging.resize import nearest
-from xraycad.pneumo.lungs.orientation import OVERVIEW_SHAPE, Pose, find_pose
-from xraycad.pneumo.lungs.quality import Anatomy
+from xraycad.pneumo.lungs.orientation import OVERVIEW_SHAPE, Orientation, find_orientation
+from xraycad.pneumo.lungs.quality import Anatomy, check_is_radiograph
 from xraycad.pneumo.lungs.segmentation import network_lungs, otsu_lungs, tell_lungs_apart
 from xraycad.pneumo.lungs.zones import split_zones
 from xraycad.status import Method
@@ -22,7 +21,6 @@ THUMBNAIL_BELOW_PX = 200
 USUAL_LUNG_WIDTH_MM = 280.0
 FROM_LUNG_WIDTH = "the lungs' width"
 _PLAUSIBLE_LUNG_WIDTH_MM = (175, 420)
-_MOST_LABELS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,41 +28,41 @@ class Chest:
     """A chest, upright.
 
     Attributes:
-        pose: how the stored image becomes upright.
+        orientation: how the stored image becomes upright.
         stored_shape: of that image.
         overview: a small upright copy.
         zones: 1-6 on the overview's grid.
         pixel_size_mm: of the upright image, between rows and between columns.
         pixel_size_source: what gave it.
         notes: what a user should know.
-        doubts: reasons for a review.
+        review_reasons: reasons for a review.
     """
 
-    pose: Pose
+    orientation: Orientation
     stored_shape: tuple[int, ...]
     overview: NDArray[np.float32]
     zones: NDArray[np.uint8]
     pixel_size_mm: tuple[float, ...]
     pixel_size_source: str
     notes: tuple[str, ...]
-    doubts: tuple[str, ...]
+    review_reasons: tuple[str, ...]
 
     @property
     def field_mm(self) -> NDArray[np.float64]:
         """The height and width that the overview shows."""
-        return np.multiply(self.pose.upright_shape, self.pixel_size_mm)
+        return np.multiply(self.orientation.upright_shape, self.pixel_size_mm)
 
     def zone_image(self) -> NDArray[np.uint8]:
         """The zones on the stored image's own grid."""
         image = np.zeros(self.stored_shape, np.uint8)
-        self.pose.upright(image)[:] = nearest(self.zones, self.pose.upright_shape)
+        self.orientation.upright(image)[:] = nearest(self.zones, self.orientation.upright_shape)
         return image
 
 
 def find_chest(
     radiograph: Radiograph,
     method: Method = Method.DEFAULT,
-    own_lungs: NDArray[Any] | None = None,
+    user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
 ) -> Chest:
     """Outline the lungs, and check the image.
@@ -72,56 +70,60 @@ def find_chest(
     Args:
         radiograph: as read.
         method: of outlining.
-        own_lungs: the user's mask, of the whole stored image at any resolution.
+        user_lungs: the user's mask, of the whole stored image at any resolution.
         inverted: the user's word on polarity.
 
     Raises:
         UnusableImageError: where there is nothing to measure.
     """
     pixels = radiograph.pixels
-    _check_file(radiograph)
-    pose, frontal = find_pose(pixels, inverted)
-    if min(pose.upright_shape) < THUMBNAIL_BELOW_PX:
+    check_is_radiograph(radiograph)
+    orientation, frontal = find_orientation(pixels, inverted)
+    if min(orientation.upright_shape) < THUMBNAIL_BELOW_PX:
         raise UnusableImageError(
             f"The image is a thumbnail: under {THUMBNAIL_BELOW_PX} pixels a side."
         )
-    overview = pose.overview(pixels)
-    if own_lungs is None:
-        lungs, doubts = _automatic_lungs(overview, frontal, method)
+    overview = orientation.overview(pixels)
+    if user_lungs is None:
+        lungs, review_reasons = _automatic_lungs(overview, frontal, method)
     else:
-        lungs = tell_lungs_apart(nearest(pose.upright(_fitted(own_lungs, pixels)), OVERVIEW_SHAPE))
-        doubts = ["The image does not look like a frontal chest."] * (frontal < 0.1)
+        lungs = tell_lungs_apart(
+            nearest(orientation.upright(_fitted(user_lungs, pixels)), OVERVIEW_SHAPE)
+        )
+        review_reasons = []
+        if frontal < 0.1:
+            review_reasons.append("The image does not look like a frontal chest radiograph.")
     anatomy = Anatomy.of(lungs, overview)
-    doubts += _doubts_about(anatomy, drawn=own_lungs is not None)
-    notes = _notes_on(pose, inverted) + ["The lungs are the user's."] * (own_lungs is not None)
+    review_reasons += anatomy.review_reasons(drawn_by_user=user_lungs is not None)
+    notes = _notes_on(orientation, inverted)
+    if user_lungs is not None:
+        notes.append("Your own lung mask was used.")
     if anatomy.heart_shift < 0 and radiograph.mirrored:
-        pose, overview = replace(pose, mirrored=True), overview[:, ::-1]
+        orientation, overview = replace(orientation, mirrored=True), overview[:, ::-1]
         lungs = np.array([0, 2, 1], np.uint8)[lungs[:, ::-1]]
         notes.append("The image is stored mirrored, as its header says.")
     elif anatomy.heart_shift < -0.025:
-        doubts.append("The heart lies on the right: a mirrored image, or dextrocardia.")
+        review_reasons.append("The heart lies on the right: a mirrored image, or dextrocardia.")
     if radiograph.view == "AP":
-        doubts.append("This is an AP view; the ILO and GBZ classifications are for PA views.")
-    size_mm, source = _pixel_size(radiograph, pose, lungs, notes, doubts)
-    zones = split_zones(lungs, np.divide(*np.multiply(size_mm, pose.upright_shape)))
-    notes, doubts = [*radiograph.notes, *notes], [*radiograph.doubts, *doubts]
-    return Chest(pose, pixels.shape, overview, zones, size_mm, source, tuple(notes), tuple(doubts))
-
-
-def _check_file(radiograph: Radiograph) -> None:
-    if radiograph.view in SIDE_VIEWS:
-        raise UnusableImageError(f"The header says that the view is {radiograph.view}, not PA.")
-    if radiograph.in_colour:
-        raise UnusableImageError("The image is a photograph or a colour picture, not a radiograph.")
-    step = 1 + min(radiograph.pixels.shape) // 128
-    counts = np.sort(np.unique(radiograph.pixels[::step, ::step], return_counts=True)[1])
-    if counts.size == 1:
-        raise UnusableImageError("The image is blank.")
-    if counts[-_MOST_LABELS:].sum() > 0.95 * counts.sum():  # JPEG adds a few other values
-        raise UnusableImageError(
-            "The image has only a few grey levels: it is a label mask or a drawing, "
-            "not a radiograph."
+        review_reasons.append(
+            "This is an AP view; the ILO and GBZ classifications are for PA views."
         )
+    size_mm, source = _pixel_size(radiograph, orientation, lungs, notes, review_reasons)
+    zones = split_zones(lungs, np.divide(*np.multiply(size_mm, orientation.upright_shape)))
+    notes, review_reasons = (
+        [*radiograph.notes, *notes],
+        [*radiograph.review_reasons, *review_reasons],
+    )
+    return Chest(
+        orientation,
+        pixels.shape,
+        overview,
+        zones,
+        size_mm,
+        source,
+        tuple(notes),
+        tuple(review_reasons),
+    )
 
 
 def _fitted(mask: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.uint8]:
@@ -141,64 +143,63 @@ def _automatic_lungs(
     lungs, expected_dice = network_lungs(overview)
     # Either network alone is fooled by some photographs, so the less sure one is, the surer the
     # other must be.
-    least_dice = 0.93 if frontal < 0.7 else 0.9 if frontal < 0.95 else 0.7
+    if frontal < 0.7:
+        least_dice = 0.93
+    elif frontal < 0.95:
+        least_dice = 0.9
+    else:
+        least_dice = 0.7
     if frontal < 0.2 or expected_dice < least_dice:
         raise UnusableImageError("The image does not look like a frontal chest radiograph.")
-    doubts = ["The image may not be an upright frontal chest."] * (frontal < 0.7)
+    review_reasons = []
+    if frontal < 0.7:
+        review_reasons.append("The image may not be an upright frontal chest radiograph.")
     if method is Method.PAPER:
         lungs, by_network = otsu_lungs(overview), lungs
         shared = np.count_nonzero((lungs == by_network) & (lungs > 0))
         expected_dice = 0.1 + 2 * shared / (np.count_nonzero([lungs, by_network]) or 1)
     if expected_dice < 0.9:
-        doubts.append("The lung outlines are uncertain; check them and correct them.")
-    return lungs, doubts
+        review_reasons.append("The lung outlines are uncertain; check them and correct them.")
+    return lungs, review_reasons
 
 
-def _doubts_about(anatomy: Anatomy, drawn: bool) -> list[str]:
-    """An opaque or a small lung is what the user says it is, where they have drawn it."""
-    if anatomy.smaller_area < 0.004 or (not drawn and min(anatomy.balance, anatomy.lucency) < 0.2):
-        raise UnusableImageError("Two lungs were not found: one is missing, opaque or cut off.")
-    doubts = {
-        "The apices are cut off.": anatomy.apex_contact > 0.06,
-        "The lungs are cut off at a side or at the base.": anatomy.edge_contact > 0.3,
-        "One lung is much smaller or denser than the other.": not drawn
-        and min(anatomy.balance, anatomy.lucency) < 0.4,
-    }
-    return [doubt for doubt, holds in doubts.items() if holds]
-
-
-def _notes_on(pose: Pose, inverted: bool | None) -> list[str]:
-    notes = {
-        "The image is a negative, and was inverted.": pose.inverted and inverted is None,
-        "The image was inverted, as asked.": bool(inverted),
-        f"The image was turned upright by {90 * pose.turns} degrees.": pose.turns > 0,
-    }
-    return [note for note, holds in notes.items() if holds]
+def _notes_on(orientation: Orientation, inverted: bool | None) -> list[str]:
+    notes = []
+    if inverted:
+        notes.append("The image was inverted, as you asked.")
+    elif orientation.inverted:
+        notes.append("The image is a negative, so it was inverted.")
+    if orientation.quarter_turns:
+        degrees = 90 * orientation.quarter_turns
+        notes.append(f"The image was rotated by {degrees} degrees to make it upright.")
+    return notes
 
 
 def _pixel_size(
     radiograph: Radiograph,
-    pose: Pose,
+    orientation: Orientation,
     lungs: NDArray[np.uint8],
     notes: list[str],
-    doubts: list[str],
+    review_reasons: list[str],
 ) -> tuple[tuple[float, ...], str]:
     """The stated size if it makes the lungs a possible width; a resized copy keeps a stale one."""
     columns = bounding_box(lungs)[1]
-    width_px = (columns.stop - columns.start) * pose.upright_shape[1] / lungs.shape[1]
+    width_px = (columns.stop - columns.start) * orientation.upright_shape[1] / lungs.shape[1]
     stated = ""
     if radiograph.pixel_size_mm:
-        size_mm = radiograph.pixel_size_mm[:: -1 if pose.turns % 2 else 1]
+        size_mm = radiograph.pixel_size_mm[:: -1 if orientation.quarter_turns % 2 else 1]
         least_mm, most_mm = _PLAUSIBLE_LUNG_WIDTH_MM
         if least_mm <= (width_mm := width_px * size_mm[1]) <= most_mm:
             return size_mm, radiograph.pixel_size_source
         stated = f"A pixel size of {size_mm[1]:.3g} mm makes the lungs {width_mm:.0f} mm wide. "
         if radiograph.pixel_size_source == FROM_USER:
-            doubts.append(f"{stated}Check it.")
+            review_reasons.append(f"{stated}Check it.")
             return size_mm, FROM_USER
     estimate_mm = USUAL_LUNG_WIDTH_MM / width_px
     notes.append(
         f"{stated}The pixel size was estimated from the lungs' width: {estimate_mm:.3g} mm."
     )
-    aspect = 1 / radiograph.pixel_aspect if pose.turns % 2 else radiograph.pixel_aspect
+    aspect = (
+        1 / radiograph.pixel_aspect if orientation.quarter_turns % 2 else radiograph.pixel_aspect
+    )
     return (estimate_mm * aspect, estimate_mm), FROM_LUNG_WIDTH

@@ -8,65 +8,73 @@ from numpy.typing import NDArray
 from scipy import special
 
 from xraycad.imaging.grid import Box
-from xraycad.imaging.resize import squashed
-from xraycad.pneumo.lungs import networks as network
+from xraycad.imaging.resize import resized
+from xraycad.pneumo.lungs import networks
 
 OVERVIEW_SHAPE = (512, 512)
 _FLAT_SHARE = 0.85  # leaves room for a label in the border
 
 
 @dataclass(frozen=True)
-class Pose:
+class Orientation:
     """How to see a stored image upright, with dense tissue bright.
 
     Attributes:
-        frame: the stored rows and columns that hold the exposure.
-        turns: quarter turns anticlockwise by which it is stored.
+        exposed_area: the stored rows and columns that hold the exposure.
+        quarter_turns: quarter turns anticlockwise by which it is stored.
         inverted: whether it is stored with dense tissue dark.
         mirrored: whether it is stored with the patient's right on the image's right.
     """
 
-    frame: Box
-    turns: int = 0
+    exposed_area: Box
+    quarter_turns: int = 0
     inverted: bool = False
     mirrored: bool = False
 
     @property
     def upright_shape(self) -> tuple[int, ...]:
         """Of the frame."""
-        return tuple(part.stop - part.start for part in self.frame)[:: -1 if self.turns % 2 else 1]
+        return tuple(part.stop - part.start for part in self.exposed_area)[
+            :: -1 if self.quarter_turns % 2 else 1
+        ]
 
     def upright(self, stored: NDArray[Any]) -> NDArray[Any]:
         """A view, not a copy, and so with the stored polarity."""
-        return np.rot90(stored[self.frame], -self.turns)[:, :: -1 if self.mirrored else 1]
+        return np.rot90(stored[self.exposed_area], -self.quarter_turns)[
+            :, :: -1 if self.mirrored else 1
+        ]
 
     def overview(self, stored: NDArray[Any]) -> NDArray[np.float32]:
         """The upright frame at `OVERVIEW_SHAPE`, dense tissue bright."""
-        overview = squashed(self.upright(stored), OVERVIEW_SHAPE)
+        overview = resized(self.upright(stored), OVERVIEW_SHAPE)
         return -overview if self.inverted else overview
 
 
-def find_pose(pixels: NDArray[Any], inverted: bool | None = None) -> tuple[Pose, float]:
+def find_orientation(
+    pixels: NDArray[Any], inverted: bool | None = None
+) -> tuple[Orientation, float]:
     """The likeliest pose, and the probability that the image is a frontal chest in it.
 
     Args:
         pixels: as stored.
         inverted: the user's word on polarity, which then only turns remain to find.
     """
-    frame = _frame(pixels)
-    image = network.network_input(Pose(frame).overview(pixels), network.VIEW_SIDE_PX)
+    exposed_area = _exposed_area(pixels)
+    image = networks.network_input(
+        Orientation(exposed_area).overview(pixels), networks.VIEW_SIDE_PX
+    )
     # The network sees both polarities, so an image and its negative get the same answer.
-    positive, negative = (special.softmax(network.view_logits(sign * image)) for sign in (1, -1))
-    chances = (positive[:8] + np.roll(negative[:8], 4)).reshape(2, 4) / 2
+    positive, negative = (special.softmax(networks.view_logits(sign * image)) for sign in (1, -1))
+    probabilities = (positive[:8] + np.roll(negative[:8], 4)).reshape(2, 4) / 2
     if inverted is None:
-        inverted = bool(chances[1].max() > chances[0].max())
-        by_turn = chances[int(inverted)]
+        inverted = bool(probabilities[1].max() > probabilities[0].max())
+        by_turn = probabilities[int(inverted)]
     else:
-        by_turn = chances.sum(axis=0)
-    return Pose(frame, int(by_turn.argmax()), inverted), float(by_turn.max())
+        by_turn = probabilities.sum(axis=0)
+    return Orientation(exposed_area, int(by_turn.argmax()), inverted), float(by_turn.max())
 
 
-def _frame(pixels: NDArray[Any]) -> Box:
+def _exposed_area(pixels: NDArray[Any]) -> Box:
     """The image without the flat padding and shutters at its edges."""
     rows, columns = (slice(0, size) for size in pixels.shape)
     for _ in range(2):  # padding on one axis makes the lines of the other look flatter

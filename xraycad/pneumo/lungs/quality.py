@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from xraycad.errors import UnusableImageError
+from xraycad.imaging.formats.dicom_exam import SIDE_VIEWS
 from xraycad.imaging.grid import bounding_box
+from xraycad.imaging.radiograph import Radiograph
 from xraycad.pneumo.lungs.zones import LEFT_LUNG, RIGHT_LUNG
 
+_MOST_LABELS = 16
 _STEP = 2  # of the overview; these measures are coarse
 _BLANK_SPREAD = 0.06  # of the grey range, along a line under a shutter or an apron
 
@@ -43,7 +47,7 @@ class Anatomy:
         rows = right.any(axis=1) & left.any(axis=1)
         # The last column of one lung and the first of the other, in each row that has both.
         columns = np.arange(lungs.shape[1])
-        starts = (right[rows] * columns).max(axis=1, initial=0)
+        starts = np.where(right[rows], columns, 0).max(axis=1, initial=0)
         ends = np.where(left[rows], columns, columns.size).min(axis=1, initial=columns.size)
         between = overview[rows][(columns > starts[:, None]) & (columns < ends[:, None])]
         if rows.sum() < 8 or not between.size:
@@ -63,6 +67,43 @@ class Anatomy:
                 both[bottom:].sum(axis=1).max() / width, sides.sum(axis=0).max() / height
             ),
             heart_shift=float(np.median(np.hstack(middles[5:7])) - np.median(middles[1])) / width,
+        )
+
+    def review_reasons(self, *, drawn_by_user: bool) -> list[str]:
+        """Why these lungs need a review. A small or dense lung is accepted if the user drew it.
+
+        Raises:
+            UnusableImageError: if there are not two lungs.
+        """
+        symmetry = 1.0 if drawn_by_user else min(self.balance, self.lucency)
+        if self.smaller_area < 0.004 or symmetry < 0.2:
+            raise UnusableImageError(
+                "Two lungs were not found. One of them is missing, opaque or cut off."
+            )
+        reasons = []
+        if self.apex_contact > 0.06:
+            reasons.append("The apices of the lungs are cut off.")
+        if self.edge_contact > 0.3:
+            reasons.append("The lungs are cut off at a side or at the base.")
+        if symmetry < 0.4:
+            reasons.append("One lung is much smaller or denser than the other.")
+        return reasons
+
+
+def check_is_radiograph(radiograph: Radiograph) -> None:
+    """Refuse a side view, a colour picture, a blank image or a label mask."""
+    if radiograph.view in SIDE_VIEWS:
+        raise UnusableImageError(f"The header says that the view is {radiograph.view}, not PA.")
+    if radiograph.in_colour:
+        raise UnusableImageError("The image is a photograph or a colour picture, not a radiograph.")
+    step = 1 + min(radiograph.pixels.shape) // 128
+    counts = np.sort(np.unique(radiograph.pixels[::step, ::step], return_counts=True)[1])
+    if counts.size == 1:
+        raise UnusableImageError("The image is blank.")
+    if counts[-_MOST_LABELS:].sum() > 0.95 * counts.sum():  # JPEG adds a few other values
+        raise UnusableImageError(
+            "The image has only a few grey levels: it is a label mask or a drawing, "
+            "not a radiograph."
         )
 
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from xraycad.imaging.grid import bounding_box
-from xraycad.imaging.resize import squashed
-from xraycad.pneumo.lungs import networks as network
+from xraycad.imaging.resize import resized
+from xraycad.pneumo.lungs import networks
 from xraycad.pneumo.lungs.zones import LEFT_LUNG, RIGHT_LUNG
 
 Lungs = NDArray[np.uint8]
@@ -33,21 +33,24 @@ def network_lungs(overview: NDArray[np.float32]) -> tuple[Lungs, float]:
     scale = len(overview) // cells
     window = tuple(slice(part.start * scale, part.stop * scale) for part in box)
     second = _logits(overview[window][:, ::-1])[::-1, :, ::-1]
-    looks = np.array([[squashed(lung[*box], second.shape[1:]) for lung in first], second])
-    chances = special.expit(looks).mean(axis=0)
-    logits = looks.mean(axis=0) - _SURE_LOGIT
+    passes = np.array([[resized(lung[*box], second.shape[1:]) for lung in first], second])
+    probabilities = special.expit(passes).mean(axis=0)
+    logits = passes.mean(axis=0) - _SURE_LOGIT
     lungs = np.zeros(overview.shape, np.uint8)
     overlap = total = 0.0
-    for side, lung, chance in zip((RIGHT_LUNG, LEFT_LUNG), logits, chances, strict=True):
+    for side, lung, probability in zip((RIGHT_LUNG, LEFT_LUNG), logits, probabilities, strict=True):
         whole = ndimage.binary_fill_holes(_largest(lung > 0))
-        mended = np.where(whole == (lung > 0), lung, -lung)
-        lungs[window][squashed(mended, lungs[window].shape) > 0] = side
-        overlap, total = overlap + 2 * chance[whole].sum(), total + chance.sum() + whole.sum()
+        corrected = np.where(whole == (lung > 0), lung, -lung)
+        lungs[window][resized(corrected, lungs[window].shape) > 0] = side
+        overlap, total = (
+            overlap + 2 * probability[whole].sum(),
+            total + probability.sum() + whole.sum(),
+        )
     return lungs, float(overlap / max(total, 1))
 
 
 def _logits(image: NDArray[np.float32]) -> NDArray[np.float32]:
-    return network.lung_logits(network.network_input(image, network.LUNG_SIDE_PX))
+    return networks.lung_logits(networks.network_input(image, networks.LUNG_SIDE_PX))
 
 
 def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:
@@ -59,7 +62,7 @@ def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:
     import SimpleITK as sitk  # a quarter of a second that the default method never needs
 
     side_px = len(overview) // 2
-    grey = ndimage.gaussian_filter(network.network_input(overview, side_px), 1.5)
+    grey = ndimage.gaussian_filter(networks.network_input(overview, side_px), 1.5)
     filled = sitk.GetArrayFromImage(sitk.GrayscaleFillhole(sitk.GetImageFromArray(grey)))
     chest = grey[side_px // 8 : -side_px // 4, side_px // 8 : -side_px // 8]
     otsu = sitk.OtsuThresholdImageFilter()
@@ -69,7 +72,7 @@ def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:
     lungs = np.zeros(overview.shape, np.uint8)
     for side, lung in zip((RIGHT_LUNG, LEFT_LUNG), _halves(dark), strict=True):
         closed = ndimage.binary_fill_holes(ndimage.binary_closing(_largest(lung), iterations=5))
-        lungs[squashed(closed, overview.shape) > 0.5] = side
+        lungs[resized(closed, overview.shape) > 0.5] = side
     return lungs
 
 
@@ -85,8 +88,12 @@ def tell_lungs_apart(mask: NDArray[np.uint8]) -> Lungs:
     for piece in range(1, int(count) + 1):
         pixels = pieces == piece
         share = (pixels & left).sum() / max(1, pixels.sum())
-        sides = LEFT_LUNG if share > 0.8 else RIGHT_LUNG if share < 0.2 else right + 2 * left
-        lungs += (pixels * sides).astype(np.uint8)
+        if share > 0.8:
+            lungs[pixels] = LEFT_LUNG
+        elif share < 0.2:
+            lungs[pixels] = RIGHT_LUNG
+        else:
+            lungs[pixels & right], lungs[pixels & left] = RIGHT_LUNG, LEFT_LUNG
     return lungs
 
 

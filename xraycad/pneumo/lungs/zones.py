@@ -28,7 +28,7 @@ def split_zones(lungs: NDArray[np.uint8], aspect: float = 1.0) -> NDArray[np.uin
         if lung.any():
             apex = int(lung.any(axis=1).argmax())
             third = np.clip(3 * (rows - apex) // (_dome_row(lung, apex, aspect) - apex), 0, 2)
-            zones += lung * (first_zone + third).astype(np.uint8)[:, None]
+            np.copyto(zones, (first_zone + third).astype(np.uint8)[:, None], where=lung)
     return zones
 
 

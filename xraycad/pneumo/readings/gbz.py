@@ -21,7 +21,7 @@ from xraycad.pneumo.readings.ilo import (
     parse_large_opacity,
     parse_quality,
     parse_reading,
-    safe_code,
+    spreadsheet_safe_code,
 )
 from xraycad.study.io.sheet_editing import get_row, put_row
 from xraycad.study.io.sheets import Row, plain
@@ -154,7 +154,7 @@ class Grades:
         patient, reader = _text(patient, "patient"), _text(reader, "reader")
         if not patient or not reader:
             raise InputError("A reading needs the patient's code and the reader's name.")
-        overall = safe_code(PROFUSIONS.index(self.overall)) if self.overall else ""
+        overall = spreadsheet_safe_code(PROFUSIONS.index(self.overall)) if self.overall else ""
         reading = "U/R" if self.quality == UNREADABLE else f"{overall} {self.large_opacity}".strip()
         if max(self.large_opacity_mm) > 10 and not self.large_opacity and reading != "U/R":
             reading = "yes"  # a large opacity, though its category has not been given
@@ -163,7 +163,7 @@ class Grades:
         row |= {"reading": reading, "quality": str(self.quality or ""), "overall": overall}
         for zone, column in _ZONE_COLUMNS.items():
             code = self.zones.get(zone)
-            row[column] = safe_code(PROFUSIONS.index(code)) if code else ""
+            row[column] = spreadsheet_safe_code(PROFUSIONS.index(code)) if code else ""
         row["large_opacity"] = self.large_opacity
         row["large_opacity_mm"] = "{:g} x {:g}".format(*self.large_opacity_mm)
         row["aggregation"] = "yes" if self.aggregation else "no"

@@ -138,7 +138,7 @@ def _codes_behind_date(text: str) -> set[str]:
     return either & set(PROFUSIONS[4:])
 
 
-def safe_code(profusion: int) -> str:
+def spreadsheet_safe_code(profusion: int) -> str:
     """A profusion spelled so that no spreadsheet takes it for a date: 1/0 is P1_0."""
     return "P" + PROFUSIONS[profusion].replace("/", "_").replace("-", "minus").replace("+", "plus")
 

@@ -33,7 +33,7 @@ _BY_READER = ("reading", "large_opacity", "quality")
 
 
 @dataclass(frozen=True)
-class ReadImage:
+class ImageReadings:
     """A radiograph, and what all of its rows say of it.
 
     Attributes:
@@ -66,7 +66,7 @@ class _Reader:
     quality: str
 
 
-def read_images(sheet: Sheet, exclusions: Exclusions) -> list[ReadImage]:
+def read_image_readings(sheet: Sheet, exclusions: Exclusions) -> list[ImageReadings]:
     """Readers come in rows of their own (`reader`), or in columns `reading_2`, `reading_3`...
 
     An image is left out if any of its rows cannot be understood, since that row could change its
@@ -187,7 +187,7 @@ def _read_image(
     path: Path,
     rows: Sequence[Row],
     exclusions: Exclusions,
-) -> ReadImage | None:
+) -> ImageReadings | None:
     read: list[tuple[Row, list[tuple[str, Reading]]]] = []
     stated = []
     for row in rows:
@@ -204,7 +204,7 @@ def _read_image(
         if len(stated) < len(rows):
             raise _fixed("Another row of the same image cannot be used.")
         by_reader = _by_reader([reading for _, readings in read for reading in readings])
-        image = ReadImage(read[0][0], path, by_reader, _final(by_reader), **_agreed(stated))
+        image = ImageReadings(read[0][0], path, by_reader, _final(by_reader), **_agreed(stated))
         if image.final is None:
             raise _fixed("The readers disagree; 42 CFR 37.53 calls for a further reading.")
     except InputError as error:
@@ -231,7 +231,7 @@ def _facts(row: Row) -> dict[str, Any]:
 
 
 def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The fields of a `ReadImage` that any of its rows may give."""
+    """The fields of a `ImageReadings` that any of its rows may give."""
 
     def one(column: str, key: Callable[[Any], Hashable]) -> Any:
         values = [facts[column] for facts in stated if facts[column] is not None]
@@ -253,20 +253,20 @@ def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 def _readings(sheet: Sheet, row: Row, readers: Sequence[_Reader]) -> list[tuple[str, Reading]]:
     """Each reader's name and verdict, without those who have not read the image."""
     name = plain(row.text("reader"))
-    verdicts = []
+    readings = []
     for reader in readers:
         if reader != readers[0] and not sheet.label(row, reader.reading):
             # A column that all readers share does not show that this one has read the image.
             shared = (readers[0].large_opacity, readers[0].quality)
             own = ("" if c in shared else c for c in (reader.large_opacity, reader.quality))
             reader = _Reader(reader.reading, *own)
-        if verdict := _verdict(sheet, row, reader):
+        if reading := _reading_of(sheet, row, reader):
             column = reader.reading if len(readers) > 1 else ""
-            verdicts.append((f"{name} {column}".strip(), verdict))
-    return verdicts
+            readings.append((f"{name} {column}".strip(), reading))
+    return readings
 
 
-def _verdict(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
+def _reading_of(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
     if row[reader.quality]:
         quality = parse_quality(row[reader.quality])
         quality = quality or parse_quality(sheet.label(row, reader.quality))

@@ -8,7 +8,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from xraycad.imaging.fingerprint import Subject
+from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.output import digest_of, write_bytes
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
@@ -51,7 +51,7 @@ class Batch:
 
     Attributes:
         work: measures one case.
-        recipe: stands for whatever `work` holds beside a job's arguments.
+        settings: stands for whatever `work` holds beside a job's arguments.
         jobs: one for each case.
         heads: each case's leading cells, the first of which names it.
         cells: those that are the same in every row, such as the model's.
@@ -66,7 +66,7 @@ class Batch:
     """
 
     work: Work
-    recipe: Any
+    settings: Any
     jobs: Sequence[Job]
     heads: Sequence[Mapping[str, Any]]
     cells: Mapping[str, Any]
@@ -82,24 +82,24 @@ class Batch:
     def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
         """Measure what `out` does not hold yet, and write every file."""
         stamps = Stamps()
-        folder = ResultFolder(out, self._subjects(self.jobs, stamps))
-        if os.access(out / STATE_FILE, os.F_OK) and not folder.has_record_of(_FILES[0]):
+        folder = ResultFolder(out, self._identities(self.jobs, stamps))
+        if os.access(out / STATE_FILE, os.F_OK) and not folder.has_written(_FILES[0]):
             _upgrade(folder)
         folder.check(_FILES)
         with open_store(out / STATE_FILE) as store:
-            keys = run_batch(store, self.work, self.recipe, self.jobs, workers, progress, stamps)
+            keys = run_batch(store, self.work, self.settings, self.jobs, workers, progress, stamps)
             # Two discs are not one input because each has the same logo or an empty file.
             usable = [store.cell(key, "status") != Status.FAILED for key in keys]
             results = _Results(self, folder, store, keys)
             results.measure_edited_masks(workers)
-            return results.write(self._subjects(compress(self.jobs, usable), stamps))
+            return results.write(self._identities(compress(self.jobs, usable), stamps))
 
-    def _subjects(self, by_content: Iterable[Job], stamps: Stamps) -> list[Subject]:
+    def _identities(self, by_content: Iterable[Job], stamps: Stamps) -> list[CaseIdentity]:
         """A run continues an earlier one if they share an image, be it moved or changed."""
         paths = [*(job.reads[0] for job in self.jobs if job.reads), self.sheet]
         marks = [text_digest([str(path.absolute())]) for path in paths if path]
         marks += [stamps.of(job.reads[0]).content for job in by_content if job.reads]
-        return list(map(Subject, marks))
+        return list(map(CaseIdentity, marks))
 
 
 def _upgrade(folder: ResultFolder) -> None:
@@ -132,10 +132,10 @@ class _Results:
         self.messages = list(self.batch.messages)
         self.cases = [self.store.cell(key, "fingerprint") for key in self.keys]
         first_seen: dict[str, int] = {}
-        for place, case in enumerate(self.cases):
-            if case and (first := first_seen.setdefault(case, place)) < place:
+        for index, case in enumerate(self.cases):
+            if case and (first := first_seen.setdefault(case, index)) < index:
                 name = next(iter(self.batch.heads[first].values()))
-                self.added[place] = {"duplicate_of": name, "notes": [f"Duplicate of {name}."]}
+                self.added[index] = {"duplicate_of": name, "notes": [f"Duplicate of {name}."]}
 
     def measure_edited_masks(self, workers: Workers) -> None:
         """A mask that the user has corrected is their last word on its case.
@@ -147,20 +147,20 @@ class _Results:
         ours = {file.content for file in recorded.values()}
         edited = {recorded[n].case: n for n in changed if n in recorded and changed[n] not in ours}
         resaved = {content: name for name, content in changed.items() if content in ours}
-        for place, case in enumerate(self.cases):
+        for index, case in enumerate(self.cases):
             if name := edited.get(case):
-                if job := batch.with_mask(batch.jobs[place], (self.folder.path / name).absolute()):
-                    again[place] = job
-                    self.added[place]["mask"] = name
-                    self.added[place]["notes"].append(f"Measured with the edited {name}.")
+                if job := batch.with_mask(batch.jobs[index], (self.folder.path / name).absolute()):
+                    again[index] = job
+                    self.added[index]["mask"] = name
+                    self.added[index]["notes"].append(f"Measured with the edited {name}.")
             elif resaved:
-                name = resaved.get(self.store.cell(self.keys[place], "mask_content"))
+                name = resaved.get(self.store.cell(self.keys[index], "mask_content"))
                 if name and recorded[name].case == case:
-                    self.added[place]["mask"] = name
+                    self.added[index]["mask"] = name
         jobs = list(again.values())
-        keys = run_batch(self.store, batch.work, batch.recipe, jobs, workers, ignore_progress)
-        for place, key in zip(again, keys, strict=True):
-            self.keys[place] = key
+        keys = run_batch(self.store, batch.work, batch.settings, jobs, workers, ignore_progress)
+        for index, key in zip(again, keys, strict=True):
+            self.keys[index] = key
         used, inputs = {cells.get("mask") for cells in self.added}, self._inputs()
         unused = [
             n for n in changed if n not in used and (self.folder.path / n).resolve() not in inputs
@@ -171,24 +171,24 @@ class _Results:
                 f"{', '.join(unused[:_MOST_NAMED])}. Give a mask as input to use it."
             )
 
-    def write(self, subjects: list[Subject]) -> BatchSummary:
-        """Write every file, and record `subjects` as their input."""
+    def write(self, identities: list[CaseIdentity]) -> BatchSummary:
+        """Write every file, and record `identities` as their input."""
         ranks, unread = [], []
-        for place, key in enumerate(self.keys):
+        for index, key in enumerate(self.keys):
             status = self.store.cell(key, "status")
-            ranks.append((*urgency(status, self.store.cell(key, "score")), place))
+            ranks.append((*urgency(status, self.store.cell(key, "score")), index))
             if status == Status.FAILED and (row := self.store.row(key)).get("unreadable"):
                 unread += row["reasons"]
         counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
         masks = self._name_masks()
         cases = {
-            name: CaseFile(self.cases[place], self.store.cell(self.keys[place], "mask_content"))
-            for place, name in masks.items()
+            name: CaseFile(self.cases[index], self.store.cell(self.keys[index], "mask_content"))
+            for index, name in masks.items()
         }
         self._keep_earlier_table()
-        with self.folder.replacing(_FILES, cases, subjects) as draft:
-            for place, name in masks.items():
-                write_bytes(draft / name, self.store.file(self.keys[place], MASK) or b"")
+        with self.folder.replacing(_FILES, cases, identities) as draft:
+            for index, name in masks.items():
+                write_bytes(draft / name, self.store.file(self.keys[index], MASK) or b"")
             write_csv(draft / "results.csv", self.batch.columns, self._rows(range(len(ranks))))
             write_xlsx(draft / "results.xlsx", self.batch.columns, self._rows(range(len(ranks))))
             self._write_worklist(draft, [rank[-1] for rank in sorted(ranks)], counts)
@@ -209,21 +209,21 @@ class _Results:
         return {Path(os.path.realpath(path)) for path in paths}
 
     def _name_masks(self) -> dict[int, str]:
-        places = [
-            place
-            for place, key in enumerate(self.keys)
-            if "mask" not in self.added[place] and self.store.has_file(key, MASK)
+        indices = [
+            index
+            for index, key in enumerate(self.keys)
+            if "mask" not in self.added[index] and self.store.has_file(key, MASK)
         ]
-        stems = [self.batch.mask_stem(self.batch.jobs[n], self.cases[n]) for n in places]
+        stems = [self.batch.mask_stem(self.batch.jobs[n], self.cases[n]) for n in indices]
         names = mask_names(self.folder, stems, self.batch.mask_suffix, self._inputs())
-        for place, name in zip(places, names, strict=True):
-            self.added[place]["mask"] = name
-        return dict(zip(places, names, strict=True))
+        for index, name in zip(indices, names, strict=True):
+            self.added[index]["mask"] = name
+        return dict(zip(indices, names, strict=True))
 
     def _write_worklist(self, draft: Path, order: list[int], counts: Counter[Status]) -> None:
         pages = [order[n : n + _ROWS_A_PAGE] for n in range(0, len(order), _ROWS_A_PAGE)]
         for number, page in enumerate(pages, 1):
-            pictures = (self.store.file(self.keys[place], THUMBNAIL) for place in page)
+            pictures = (self.store.file(self.keys[index], THUMBNAIL) for index in page)
             write_page(
                 draft / _page_name(number),
                 "worklist.html",
@@ -235,14 +235,14 @@ class _Results:
                 page=number,
             )
 
-    def _rows(self, places: Sequence[int]) -> Iterator[dict[str, Any]]:
-        for place in places:
-            row, added = self.store.row(self.keys[place]), self.added[place]
+    def _rows(self, indices: Sequence[int]) -> Iterator[dict[str, Any]]:
+        for index in indices:
+            row, added = self.store.row(self.keys[index]), self.added[index]
             notes = [*row.get("notes", []), *added["notes"]]
             yield {
                 **row.get("features", {}),
                 **row,
-                **self.batch.heads[place],
+                **self.batch.heads[index],
                 **self.batch.cells,
                 **added,
                 "reasons": " ".join(row["reasons"]),

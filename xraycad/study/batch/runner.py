@@ -47,10 +47,10 @@ class Job:
     reads: tuple[Path, ...]
     is_scan: bool = False
 
-    def key(self, recipe: Any, stamps: Stamps) -> str:
+    def key(self, settings: Any, stamps: Stamps) -> str:
         """Changes with the arguments, the files, the recipe and the software."""
         files = [stamps.of(path, with_neighbours=self.is_scan) for path in self.reads]
-        content = json.dumps([software_stamp(), recipe, self.arguments, files], default=repr)
+        content = json.dumps([software_stamp(), settings, self.arguments, files], default=repr)
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
@@ -82,7 +82,7 @@ class Workers:
 def run_batch(
     store: Store,
     work: Work,
-    recipe: Any,
+    settings: Any,
     jobs: Sequence[Job],
     workers: Workers,
     progress: Progress = ignore_progress,
@@ -90,12 +90,12 @@ def run_batch(
 ) -> list[str]:
     """Do the jobs that the store lacks, and return every job's key.
 
-    `recipe` stands for whatever `work` holds beside a job's arguments.
+    `settings` stands for whatever `work` holds beside a job's arguments.
     """
     expect(workers, Workers, "`workers` must be a Workers, such as Workers(jobs=2)")
     check_progress(progress)
     stamps = stamps or Stamps()
-    keys = [job.key(recipe, stamps) for job in jobs]
+    keys = [job.key(settings, stamps) for job in jobs]
     missing = {key: job for key, job in zip(keys, jobs, strict=True) if not store.has(key)}
     progress(1 - len(missing) / max(len(keys), 1))
     for done, (key, outcome) in enumerate(_outcomes(work, deque(missing.items()), workers), 1):

@@ -38,14 +38,14 @@ _KEPT = re.compile(
 )
 
 
-def guarded(cell: Any) -> Any:
+def escaped(cell: Any) -> Any:
     """With a leading apostrophe, if it is text that a spreadsheet would run or retype."""
     if not isinstance(cell, str) or _KEPT.fullmatch(cell):
         return cell
     return f"'{cell}" if cell[:1].isspace() or _RETYPED.fullmatch(cell.strip()) else cell
 
 
-def unguarded(cell: str) -> str:
+def unescaped(cell: str) -> str:
     """Without the marks that keep a spreadsheet from reading text as a number or a formula."""
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell.removeprefix("'")
 

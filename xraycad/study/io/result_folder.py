@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xraycad.errors import OutputError
-from xraycad.imaging.fingerprint import Subject
+from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.output import (
     DRAFT_PREFIX,
     check_writable,
@@ -24,7 +24,7 @@ from xraycad.output import (
     write_text,
 )
 
-RECORD_FILE = ".xraycad.json"
+MANIFEST_FILE = ".xraycad.json"
 _ADVICE = "Choose another folder, or move the file away."
 
 
@@ -40,13 +40,13 @@ class ResultFolder:
 
     Args:
         path: the folder, which need not exist.
-        subjects: the result's input. An earlier result has the same input if they share one.
+        identities: the result's input. An earlier result has the same input if they share one.
     """
 
-    def __init__(self, path: Path, subjects: Iterable[Subject]) -> None:
-        self.path, self.subjects = path, list(subjects)
-        self._by_image = {subject.image: subject for subject in self.subjects}
-        self._read_record()
+    def __init__(self, path: Path, identities: Iterable[CaseIdentity]) -> None:
+        self.path, self.identities = path, list(identities)
+        self._by_image = {case_identity.image: case_identity for case_identity in self.identities}
+        self._read_manifest()
 
     def check(self, names: Iterable[str]) -> None:
         """Raise `OutputError` if writing these files would lose anything."""
@@ -70,7 +70,7 @@ class ResultFolder:
             return True
         return False
 
-    def has_record_of(self, name: str) -> bool:
+    def has_written(self, name: str) -> bool:
         """Whether XRayCAD ever wrote a file of this name here."""
         return name in self._files
 
@@ -94,17 +94,17 @@ class ResultFolder:
     def adopt(self, files: Iterable[tuple[str, str, str]]) -> None:
         """Record files that were written earlier, each by its name, digest and case."""
         with locked(self.path):
-            self._read_record()
+            self._read_manifest()
             for name, digest, case in files:
                 self._files[name] = {"digests": [digest], "case": CaseFile(case, "")}
-            self._write_record()
+            self._write_manifest()
 
     @contextmanager
     def replacing(
         self,
         names: Sequence[str],
         cases: Mapping[str, CaseFile] | None = None,
-        record: list[Subject] | None = None,
+        record: list[CaseIdentity] | None = None,
     ) -> Iterator[Path]:
         """Give a draft folder, whose files become the result only if the block ends well.
 
@@ -123,7 +123,7 @@ class ResultFolder:
                 draft.mkdir(parents=True)
                 yield draft
             with locked(self.path):
-                self._commit(draft, earlier, names[0], cases or {}, record or self.subjects)
+                self._commit(draft, earlier, names[0], cases or {}, record or self.identities)
             shutil.rmtree(earlier, ignore_errors=True)
         except OutputError as error:
             raise OutputError(str(error).replace(str(draft), str(self.path))) from error
@@ -140,9 +140,9 @@ class ResultFolder:
         earlier: Path,
         result: str,
         cases: Mapping[str, CaseFile],
-        record: list[Subject],
+        record: list[CaseIdentity],
     ) -> None:
-        self._read_record()  # another run may have finished since this one began
+        self._read_manifest()  # another run may have finished since this one began
         files = sorted(file for file in draft.rglob("*") if file.is_file())
         digests = {file.relative_to(draft).as_posix(): digest_of(file) for file in files}
         self.check(digests)
@@ -157,8 +157,8 @@ class ResultFolder:
             if (self.path / name).exists():
                 self._files[name]["digests"].append(digest_of(self.path / name))
             self._files[name] |= {"case": cases[name]} if name in cases else {"result": result}
-        self._inputs[result] = [vars(subject) for subject in record]
-        self._write_record()
+        self._inputs[result] = [vars(case_identity) for case_identity in record]
+        self._write_manifest()
         old = [name for name in (*new[::-1], *stale) if (self.path / name).exists()]
         moves = [(name, self.path / name, earlier / name) for name in old]
         self._move_all(moves + [(name, draft / name, self.path / name) for name in new])
@@ -180,19 +180,19 @@ class ResultFolder:
 
     def _has_input_of(self, result: str) -> bool:
         for earlier in self._inputs.get(result, []):
-            subject = self._by_image.get(earlier["image"])
-            if subject is not None and Subject(**earlier).is_same(subject):
+            case_identity = self._by_image.get(earlier["image"])
+            if case_identity is not None and CaseIdentity(**earlier).is_same(case_identity):
                 return True
         return False
 
-    def _read_record(self) -> None:
+    def _read_manifest(self) -> None:
         """With no record, or a damaged one, no file counts as ours."""
         self._files: dict[str, dict[str, Any]] = {}
         self._inputs: dict[str, list[dict[str, Any]]] = {}
         with suppress(OSError, ValueError, LookupError, TypeError):
-            record = json.loads((self.path / RECORD_FILE).read_bytes())
+            record = json.loads((self.path / MANIFEST_FILE).read_bytes())
             self._files, self._inputs = record["files"], record["inputs"]
 
-    def _write_record(self) -> None:
+    def _write_manifest(self) -> None:
         record = {"version": 1, "files": self._files, "inputs": self._inputs}
-        write_text(self.path / RECORD_FILE, json.dumps(record))
+        write_text(self.path / MANIFEST_FILE, json.dumps(record))

@@ -9,7 +9,7 @@ from typing import Any
 from xraycad.errors import InputError, reading
 from xraycad.output import check_writable, locked, write_bytes
 from xraycad.study.io.columns import Columns
-from xraycad.study.io.delimited import Delimited, guarded
+from xraycad.study.io.delimited import Delimited, escaped
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import Header, Row, find_header, plain, read_sheet, rows_below
 from xraycad.study.io.workbooks import is_workbook
@@ -91,7 +91,7 @@ def _cell(value: Any, name: str, header: Header, separator: str) -> str:
         value = f"{value} mm"
     elif isinstance(value, float) and separator == ";":
         return str(value).replace(".", ",")
-    cell = str(guarded(value))
+    cell = str(escaped(value))
     if any(mark in cell for mark in (separator, '"', "\r", "\n")):
         return '"' + cell.replace('"', '""') + '"'
     return cell

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from xraycad.errors import InputError, as_path, reading
 from xraycad.study.io.columns import UNITS_MM, Columns, chosen_columns, column_name, plain, unit_mm
-from xraycad.study.io.delimited import Delimited, unguarded
+from xraycad.study.io.delimited import Delimited, unescaped
 from xraycad.study.io.sheet_paths import PathFinder
 from xraycad.study.io.workbooks import UNCALCULATED, is_workbook, worksheets
 
@@ -336,7 +336,7 @@ def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
                 "put quotes around a cell that holds the separator."
             )
         named = {
-            name: unguarded(cell) if cell[0] in "'=" else cell
+            name: unescaped(cell) if cell[0] in "'=" else cell
             for name, cell in zip(names, cells, strict=False)
             if cell
         }

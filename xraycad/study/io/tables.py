@@ -10,7 +10,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from xraycad.output import DRAFT_PREFIX, writing
-from xraycad.study.io.delimited import guarded
+from xraycad.study.io.delimited import escaped
 
 Cells = Mapping[str, Any]
 
@@ -24,8 +24,8 @@ def write_csv(
         draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(map(guarded, columns))
-        writer.writerows([guarded(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(escaped, columns))
+        writer.writerows([escaped(row.get(column)) for column in columns] for row in rows)
 
 
 def write_xlsx(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
@@ -43,14 +43,14 @@ def write_xlsx(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> Non
         book = xlsxwriter.Workbook(file, options)
         sheet, text = book.add_worksheet(), book.add_format({"num_format": "@"})
         sheet.freeze_panes(1, 1)
-        for place, column in enumerate(columns):
-            sheet.write_string(0, place, column, book.add_format({"bold": True}))
+        for index, column in enumerate(columns):
+            sheet.write_string(0, index, column, book.add_format({"bold": True}))
         for number, row in enumerate(rows, 1):
-            for place, cell in enumerate(map(row.get, columns)):
+            for index, cell in enumerate(map(row.get, columns)):
                 if isinstance(cell, str):
-                    sheet.write_string(number, place, printable(cell), text)
+                    sheet.write_string(number, index, printable(cell), text)
                 elif cell is not None:
-                    sheet.write_number(number, place, cell)
+                    sheet.write_number(number, index, cell)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:

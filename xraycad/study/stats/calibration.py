@@ -22,9 +22,9 @@ def fit_sigmoid(held_out: Floats, labels: NDArray[np.bool_]) -> Floats:
     flat = np.array([_LEAST_SLOPE, special.logit(targets.mean())])
     fitted = np.broadcast_to(flat, (*held_out.shape[:-1], 2)).copy()
     for _ in range(100):
-        chance = special.expit(design @ fitted[..., None])
-        curvature = design.mT @ (design * chance * (1 - chance)) + 1e-6 * np.eye(2)
-        step = np.linalg.solve(curvature, design.mT @ (targets[:, None] - chance))[..., 0]
+        probability = special.expit(design @ fitted[..., None])
+        curvature = design.mT @ (design * probability * (1 - probability)) + 1e-6 * np.eye(2)
+        step = np.linalg.solve(curvature, design.mT @ (targets[:, None] - probability))[..., 0]
         fitted += step / np.maximum(1, np.abs(step).max(axis=-1, keepdims=True))
         if np.abs(step).max() < 1e-7:
             break

@@ -81,6 +81,6 @@ def bootstrap_draws(
     return draws
 
 
-def blend_632(train: Any, test: Any) -> Any:
+def estimate_632(train: Any, test: Any) -> Any:
     """The 0.632 estimate, more than a third of which is performance on the training cases."""
     return 0.632 * test + 0.368 * train

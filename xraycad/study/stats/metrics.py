@@ -33,9 +33,14 @@ class Confusion:
     tn: int
 
     @classmethod
-    def of(cls, labels: Labels, called: Labels) -> Self:
+    def of(cls, labels: Labels, predicted: Labels) -> Self:
         """From the truth and the calls."""
-        return cls(*np.bincount(2 * ~labels + ~called, minlength=4).tolist())
+        return cls(
+            tp=int(np.count_nonzero(labels & predicted)),
+            fn=int(np.count_nonzero(labels & ~predicted)),
+            fp=int(np.count_nonzero(~labels & predicted)),
+            tn=int(np.count_nonzero(~labels & ~predicted)),
+        )
 
     @property
     def sensitivity(self) -> float:
@@ -64,9 +69,9 @@ class Performance:
     confusion: Confusion
 
     @classmethod
-    def of(cls, area: Estimate, labels: Labels, called: Labels, patients: NDArray[Any]) -> Self:
+    def of(cls, area: Estimate, labels: Labels, predicted: Labels, patients: NDArray[Any]) -> Self:
         """Repeated cases of a patient add nothing to the precision, which errs on the wide side."""
-        confusion = Confusion.of(labels, called)
+        confusion = Confusion.of(labels, predicted)
         return cls(
             area,
             proportion(confusion.sensitivity, _effective_count(patients[labels])),

@@ -96,15 +96,15 @@ class Acquisition:
 def find_groups(acquisitions: Sequence[Acquisition]) -> tuple[list[Acquisition], NDArray[np.intp]]:
     """The groups among some images, and each image's place among them."""
     groups: list[Acquisition] = []
-    places: dict[Acquisition, int] = {}
+    indices: dict[Acquisition, int] = {}
     of_device: dict[Acquisition, list[int]] = {}
     for acquisition in sorted(set(acquisitions)):
         known = of_device.setdefault(
             replace(acquisition, name=plain(acquisition.name), size_mm=()), []
         )
-        place = next((place for place in known if groups[place].matches(acquisition)), len(groups))
-        if place == len(groups):
-            known.append(place)
+        index = next((index for index in known if groups[index].matches(acquisition)), len(groups))
+        if index == len(groups):
+            known.append(index)
             groups.append(acquisition)
-        places[acquisition] = place
-    return groups, np.array([places[acquisition] for acquisition in acquisitions], np.intp)
+        indices[acquisition] = index
+    return groups, np.array([indices[acquisition] for acquisition in acquisitions], np.intp)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from xraycad.errors import InputError
-from xraycad.imaging.fingerprint import Subject
+from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.status import Status
 from xraycad.study.batch.runner import Job
 from xraycad.study.batch.store import THUMBNAIL, Store
@@ -145,7 +145,7 @@ class Cohort:
         classes: tuple[str, str],
         exclusions: Exclusions,
     ) -> Self:
-        """From a finished batch, whose rows have `values`, `acquisition` and `subject`."""
+        """From a finished batch, whose rows have `values`, `acquisition` and `case_identity`."""
         kept = []
         for case, key in zip(cases, keys, strict=True):
             row = store.row(key)
@@ -154,15 +154,15 @@ class Cohort:
             else:
                 kept.append(_Measured.of(case, key, row))
         everyone = labels_and_patients([one.case for one in kept])[1]
-        images = np.unique([one.subject.image for one in kept], return_inverse=True)[1]
+        images = np.unique([one.case_identity.image for one in kept], return_inverse=True)[1]
         conflicts, repeats = _conflicts_and_repeats(kept)
-        for place in conflicts:
-            exclusions.add(kept[place].case.row, InputError(_BOTH_CLASSES, _BOTH_CLASSES))
-        places = [place for place in range(len(kept)) if place not in conflicts]
-        kept = [kept[place] for place in places]
+        for index in conflicts:
+            exclusions.add(kept[index].case.row, InputError(_BOTH_CLASSES, _BOTH_CLASSES))
+        indices = [index for index in range(len(kept)) if index not in conflicts]
+        kept = [kept[index] for index in indices]
         labels = np.array([one.case.label for one in kept], bool)
-        check_class_sizes(labels, everyone[places], classes, exclusions)
-        patients = _joined(everyone, images)[places]
+        check_class_sizes(labels, everyone[indices], classes, exclusions)
+        patients = _joined(everyone, images)[indices]
         check_class_sizes(labels, patients, classes, exclusions)
         outlines = []
         for one in sorted(kept, key=lambda one: not one.review)[:_MOST_OUTLINES]:
@@ -183,12 +183,12 @@ class Cohort:
             len(repeats - conflicts),
         )
 
-    def subset(self, places: list[int]) -> Self:
+    def subset(self, indices: list[int]) -> Self:
         """Some of the cases."""
         names = "cases", "acquisitions", "reviews"
-        lists = {name: [getattr(self, name)[place] for place in places] for name in names}
+        lists = {name: [getattr(self, name)[index] for index in indices] for name in names}
         arrays: Any = {
-            name: getattr(self, name)[places] for name in ("values", "labels", "patients")
+            name: getattr(self, name)[indices] for name in ("values", "labels", "patients")
         }
         return replace(self, **arrays | lists)
 
@@ -207,28 +207,28 @@ class _Measured:
     key: str
     values: NDArray[np.float64]
     acquisition: Acquisition
-    subject: Subject
+    case_identity: CaseIdentity
     review: str
 
     @classmethod
     def of(cls, case: Case, key: str, row: Mapping[str, Any]) -> Self:
         acquisition = replace(Acquisition(**row["acquisition"]), name=case.scanner)
-        subject, review = Subject(**row["subject"]), " ".join(row["reasons"])
-        return cls(case, key, np.array(row["values"]), acquisition, subject, review)
+        case_identity, review = CaseIdentity(**row["identity"]), " ".join(row["reasons"])
+        return cls(case, key, np.array(row["values"]), acquisition, case_identity, review)
 
 
 def _conflicts_and_repeats(cases: Sequence[_Measured]) -> tuple[set[int], set[int]]:
     """The places of cases that are listed with both classes, and of those listed before."""
     conflicts, repeats = set(), set()
     of_image: dict[str, list[int]] = {}
-    for place, one in enumerate(cases):
-        earlier = of_image.setdefault(one.subject.image, [])
+    for index, one in enumerate(cases):
+        earlier = of_image.setdefault(one.case_identity.image, [])
         for other in earlier:
-            if cases[other].subject.is_same(one.subject):
-                repeats.add(place)
+            if cases[other].case_identity.is_same(one.case_identity):
+                repeats.add(index)
                 if cases[other].case.label != one.case.label:
-                    conflicts |= {other, place}
-        earlier.append(place)
+                    conflicts |= {other, index}
+        earlier.append(index)
     return conflicts, repeats
 
 

@@ -21,7 +21,7 @@ class Prediction:
     """A score and a call for every case of the cohort."""
 
     scores: Floats
-    called: Labels
+    predicted: Labels
 
     @classmethod
     def of_probabilities(cls, probabilities: Floats, threshold: float) -> Self:
@@ -37,22 +37,22 @@ class HeldOut(Prediction):
 
 
 # From the flags of the training cases to predictions by name, the first of them `MODEL`.
-Recipe = Callable[[Labels], Mapping[str, Prediction]]
+Pipeline = Callable[[Labels], Mapping[str, Prediction]]
 
 
 def cross_validate(
-    recipe: Recipe, folds: NDArray[np.intp], jobs: int = 1, progress: Progress = ignore_progress
+    pipeline: Pipeline, folds: NDArray[np.intp], jobs: int = 1, progress: Progress = ignore_progress
 ) -> dict[str, HeldOut]:
     """Each case's predictions from the recipe trained without its fold, for (repeats, cases)."""
     splits = [(n, fold == number) for n, fold in enumerate(folds) for number in np.unique(fold)]
-    fits = in_threads(recipe, [~held for _, held in splits], jobs, progress)
+    fits = in_threads(pipeline, [~held for _, held in splits], jobs, progress)
     found = {}
     for name in fits[0]:
-        scores, called = np.empty(folds.shape), np.empty(folds.shape, bool)
+        scores, predicted = np.empty(folds.shape), np.empty(folds.shape, bool)
         for (repeat, held), fit in zip(splits, fits, strict=True):
             scores[repeat, held] = fit[name].scores[held]
-            called[repeat, held] = fit[name].called[held]
-        found[name] = HeldOut(scores[0], called[0], scores)
+            predicted[repeat, held] = fit[name].predicted[held]
+        found[name] = HeldOut(scores[0], predicted[0], scores)
     return found
 
 

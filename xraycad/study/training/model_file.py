@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import Field, dataclass, fields, is_dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -31,7 +31,7 @@ _MOST_GROUPS_LISTED = 4
 
 
 @dataclass(frozen=True)
-class Record:
+class ValidationSummary:
     """How a model's recipe did on held-out patients. Figures are (value, 95% low, high)."""
 
     cases: int
@@ -65,7 +65,7 @@ class Model(ABC):
     scanners: tuple[str, ...]
     novelty: Novelty
     threshold: float
-    validation: Record
+    validation: ValidationSummary
     groups: tuple[Acquisition, ...] | None = None
     failed_groups: tuple[Acquisition, ...] = ()
     demonstration: bool = False
@@ -85,16 +85,16 @@ class Model(ABC):
         """Whether it was shown to beat chance, and so may give classes."""
         return self.validation.auc[1] > 0.5 and self.groups != ()
 
-    def doubts_about(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
+    def review_reasons_for(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
         """Why it should give no class for one row of features."""
-        doubts = []
+        review_reasons = []
         if self.novelty.distance(features[None])[0] > self.novelty.limit:
-            doubts.append(NOVEL)
+            review_reasons.append(NOVEL)
         if not self.usable:
-            doubts.append(UNPROVEN)
+            review_reasons.append(UNPROVEN)
         elif not self._knows(acquisition):
-            doubts.append(self._unseen(acquisition))
-        return tuple(doubts)
+            review_reasons.append(self._unseen(acquisition))
+        return tuple(review_reasons)
 
     def _knows(self, acquisition: Acquisition) -> bool:
         if self.groups is not None:
@@ -121,7 +121,7 @@ class Model(ABC):
 
     def _stored(self) -> Any:
         """A model of version 1 stays as it was, so that results still name it."""
-        content = json.loads(to_json(asdict(self)))
+        content = json.loads(to_json(_to_stored(self)))
         if self.groups is None:
             del content["groups"], content["failed_groups"]
         return content
@@ -164,7 +164,7 @@ class Model(ABC):
         with reading(path):
             if path.stat().st_size > MAX_MODEL_MB * 1e6:
                 raise InputError(f"{path.name} is past a model's limit of {MAX_MODEL_MB} MB.")
-            model: Self = _typed(cls, cls._content(json.loads(path.read_bytes()), path))
+            model: Self = _from_stored(cls, cls._content(json.loads(path.read_bytes()), path))
             typical = model.novelty.mean[None]
             probability = model.probability(typical[:, : len(model.features)])
             if not np.isfinite([probability, model.novelty.distance(typical)]).all():
@@ -188,13 +188,29 @@ def _checksum(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _typed(kind: Any, value: Any) -> Any:
+def _json_key(field: Field[Any]) -> str:
+    """A field's key in the file. A model's identity is a hash of these keys, so they are fixed."""
+    return field.metadata.get("json_key", field.name)
+
+
+def _to_stored(value: Any) -> Any:
+    """A model, or one of its fields, as the values that its file holds."""
+    if is_dataclass(value):
+        return {_json_key(f): _to_stored(getattr(value, f.name)) for f in fields(value)}
+    if isinstance(value, tuple):
+        return [_to_stored(item) for item in value]
+    return value
+
+
+def _from_stored(kind: Any, value: Any) -> Any:
     """A JSON value as the type that a model's field declares."""
     if is_dataclass(kind) and isinstance(kind, type):
         hints = get_type_hints(kind)
-        return kind(**{f.name: _typed(hints[f.name], value[f.name]) for f in fields(kind)})
+        return kind(
+            **{f.name: _from_stored(hints[f.name], value[_json_key(f)]) for f in fields(kind)}
+        )
     if get_origin(kind) is UnionType:
-        return None if value is None else _typed(get_args(kind)[0], value)
+        return None if value is None else _from_stored(get_args(kind)[0], value)
     if get_origin(kind) is tuple:
-        return tuple(_typed(get_args(kind)[0], item) for item in value)
+        return tuple(_from_stored(get_args(kind)[0], item) for item in value)
     return np.array(value, float) if kind == Floats else kind(value)

@@ -21,7 +21,7 @@ def roc_and_calibration(
 
     figure = Figure((8.4, 4), dpi=100, layout="constrained")
     roc, calibration = figure.subplots(1, 2)
-    scores, counts = held_out.scores, Confusion.of(labels, held_out.called)
+    scores, counts = held_out.scores, Confusion.of(labels, held_out.predicted)
     for (name, here), colour in zip(groups.items(), cycle(_CURVE_COLOURS)):
         cuts = np.append(np.inf, np.unique(scores[here])[::-1])
         classes = here & ~labels, here & labels

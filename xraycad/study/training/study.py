@@ -25,8 +25,8 @@ from xraycad.study.stats.held_out_auc import HeldOutPairs
 from xraycad.study.stats.metrics import Confusion, Estimate, Labels, Performance
 from xraycad.study.training.acquisition import find_groups
 from xraycad.study.training.cohort import Cohort
-from xraycad.study.training.cross_validation import MODEL, HeldOut, Recipe, cross_validate
-from xraycad.study.training.model_file import DEMONSTRATION, Model, Record
+from xraycad.study.training.cross_validation import MODEL, HeldOut, Pipeline, cross_validate
+from xraycad.study.training.model_file import DEMONSTRATION, Model, ValidationSummary
 from xraycad.study.training.plots import roc_and_calibration
 
 SIMULATED_SCANNER = "XRayCAD phantom"
@@ -37,7 +37,7 @@ _LEAST_PATIENTS_OF_A_GROUP = 3  # in each class
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingResult:
     """A finished run: the model, what validation.json holds, and what its user should read."""
 
     model: Any
@@ -62,7 +62,7 @@ class Study:
     """One recipe validated on one cohort, and the report as it grows."""
 
     cohort: Cohort
-    recipe: Recipe
+    pipeline: Pipeline
     seed: int
     jobs: int
     held_out: dict[str, HeldOut] = field(default_factory=dict)
@@ -80,10 +80,10 @@ class Study:
         self._has_both_classes = (shares > 0) & (shares < 1)
         self._is_confounded = metrics.auc(cohort.labels, shares[self.group_of]) > 0.75
 
-    def validate(self, progress: Progress) -> Record:
+    def validate(self, progress: Progress) -> ValidationSummary:
         """Cross-validate, and tabulate the model by itself and beside its rivals."""
         cohort = self.cohort
-        self.held_out = cross_validate(self.recipe, self.folds, self.jobs, progress)
+        self.held_out = cross_validate(self.pipeline, self.folds, self.jobs, progress)
         own = self.performance(MODEL)
         patients = np.unique(cohort.patients).size
         self.figures |= {"auc": own.auc.value, "auc_interval": own.auc[1:]}
@@ -112,13 +112,15 @@ class Study:
                 f"In {failed} of {len(self.groups)} acquisition groups, a class has too few "
                 "patients or the held-out results are poor. The model will give no class there."
             )
-        return Record(len(cohort.labels), patients, own.auc, own.sensitivity, own.specificity)
+        return ValidationSummary(
+            len(cohort.labels), patients, own.auc, own.sensitivity, own.specificity
+        )
 
     def performance(self, name: str) -> Performance:
         """Of one held-out prediction."""
         cohort, held = self.cohort, self.held_out[name]
         area = self.pairs.auc(held.repeated_scores)
-        return Performance.of(area, cohort.labels, held.called, cohort.patients)
+        return Performance.of(area, cohort.labels, held.predicted, cohort.patients)
 
     def auc_among(self, cases: Labels) -> Estimate | None:
         """The model's held-out AUC on some cases; None where no two can be compared."""
@@ -150,25 +152,25 @@ class Study:
         note = "Same folds for all, with 95% intervals. No p value is corrected for multiplicity."
         self.tables.append(Table("Held-out results", columns, rows, note))
 
-    def warn_unless_better_than(self, rivals: Sequence[str]) -> None:
+    def warn_unless_better_than(self, baselines: Sequence[str]) -> None:
         """Say so where a simpler rule does as well."""
         compared = self.figures["comparisons"]
-        ahead = [name for name in rivals if compared[name]["auc"] < self.figures["auc"]]
-        if unbeaten := [name for name in rivals if name not in ahead]:
+        ahead = [name for name in baselines if compared[name]["auc"] < self.figures["auc"]]
+        if unbeaten := [name for name in baselines if name not in ahead]:
             self.warnings.append(f"The model does not beat: {'; '.join(unbeaten)}.")
         if unproven := [name for name in ahead if compared[name]["p"] >= 0.05]:
             self.warnings.append(f"Its lead is not significant over: {'; '.join(unproven)}.")
 
     def _by_group(self, overall: Confusion) -> None:
         labels, rows, figures = self.cohort.labels, [], []
-        for place, group in enumerate(self.groups):
-            here, area, unseen = self.group_of == place, None, None
-            if self._has_both_classes[place]:
+        for index, group in enumerate(self.groups):
+            here, area, unseen = self.group_of == index, None, None
+            if self._has_both_classes[index]:
                 area, unseen = self.auc_among(here), self._auc_when_left_out(here)
-            self._passed[place] = passed = self._holds_in(here, area, overall)
+            self._passed[index] = passed = self._holds_in(here, area, overall)
             cells: dict[str, Any] = {"cases": int(here.sum()), "positives": int(labels[here].sum())}
             cells |= {"auc": area, "auc_left_out": unseen}
-            rows.append((f"{place + 1}. {group}", *cells.values(), "yes" if passed else "no"))
+            rows.append((f"{index + 1}. {group}", *cells.values(), "yes" if passed else "no"))
             scanner = group.name or group.scanner or "unknown"
             figures.append({"scanner": scanner, "group": str(group), "passed": passed} | cells)
         self.figures["by_scanner"] = figures
@@ -194,7 +196,7 @@ class Study:
         """
         if area is None or self._fewest_patients(here) < _LEAST_PATIENTS_OF_A_GROUP:
             return False
-        its = Confusion.of(self.cohort.labels[here], self.held_out[MODEL].called[here])
+        its = Confusion.of(self.cohort.labels[here], self.held_out[MODEL].predicted[here])
         return (
             area.value > 0.5
             and its.sensitivity >= overall.sensitivity / 2
@@ -210,7 +212,7 @@ class Study:
         others = ~np.isin(patients, patients[here])
         if len(self.groups) > _MOST_GROUPS_LEFT_OUT or self._fewest_patients(others) <= 3:
             return None
-        return float(metrics.auc(labels[here], self.recipe(others)[MODEL].scores[here].round(12)))
+        return float(metrics.auc(labels[here], self.pipeline(others)[MODEL].scores[here].round(12)))
 
     @property
     def common_fields(self) -> dict[str, Any]:
@@ -225,7 +227,7 @@ class Study:
 
     def finish(
         self, model: Model, out: Path, title: str, methods: str, sheet_notes: Sequence[str]
-    ) -> Training:
+    ) -> TrainingResult:
         """Write every file. Only private.html holds `sheet_notes`, cells and pictures of cases."""
         cohort = self.cohort
         warnings = [DEMONSTRATION, *self.warnings] if model.demonstration else [*self.warnings]
@@ -269,24 +271,26 @@ class Study:
             write_csv(draft / "held_out.csv", _HELD_OUT_COLUMNS, self._held_out_rows())
             write_text(draft / "validation.json", to_json(validation))
             model.save(draft / "model.json")
-        return Training(model, validation, [*private, summary, *warnings])
+        return TrainingResult(model, validation, [*private, summary, *warnings])
 
     def _plotted_groups(self) -> dict[str, NDArray[np.bool_]]:
         """The largest that hold both classes, by their row in the report's table."""
-        places = np.argsort(-np.bincount(self.group_of), kind="stable")
-        places = places[self._has_both_classes[places]][:_MOST_GROUPS_LEFT_OUT]
-        return {f"Group {place + 1}": self.group_of == place for place in sorted(places)}
+        indices = np.argsort(-np.bincount(self.group_of), kind="stable")
+        indices = indices[self._has_both_classes[indices]][:_MOST_GROUPS_LEFT_OUT]
+        return {f"Group {index + 1}": self.group_of == index for index in sorted(indices)}
 
     def _held_out_rows(self) -> Iterator[dict[str, Any]]:
         cohort, held = self.cohort, self.held_out[MODEL]
         for n, case in enumerate(cohort.cases):
-            truth, called = (cohort.classes[int(flag)] for flag in (case.label, held.called[n]))
+            truth, predicted = (
+                cohort.classes[int(flag)] for flag in (case.label, held.predicted[n])
+            )
             cells = (
                 case.row.number,
                 self.folds[0, n] + 1,
                 truth,
                 held.scores[n],
-                called,
+                predicted,
                 cohort.reviews[n],
             )
             yield dict(zip(_HELD_OUT_COLUMNS, cells, strict=True))
@@ -307,4 +311,4 @@ class Study:
         )
 
 
-_HELD_OUT_COLUMNS = ("row", "fold", "truth", "probability", "called", "review")
+_HELD_OUT_COLUMNS = ("row", "fold", "truth", "probability", "predicted", "review")

@@ -15,7 +15,7 @@ from xraycad.scene.nodes import Node, is_present, link, linked, new_node
 _SPHERES = {"Inner sphere": (0.3, 0.9, 0.4), "Outer sphere": (0.35, 0.65, 1.0)}
 
 
-class Clicks(VTKObservationMixin):
+class SeedPoints(VTKObservationMixin):
     """Watches one point list, and calls `changed` whenever its placed points differ."""
 
     def __init__(self, state: Callable[[], Node], changed: Callable[[], None]) -> None:

@@ -1,0 +1,73 @@
+"""AdaBoost with weighted LDAs as its weak learners (Okada et al. 2015, equation 6).
+
+A weak learner with the weighted error e has alpha = ln((1 - e) / e) / 2. The paper misprints this.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xraycad.imaging.grid import Floats
+from xraycad.periapical.classifier.lda import best_thresholds, feature_subsets, weighted_lda
+from xraycad.study.stats.metrics import Labels
+from xraycad.study.stats.novelty import standardisation
+
+DEFAULT_ROUNDS = 30
+_LEAST_ERROR = 1e-3  # caps the alpha of a weak learner that makes no mistake
+
+
+@dataclass(frozen=True, eq=False)
+class WeakLearners:
+    """Linear rules, each saying "positive" past its threshold, and the weight of their votes."""
+
+    directions: Floats
+    thresholds: Floats
+    alphas: Floats = field(metadata={"json_key": "votes"})
+
+    def margin(self, features: Floats) -> Floats:
+        """The weighted vote, from -1 to 1. It is not a probability."""
+        predictions = np.where(features @ self.directions.T > self.thresholds, 1.0, -1.0)
+        return np.asarray(predictions @ self.alphas / max(self.alphas.sum(), 1e-12))
+
+
+def reweight(weights: Floats, wrong: Labels) -> tuple[float, Floats]:
+    """A rule's vote, and the cases' weights for the next round."""
+    error = max(weights[wrong].sum(), _LEAST_ERROR)
+    alpha = float(np.log((1 - error) / error) / 2)
+    weights = weights * np.exp(np.where(wrong, alpha, -alpha))
+    return alpha, weights / weights.sum()
+
+
+def boost(
+    features: Floats,
+    labels: Labels,
+    rounds: int = DEFAULT_ROUNDS,
+    subset_sizes: tuple[int, ...] | None = None,
+) -> WeakLearners:
+    """AdaBoost over weighted LDA on feature subsets; ties go to the smaller subset."""
+    mean, sd = standardisation(features)
+    scaled, subsets = (features - mean) / sd, feature_subsets(features.shape[1], subset_sizes)
+    weights = np.full(len(labels), 1 / len(labels))
+    weak_learners = []
+    for _ in range(rounds):
+        directions, _ = weighted_lda(scaled, labels, weights, subsets)
+        projections = directions @ scaled.T
+        thresholds, errors = best_thresholds(projections, labels, weights)
+        best = errors.round(12).argmin()
+        if errors[best] >= 0.5 - 1e-9:
+            break
+        wrong = (projections[best] > thresholds[best]) != labels
+        alpha, weights = reweight(weights, wrong)
+        # Many rules part a few cases, and any one of them is a poor guess: all share the vote.
+        winners = [best] if wrong.any() else np.flatnonzero(errors < errors[best] + 1e-12).tolist()
+        for winner in winners:
+            direction = directions[winner] / sd
+            weak_learners.append(
+                (direction, thresholds[winner] + direction @ mean, alpha / len(winners))
+            )
+        if not wrong.any():
+            break
+    no_learner = [(np.zeros_like(mean), 0.0, 0.0)]
+    return WeakLearners(
+        *(np.array(column) for column in zip(*(weak_learners or no_learner), strict=True))
+    )

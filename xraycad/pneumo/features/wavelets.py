@@ -1,0 +1,50 @@
+"""The 22 wavelet energies of each zone (Zhu et al. 2014)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEVELS = 7
+# The first letter is the filter along a row: LH holds horizontal edges, HL vertical ones.
+BANDS = (*(f"{b}{level}" for level in range(1, LEVELS + 1) for b in ("LH", "HL", "HH")), "LL7")
+
+Image = NDArray[np.float32]
+
+
+def wavelet_energies(image: Image, zones: NDArray[np.uint8]) -> Iterator[Image]:
+    """For each of `BANDS`, the mean squared db7 coefficient in each zone.
+
+    The image is mirrored at its border, so all seven levels exist at any size.
+    """
+    import pywt  # not bundled with Slicer, where a saved result must open without it
+
+    wavelet = pywt.Wavelet("db7")
+    # Where in its window each filter's energy lies; db7 is far from symmetric.
+    filters = wavelet.dec_lo, wavelet.dec_hi
+    lags = [np.average(np.arange(len(taps)), weights=np.square(taps)) for taps in filters]
+    members = (zones.ravel() == np.arange(1, zones.max() + 1)[:, None]).astype(np.float32)
+    members /= members.sum(axis=1, keepdims=True)
+    approximation, start_px = image, 0.0
+    for level in range(1, LEVELS + 1):
+        approximation, (lh, hl, hh) = pywt.dwt2(approximation, wavelet, "symmetric")
+        low_px, high_px = (start_px + (1 - lag) * 2 ** (level - 1) for lag in lags)
+        down, across = (
+            {
+                letter: _overlap(cells, size, count, first_px, 2**level)
+                for letter, first_px in (("L", low_px), ("H", high_px))
+            }
+            for cells, size, count in zip(zones.shape, image.shape, hh.shape, strict=True)
+        )
+        bands = {"LH": lh, "HL": hl, "HH": hh} | ({"LL": approximation} if level == LEVELS else {})
+        for name, band in bands.items():
+            by_cell = down[name[1]] @ np.square(band) @ across[name[0]].T
+            yield members @ by_cell.ravel()
+        start_px = low_px
+
+
+def _overlap(cells: int, size_px: int, count: int, first_px: float, step_px: int) -> Image:
+    """The share of each cell that each coefficient along one axis stands for."""
+    edges_px = first_px + 0.5 + (np.arange(count + 1) - 0.5) * step_px
+    covered = np.clip(edges_px * cells / size_px - np.arange(cells)[:, None], 0, 1)
+    return np.diff(covered).astype(np.float32)
