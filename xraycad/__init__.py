@@ -1,21 +1,12 @@
-"""Periapical lesions in dental CBCT, and pneumoconiosis in chest radiographs."""
+"""Periapical lesions in dental CBCT, and pneumoconiosis in chest radiographs.
 
-from xraycad.lazy import lazy_names
+`xraycad.periapical` and `xraycad.pneumo` hold the two methods. This package itself has the readers,
+the image classes and the errors that both of them use.
+"""
+
+from xraycad.lazy import attach_stub
 
 __version__ = "0.1.0"
 DISCLAIMER = "Research software, not a medical device."
 
-__getattr__, __dir__ = lazy_names(
-    __name__,
-    {
-        "errors": ["CancelledError", "InputError", "OutputError", "SolverError", "XRayCADError"],
-        "imaging.grid": ["Grid"],
-        "imaging.radiograph": ["Radiograph"],
-        "imaging.radiograph_files": ["read_radiograph"],
-        "imaging.volume": ["Volume"],
-        "imaging.volume_files": ["read_volume"],
-        "periapical": ["periapical"],
-        "pneumo": ["pneumo"],
-        "status": ["Status"],
-    },
-)
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""Writing one file whole or not at all."""
+"""Writing a file completely or not at all."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ _LOCK_WAIT_S = 120
 
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
-    """Give a draft path, which replaces `path` only if the block ends well.
+    """Give a draft path, which replaces `path` only if the block raises no error.
 
     A link stays a link, and a file keeps its permissions.
     """
@@ -38,7 +38,7 @@ def writing(path: Path) -> Iterator[Path]:
                 os.fsync(file)
             if not target.exists():
                 draft.replace(target)
-            elif target.stat().st_nlink > 1:  # renaming would part it from its hard links
+            elif target.stat().st_nlink > 1:  # renaming would break its hard links
                 shutil.copyfile(draft, target)
             else:
                 shutil.copymode(target, draft)
@@ -65,7 +65,9 @@ def check_writable(path: Path) -> None:
     with naming_write_errors(path):
         if path.exists():
             if not path.stat().st_mode & stat.S_IWUSR:
-                raise OutputError(f"{path} is read-only. Allow writing, or choose another place.")
+                raise OutputError(
+                    f"{path} is read-only. Allow writing to it, or choose another folder."
+                )
             path.open("r+b").close()
 
 
@@ -87,7 +89,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def default_results_folder(images: PurePath) -> PurePath:
-    """Beside a folder of images. A drive or a share has nothing beside it, and may be read-only."""
+    """The folder for the results of a folder of images: by default, next to it.
+
+    A whole drive or network share has no folder next to it, so its results go in the home folder.
+    """
     if images.name:
         return images.with_name(f"{images.name}-results")
     drive = "-".join(re.findall(r"\w+", images.anchor)) or "root"
@@ -95,18 +100,18 @@ def default_results_folder(images: PurePath) -> PurePath:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Whole or not at all."""
+    """Write a file completely or not at all."""
     with writing(path) as draft:
         draft.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
-    """As UTF-8."""
+    """Write a UTF-8 file completely or not at all."""
     write_bytes(path, text.encode())
 
 
 def to_json(content: Any, indent: int | None = 2) -> str:
-    """Strict JSON; NumPy's arrays and numbers are welcome."""
+    """Convert to strict JSON. NumPy arrays and numbers are accepted."""
     return json.dumps(
         content, indent=indent, ensure_ascii=False, allow_nan=False, default=lambda x: x.tolist()
     )

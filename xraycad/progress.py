@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from xraycad.errors import InputError
 
-# Called often with the share done, 0 to 1. To cancel, raise `CancelledError` from it.
+# It is called often with the fraction done, 0 to 1. To cancel, raise `CancelledError` from it.
 Progress = Callable[[float], None]
 PROGRESS_MARK = "progress "  # starts each line by which the command reports to a panel
 
@@ -14,12 +14,12 @@ def ignore_progress(done: float) -> None:
 
 
 def check_progress(progress: Progress) -> None:
-    """Refuse what cannot be called."""
+    """Refuse a `progress` argument that is not a function."""
     if not callable(progress):
-        raise InputError("`progress` must be a function, which is given the share done.")
+        raise InputError("`progress` must be a function that takes the fraction done, from 0 to 1.")
 
 
 def part_of(progress: Progress, start: float, end: float) -> Progress:
-    """The progress of one stage, which takes the whole from `start` to `end`."""
+    """The `Progress` of one stage, which moves the overall progress from `start` to `end`."""
     check_progress(progress)
     return lambda done: progress(start + done * (end - start))

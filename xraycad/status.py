@@ -1,4 +1,4 @@
-"""The words that both modules use for a result and its recipe."""
+"""The status of a result, and the method that made it."""
 
 from enum import StrEnum
 
@@ -6,7 +6,10 @@ from xraycad.errors import InputError
 
 
 class Status(StrEnum):
-    """`REVIEW` keeps its measurements and withholds the class; `FAILED` has neither."""
+    """Whether a result can be used: `ok`, `review` or `failed`.
+
+    A `review` result keeps its measurements, but has no class. A `failed` result has neither.
+    """
 
     OK = "ok"
     REVIEW = "review"
@@ -14,11 +17,11 @@ class Status(StrEnum):
 
 
 class Method(StrEnum):
-    """Our recipe, or the one that the paper printed."""
+    """XRayCAD's own method (`default`), or the method as it was published (`paper`)."""
 
     DEFAULT = "default"
     PAPER = "paper"
 
     @classmethod
     def _missing_(cls, value: object) -> None:
-        raise InputError(f"The method is 'default' or 'paper', not '{value}'.")
+        raise InputError(f"The method must be 'default' or 'paper', not '{value}'.")

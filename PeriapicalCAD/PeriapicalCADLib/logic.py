@@ -124,8 +124,9 @@ class PeriapicalCADLogic(StudyLogic):
             scene.volumes.volume_of(node, spacing_checked=spacingChecked)
             for node in (result.volumeNode, laterNode)
         )
-        points = scene.geometry.points_of(nearNode)[0] if nearNode else []
-        options: dict[str, Any] = {"near": points[-1] if len(points) else None}
+        options: dict[str, Any] = {}
+        if nearNode and len(points := scene.geometry.points_of(nearNode)[0]):
+            options["near"] = points[-1]
         if corrected := results.correctedLater(result.segmentID, laterNode):
             options["later_mask"] = scene.segments.mask_of(results.lesionsOf(laterNode), corrected)
         name = scene.segments.segment_of(result.segmentationNode, result.segmentID).GetName()
@@ -147,13 +148,14 @@ class PeriapicalCADLogic(StudyLogic):
         """Put a lesion in a .csv sheet that `train` reads; added again, it replaces its row."""
         from xraycad.imaging.fingerprint import fingerprint
         from xraycad.periapical.lesion import with_scan_fingerprint
+        from xraycad.periapical.sheet import add_lesion
 
         scan = scene.volumes.volume_of(result.volumeNode, spacing_checked=True)
         pointsNode = results.pointsFor(result.segmentationNode, result.segmentID)
         lesionID = recall(pointsNode, "firstSegment", result.segmentID)
         key = sha256((fingerprint(scan.voxels) + lesionID).encode()).hexdigest()
         stem = case_stem(sheet, patient, key)
-        periapical.add_lesion(
+        add_lesion(
             Path(sheet), stem, with_scan_fingerprint(result.lesion, scan), patient, diagnosis
         )
 

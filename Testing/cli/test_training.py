@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from xraycad import periapical, pneumo, read_radiograph, read_volume
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.periapical.lesion import with_scan_fingerprint
+from xraycad.periapical.sheet import add_lesion
 from xraycad.study.io.tables import write_csv
 from xraycad.study.training.study import CACHE_FILE
 
@@ -160,7 +161,7 @@ def test_one_patient_or_scan_under_two_codes_is_in_one_fold(run, jaw_sheet, tmp_
     clicks = periapical.Seeds.read(jaw_sheet.with_name("jaw-001.mrk.json")).perturbed(0.3, 0.9, 1.1)
     (points := tmp_path / "again.mrk.json").write_text(clicks.to_markups())
     lesion = with_scan_fingerprint(periapical.segment_from_seeds(first, clicks), first)
-    periapical.add_lesion(tmp_path / "added.csv", tmp_path / "part", lesion, "Y", "")
+    add_lesion(tmp_path / "added.csv", tmp_path / "part", lesion, "Y", "")
 
     def recoded(rows):
         rows[2]["patient"], rows[4]["patient"] = "007", "7"

@@ -110,13 +110,13 @@ def follow_up(
     volume: Any, lesion_by: Any, later: Path, near: Any, out: Path, **reading: Any
 ) -> None:
     """Mark a lesion in SCAN, find it again in LATER, and measure the change."""
-    from xraycad.imaging.volume_files import read_mask, read_volume
+    from xraycad.imaging.volume_files import read_volume
     from xraycad.periapical.followup import volume_change
     from xraycad.periapical.report import save
 
     series, size_mm = reading["later_series"], reading["later_voxel_size"]
     later_volume = read_volume(later, series=series, voxel_size_mm=size_mm)
-    drawn = reading["later_mask"] and read_mask(reading["later_mask"])
+    drawn = reading["later_mask"]
     result = volume_change.follow_up(lesion_by(), volume, later_volume, near=near, later_mask=drawn)
     save(result, out, [volume, later_volume])
     say(result)

@@ -10,7 +10,7 @@ from xraycad.errors import InputError, expect
 
 
 def real_numbers(values: Any) -> NDArray[np.float64]:
-    """A caller's number or numbers as a flat array, which is empty if they are anything else."""
+    """Convert a number or numbers to a flat array. Anything else gives an empty array."""
     try:
         array = np.ravel(values)
     except ValueError:

@@ -1,4 +1,4 @@
-"""What an image is, from its content. Names, dates, row numbers and UIDs identify nothing."""
+"""Identifying an image by its content. Names, dates, row numbers and UIDs are not reliable."""
 
 import hashlib
 import math
@@ -24,9 +24,9 @@ def fingerprint(values: NDArray[Any]) -> str:
 
 
 def scan_fingerprint(volume: Volume, fallback: Volume | None = None) -> str:
-    """Of a scan's middle slices, so that it is the same for every lesion and file format.
+    """Hash a scan's middle slices, which gives one value for every lesion and file format.
 
-    Where those slices are missing or damaged, the part `fallback` stands for the scan.
+    If those slices are missing or damaged, the part `fallback` is hashed instead.
     """
     if volume.source_fingerprint:
         return volume.source_fingerprint
@@ -41,7 +41,7 @@ def scan_fingerprint(volume: Volume, fallback: Volume | None = None) -> str:
 
 
 def _in_lps_order(voxels: NDArray[Any], grid: Grid) -> NDArray[Any]:
-    """Converters flip and swap axes, and the scan is still the same."""
+    """Put the axes in a standard order, because converters flip and swap them."""
     steps = grid.kji_to_lps[:3, :3]
     nearest_lps = np.abs(steps).argmax(axis=0)
     reversed_axes = np.flatnonzero(steps[nearest_lps, range(3)] < 0)
@@ -49,7 +49,7 @@ def _in_lps_order(voxels: NDArray[Any], grid: Grid) -> NDArray[Any]:
 
 
 def mask_fingerprint(mask: Mask) -> str:
-    """Of a mask's voxels and their place, however it is cropped."""
+    """Hash a mask's voxels and their position, however the mask is cropped."""
     if not mask.voxels.any():
         return mask.digest
     return mask.digest + str(np.round(CaseIdentity.of_lesion("", mask).center_lps, 2) + 0)
@@ -60,9 +60,9 @@ class CaseIdentity:
     """What a result is about: an image, or a lesion in it.
 
     Attributes:
-        image: a fingerprint.
+        image: the image's fingerprint.
         center_lps: the lesion's centroid.
-        radius_mm: of a ball with the lesion's volume.
+        radius_mm: the radius of a ball with the lesion's volume.
     """
 
     image: str
@@ -71,7 +71,7 @@ class CaseIdentity:
 
     @classmethod
     def of_lesion(cls, image: str, mask: Mask) -> Self:
-        """From a scan's fingerprint and a mask that is not empty."""
+        """Identify a lesion by its scan's fingerprint and its mask, which must not be empty."""
         center_lps = mask.grid.to_lps(np.argwhere(mask.voxels).mean(axis=0))
         return cls(image, center_lps.tolist(), math.cbrt(mask.volume_mm3 * 3 / 4 / math.pi))
 

@@ -26,11 +26,11 @@ _UNITS_BY_MM = {
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A voxel lattice of any size, orientation and shear.
+    """The positions of the voxels of an image. A grid may have any size, orientation and shear.
 
     Attributes:
-        shape: voxels along k, j and i.
-        kji_to_lps: 4 x 4, from a voxel's index to its centre.
+        shape: the number of voxels along k, j and i.
+        kji_to_lps: the 4 x 4 matrix from a voxel's index to its centre in LPS mm.
     """
 
     shape: tuple[int, ...]
@@ -42,7 +42,7 @@ class Grid:
 
     @classmethod
     def from_axes(cls, shape: tuple[int, ...], steps_kji: ArrayLike, origin_lps: ArrayLike) -> Self:
-        """`steps_kji` has a row for each axis: the LPS step from one voxel to the next."""
+        """Make a grid. `steps_kji` has a row for each axis: the LPS step between voxels."""
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = np.transpose(steps_kji), origin_lps
         return cls(tuple(int(size) for size in shape), matrix)
@@ -51,12 +51,12 @@ class Grid:
     def aligned(
         cls, shape: tuple[int, ...], voxel_mm: ArrayLike, origin_lps: ArrayLike = (0, 0, 0)
     ) -> Self:
-        """With i, j and k along x, y and z; `voxel_mm` is one size, or those three."""
+        """Make a grid with i, j and k along x, y and z. `voxel_mm` is one size, or three."""
         return cls.from_axes(shape, (np.eye(3) * np.asarray(voxel_mm))[::-1], origin_lps)
 
     @property
     def spacing_mm(self) -> Floats:
-        """Along k, j and i."""
+        """The voxel size along k, j and i."""
         return np.asarray(np.linalg.norm(self.kji_to_lps[:3, :3], axis=0))
 
     @property
@@ -66,15 +66,15 @@ class Grid:
 
     @property
     def whole(self) -> Box:
-        """The box of every voxel."""
+        """The slices that select every voxel."""
         return tuple(slice(0, size) for size in self.shape)
 
     def to_lps(self, kji: ArrayLike) -> Floats:
-        """Indices, along the last axis, to positions."""
+        """Convert (..., 3) voxel indices to positions in LPS mm."""
         return transformed(self.kji_to_lps, kji)
 
     def to_kji(self, lps: ArrayLike) -> Floats:
-        """Positions, along the last axis, to fractional indices."""
+        """Convert (..., 3) positions in LPS mm to fractional voxel indices."""
         return transformed(np.linalg.inv(self.kji_to_lps), lps)
 
     def contains(self, lps: ArrayLike) -> NDArray[np.bool_]:
@@ -83,11 +83,11 @@ class Grid:
         return np.asarray(np.all((kji >= -0.5) & (kji < np.subtract(self.shape, 0.5)), axis=-1))
 
     def corners_lps(self) -> Floats:
-        """The eight outer corners."""
+        """The positions of the eight outer corners, as an (8, 3) array."""
         return self.to_lps(list(product(*[(-0.5, size - 0.5) for size in self.shape])))
 
     def box_around(self, points_lps: ArrayLike, radius_mm: float = 0) -> Box:
-        """The voxels within a radius of the points, and one more all round; it may be empty."""
+        """The box of the voxels within a radius of the points, plus one voxel. It may be empty."""
         kji = np.atleast_2d(self.to_kji(points_lps))
         reach = radius_mm * np.linalg.norm(np.linalg.inv(self.kji_to_lps[:3, :3]), axis=1)
         # Rounded first, so that a file's single-precision geometry gives the same box.
@@ -112,14 +112,14 @@ class Grid:
         return type(self)(self.shape, lps_to_lps @ self.kji_to_lps)
 
     def with_voxel_size(self, voxel_mm: ArrayLike) -> Self:
-        """With one voxel size, or three along i, j and k."""
+        """The same grid with another voxel size: one number, or three along i, j and k."""
         sizes = real_numbers(voxel_mm)
         if sizes.size not in (1, 3) or not np.all((sizes > 0) & (sizes < 100)):
-            raise InputError("The voxel size is one or three positive numbers, in mm.")
+            raise InputError("The voxel size must be one or three positive numbers, in mm.")
         return type(self)(self.shape, self.kji_to_lps * np.append(sizes[::-1] / self.spacing_mm, 1))
 
     def offsets_mm(self, point_lps: ArrayLike) -> list[NDArray[np.float32]]:
-        """x, y and z of every voxel less the point's."""
+        """The x, y and z of every voxel, relative to a point."""
         indices = np.ogrid[self.whole]
         start = self.kji_to_lps[:3, 3] - np.asarray(point_lps)
         return [
@@ -129,12 +129,12 @@ class Grid:
         ]
 
     def distance_mm(self, point_lps: ArrayLike) -> NDArray[np.float32]:
-        """From a point to every voxel."""
+        """The distance from a point to every voxel."""
         x, y, z = self.offsets_mm(point_lps)
         return np.sqrt(x * x + y * y + z * z)
 
     def resample(self, values: NDArray[Any], onto: "Grid", order: int = 0) -> NDArray[Any]:
-        """This grid's `values` at another grid's voxels; zero beyond this one."""
+        """Resample `values` from this grid onto another. Voxels outside this grid are zero."""
         matrix = np.linalg.inv(self.kji_to_lps) @ onto.kji_to_lps
         return np.asarray(
             ndimage.affine_transform(
@@ -149,11 +149,11 @@ def mm_per_unit(unit: str, file_name: str) -> float:
     for length_mm, names in _UNITS_BY_MM.items():
         if name in names or name.removesuffix("s") in names[1:]:
             return length_mm
-    raise InputError(f"{file_name} states the unknown unit '{unit}'; save it again in mm.")
+    raise InputError(f"{file_name} states the unknown unit '{unit}'. Save the file again in mm.")
 
 
 def transformed(matrix: Floats, points: ArrayLike) -> Floats:
-    """Points, along the last axis, through a 4 x 4 matrix."""
+    """Apply a 4 x 4 matrix to (..., 3) points."""
     return np.asarray(np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3])
 
 

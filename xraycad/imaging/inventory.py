@@ -1,4 +1,4 @@
-"""What a folder holds, from headers alone and with no patient named."""
+"""Listing what a folder holds, from the headers alone. No patient is named."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def inventory(path: Path) -> Iterator[str]:
             yield f"Problem with {name}: {error}"
     for text, count in radiographs.most_common():
         yield f"{count} x {text}"
-    yield f"{len(files)} image files, {len(every) - len(files)} other files."
+    yield f"There are {len(files)} image files and {len(every) - len(files)} other files."
 
 
 def _series_line(number: int, series: Series, root: Path) -> str:

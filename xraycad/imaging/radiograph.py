@@ -6,35 +6,35 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.arguments import check_descriptions, check_real_array, real_numbers
 
 MAX_MEGAPIXELS = 100
-# Finer is no detector. From 1 mm up it is what readers report when they do not know.
+# No detector has finer pixels. Programs report 1 mm or more when they do not know the size.
 BELIEVABLE_PIXEL_MM = (0.02, 0.99)
 FROM_USER = "the user"
-GARBLED_PIXEL_SIZE = "The pixel size in the header is not a number; give it with --pixel-size."
+GARBLED_PIXEL_SIZE = "The pixel size in the header is not a number. Give it with --pixel-size."
 
 
 @dataclass(frozen=True, eq=False)
 class Radiograph:
-    """Pixels with dense tissue bright, and what is known of how they were taken.
+    """A radiograph in memory, with dense tissue bright. `read_radiograph` makes one.
 
     Attributes:
-        pixels: (rows, columns), of any real type.
-        pixel_size_mm: distance between rows, then between columns; None where unknown.
-        pixel_size_source: the header field or person that gave it.
+        pixels: a (rows, columns) array of any real type.
+        pixel_size_mm: the distance between rows, then between columns. It is None if unknown.
+        pixel_size_source: where the pixel size came from, such as a DICOM attribute.
         view: DICOM's View Position, such as PA or LL; empty where unknown.
-        scanner: maker and model; empty where unknown.
+        scanner: the manufacturer and the model; empty where unknown.
         notes: what a user should know about the file.
-        review_reasons: reasons for which no result from it can be `ok`.
+        review_reasons: why every result from this image needs a review.
         mirrored: whether the header puts the patient's right on the image's right.
         uid: DICOM's SOP Instance UID; empty where unknown.
         station: the device's station name and serial number; empty where unknown.
         software: the device's software versions; empty where unknown.
         pixel_aspect: a pixel's height over its width, which a file may state without a size.
-        in_colour: whether the file holds a colour picture; see `has_colour`.
-        kji_to_lps: the 16 entries of its matrix, if it was read from a volume file.
+        in_colour: whether the file holds a colour picture.
+        kji_to_lps: the 16 entries of its geometry matrix, if it was read from a volume file.
     """
 
     pixels: NDArray[Any]
@@ -58,13 +58,17 @@ class Radiograph:
         if self.pixel_size_mm is not None:
             sizes_mm = real_numbers(self.pixel_size_mm)
             if sizes_mm.size != 2 or not ((sizes_mm > 0) & np.isfinite(sizes_mm)).all():
-                raise InputError("The pixel size of a Radiograph is two positive numbers, in mm.")
+                raise InputError(
+                    "The pixel size of a Radiograph must be two positive numbers, in mm."
+                )
             object.__setattr__(self, "pixel_size_mm", tuple(sizes_mm.tolist()))
         if self.pixels.ndim != 2 or self.pixels.size == 0:
-            raise InputError(f"A radiograph has rows and columns, not shape {self.pixels.shape}.")
+            raise InputError(
+                f"A radiograph must be a 2D array, but this has the shape {self.pixels.shape}."
+            )
         check_radiograph_size(*self.pixels.shape)
         if self.pixels.dtype.kind == "f" and not np.isfinite(self.pixels).all():
-            raise InputError("The radiograph holds NaN or infinite values; export it again.")
+            raise InputError("The radiograph holds NaN or infinite values. Export it again.")
 
     def with_pixel_size(self, pixel_size_mm: float | None) -> Self:
         """The same image with the user's pixel width, if they gave one. The shape is kept."""
@@ -106,7 +110,7 @@ def has_colour(pixels: NDArray[Any]) -> bool:
 
 
 def inverted(pixels: NDArray[Any]) -> NDArray[Any]:
-    """Black for white, within the same type and range."""
+    """Swap black and white, keeping the type and the range."""
     return np.asarray(pixels.max() - pixels if pixels.dtype.kind != "i" else ~pixels)
 
 
@@ -117,17 +121,21 @@ def is_believable(*pixel_sizes_mm: float) -> bool:
 
 
 def check_pixel_size(pixel_size_mm: float) -> None:
-    """Refuse a typed pixel size that must be a slip, such as one in micrometres."""
+    """Refuse a typed pixel size that must be a mistake, such as one in micrometres."""
     finest = BELIEVABLE_PIXEL_MM[0]
     if real_numbers(pixel_size_mm).size != 1 or np.ndim(pixel_size_mm):
         raise InputError(f"The pixel size must be one number in mm, not {pixel_size_mm!r}.")
     if not finest <= pixel_size_mm <= 3:
-        raise InputError(f"The pixel size must be {finest} to 3 mm, not {pixel_size_mm:g}.")
+        raise InputError(
+            f"The pixel size must be between {finest} and 3 mm, not {pixel_size_mm:g}."
+        )
 
 
 def check_radiograph_size(rows: int, columns: int) -> None:
-    """Refuse an image past the limit; call it before decoding."""
+    """Refuse an image that is larger than the limit. Call this before decoding it."""
     if rows * columns > MAX_MEGAPIXELS * 1e6:
         raise InputError(
-            f"The image has {columns} x {rows} pixels; the limit is {MAX_MEGAPIXELS} megapixels."
+            f"The image has {columns} x {rows} pixels, but the limit is {MAX_MEGAPIXELS} "
+            "megapixels.",
+            ErrorKind.TOO_LARGE,
         )

@@ -32,7 +32,7 @@ from xraycad.output import writing
 # In order of trust: the first may be calibrated to the patient, the others are at the detector.
 _SPACING_FIELDS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 _ASPECT_FIELDS = ("PixelAspectRatio", *_SPACING_FIELDS)
-_SOFTWARE_DPI = (72, 96, 100, 120, 144, 150, 200, 300, 600)  # what programs write unasked
+_SOFTWARE_DPI = (72, 96, 100, 120, 144, 150, 200, 300, 600)  # the defaults of common programs
 _MIRRORED_ORIENTATIONS = ("RF", "FL", "LH", "HR")
 _MIRRORED_EXIF = (2, 4, 5, 7)
 _LONGEST_STATION_NAME = 16
@@ -40,20 +40,23 @@ _NO_PIXELS = np.zeros((1, 1), np.uint8)
 
 
 def read_radiograph(path: str | PathLike[str], *, pixel_size_mm: float | None = None) -> Radiograph:
-    """Read a radiograph, dense tissue bright. No window or VOI LUT is applied.
+    """Read a radiograph, with dense tissue bright. No window or VOI LUT is applied.
 
     Args:
-        path: the file, with any name.
-        pixel_size_mm: the width of a pixel. It overrides the size in the file.
+        path: a DICOM, PNG, JPEG or TIFF file, or a volume file with one slice.
+        pixel_size_mm: the width of a pixel in mm. It overrides the size in the file.
+
+    Returns:
+        The pixels as a (rows, columns) array, with what the header says about them.
 
     Raises:
-        InputError: if the file cannot be read, or is not a single image.
+        InputError: if the file cannot be read, is not a single image, or is too large.
     """
     return _read(as_path(path, "The file"), decode=True).with_pixel_size(pixel_size_mm)
 
 
 def described_by_file(pixels: NDArray[Any], path: Path) -> Radiograph:
-    """Pixels that another program decoded, with what their file's header says of them."""
+    """Add the header of a file to pixels that another program decoded from it."""
     return replace(_read(path, decode=False), pixels=pixels)
 
 
@@ -79,7 +82,7 @@ def read_lung_mask(
 
 
 def write_dicom(path: Path, radiograph: Radiograph) -> None:
-    """A 16-bit radiograph with a known pixel size, as a CR file of no patient."""
+    """Write a 16-bit radiograph with a known pixel size as a CR file with no patient."""
     dataset = Dataset()
     dataset.SOPClassUID, dataset.Modality = uid.ComputedRadiographyImageStorage, "CR"
     dataset.set_pixel_data(radiograph.pixels.astype(np.uint16), "MONOCHROME2", 16)
@@ -114,7 +117,7 @@ def _described(pixels: NDArray[Any] | None, **fields: Any) -> Radiograph:
 
 
 def size_fields(size_mm: tuple[float, ...] | None, source: str) -> dict[str, Any]:
-    """With no `source`, or a size that no detector has, only the shape of the pixels counts."""
+    """The `Radiograph` fields for a pixel size. An unreliable size gives only its aspect ratio."""
     fields: dict[str, Any] = {}
     if size_mm and min(size_mm) > 0:
         if 1.005 < max(size_mm) / min(size_mm) < 10:
@@ -127,9 +130,9 @@ def size_fields(size_mm: tuple[float, ...] | None, source: str) -> dict[str, Any
 def _read_dicom(path: Path, decode: bool) -> Radiograph:
     header = dicom.read_header(path)
     if "Rows" not in header:
-        raise InputError(f"{path.name} is damaged, or is a DICOM file with no image.")
+        raise InputError(f"{path.name} is damaged, or it is a DICOM file with no image.")
     if dicom.frame_count(header, path) > 1 or header.get("Modality") in ("CT", "MR"):
-        raise InputError(f"{path.name} holds slices of a scan, not a radiograph.")
+        raise InputError(f"{path.name} is not a radiograph. It holds slices of a 3D scan.")
     check_radiograph_size(header.Rows, header.Columns)
     fields = dicom.frame_fields(header)
     sizes = {name: size for name in _ASPECT_FIELDS if (size := dicom.numbers(fields, name, 2))}
@@ -193,7 +196,7 @@ def _read_slice(path: Path, decode: bool) -> Radiograph:
 
     file = ItkFile(path)
     if min(file.grid.shape) > 1:
-        raise InputError(f"{path.name} holds slices of a scan, not a radiograph.")
+        raise InputError(f"{path.name} is not a radiograph. It holds slices of a 3D scan.")
     grid = file.grid.flat()
     check_radiograph_size(*grid.shape[1:])
     _, down_lps, across_lps = grid.kji_to_lps[:3, :3].T

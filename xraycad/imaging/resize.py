@@ -1,4 +1,4 @@
-"""Flat images at another size."""
+"""Resizing 2D images."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def _rows(pixels: NDArray[Any], step_px: float) -> NDArray[np.float32]:
 
 
 def resized(pixels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """A quick bilinear copy of any shape, for finding things rather than measuring them."""
+    """Resize quickly, by bilinear interpolation. Use it to find things, not to measure them."""
     rows, columns = (
         max(1, size // wanted) for size, wanted in zip(pixels.shape, shape, strict=True)
     )
@@ -44,6 +44,6 @@ def resized(pixels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[np.float32]
 
 
 def nearest(labels: NDArray[np.uint8], shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """A label image at another shape."""
+    """Resize a label image by nearest neighbour."""
     picture = Image.fromarray(np.ascontiguousarray(labels))
     return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.NEAREST))

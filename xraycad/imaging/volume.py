@@ -12,7 +12,7 @@ from xraycad.errors import InputError, expect
 from xraycad.imaging.arguments import check_descriptions, check_real_array
 from xraycad.imaging.grid import Box, Floats, Grid, bounding_box
 
-GIVE_VOXEL_SIZE = "give it with --voxel-size (voxel_size_mm in Python)"
+GIVE_VOXEL_SIZE = "Give the voxel size with --voxel-size, or with voxel_size_mm in Python."
 
 
 class VoxelSource(Protocol):
@@ -23,20 +23,21 @@ class VoxelSource(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Grey values on a grid.
+    """A 3D scan: grey values on a grid. `read_volume` makes one.
 
     Attributes:
-        source: the voxels, indexed (k, j, i).
-        grid: where they lie.
-        scanner: maker and model; empty where unknown.
+        source: the voxels, indexed (k, j, i). It is an array, or a file that is read on demand.
+        grid: the positions of the voxels.
+        scanner: the manufacturer and the model; empty where unknown.
         notes: what a user should know about the file.
-        review_reasons: reasons for which no result from it can be `ok`.
-        resized_by: 4 x 4, from the file's own LPS positions, where the user gave the voxel size.
+        review_reasons: why every result from this scan needs a review.
+        resized_by: if the user gave the voxel size, the 4 x 4 matrix from the file's own LPS
+            positions to the corrected ones.
         station: the device's station name and serial number; empty where unknown.
         software: the device's software versions; empty where unknown.
-        date: of the acquisition, as YYYY-MM-DD; empty where unknown.
-        source_fingerprint: of the whole scan, where this is a saved part of one.
-        uncropped_grid: set by `cropped`; see `whole_grid`.
+        date: the acquisition date as YYYY-MM-DD; empty where unknown.
+        source_fingerprint: the fingerprint of the whole scan, if this is a saved part of one.
+        uncropped_grid: the grid before `cropped` was called; see `whole_grid`.
     """
 
     source: VoxelSource
@@ -58,13 +59,18 @@ class Volume:
         check_descriptions(self)
         shape = getattr(self.source, "shape", self.grid.shape)
         if len(shape) != 3 or min(shape) < 2:
-            raise InputError(f"A scan is a 3D grid of single grey values, not shape {shape}.")
+            raise InputError(
+                f"A scan must be a 3D array of grey values, but this has the shape {shape}."
+            )
         if tuple(shape) != tuple(self.grid.shape):
-            raise InputError(f"The voxels have shape {shape}, but their grid {self.grid.shape}.")
+            raise InputError(
+                f"The voxels have the shape {shape}, but their grid has the shape "
+                f"{self.grid.shape}."
+            )
 
     @property
     def voxels(self) -> NDArray[Any]:
-        """Every voxel. On a scan from a file this reads it whole; `cropped` does not."""
+        """All voxels, indexed (k, j, i). This reads the whole file, and `cropped` does not."""
         return self.source[self.grid.whole]
 
     @property
@@ -73,64 +79,72 @@ class Volume:
         return self.uncropped_grid or self.grid
 
     def cropped(self, box: Box) -> Self:
-        """A copy in memory of one box."""
+        """Read one box of the scan into memory. `box` has a slice for each of k, j and i."""
         source, grid = np.array(self.source[box]), self.grid.cropped(box)
         return replace(self, source=source, grid=grid, uncropped_grid=self.whole_grid)
 
     def with_voxel_size(self, voxel_size_mm: ArrayLike) -> Self:
-        """In the place of the file's."""
+        """The same scan with a corrected voxel size: one number, or three along i, j and k."""
         grid = self.grid.with_voxel_size(voxel_size_mm)
         resized_by = grid.kji_to_lps @ np.linalg.inv(self.grid.kji_to_lps)
         uncropped = self.uncropped_grid and self.uncropped_grid.moved(resized_by)
         return replace(self, grid=grid, resized_by=resized_by, uncropped_grid=uncropped)
 
     def placed(self, mask: "Mask") -> "Mask":
-        """A mask that was drawn before the voxel size was put right is resized with the scan."""
+        """Resize a mask with the scan, if it was drawn before the voxel size was corrected."""
         if self.resized_by is None:
             return mask
         for grid in (mask.grid, mask.grid.moved(self.resized_by)):
             if np.allclose(sorted(grid.spacing_mm), sorted(self.grid.spacing_mm), rtol=1e-3):
                 return Mask(mask.voxels, grid)
-        raise InputError("The mask has neither the file's voxel size nor the one that you gave.")
+        raise InputError(
+            "The voxel size of the mask is neither that of the scan's file nor the one that you "
+            "gave."
+        )
 
 
 def slice_spacing_reasons(grid: Grid) -> tuple[str, ...]:
-    """Readers put 1 mm where a file states no slice spacing; fine pixels give that away."""
+    """Ask for a review if the slice spacing may be a default of 1 mm, and not a measurement."""
     slices_mm, *pixel_mm = grid.spacing_mm
     if abs(slices_mm - 1) < 1e-6 and max(pixel_mm) <= 0.5:
         return (
-            f"The slices are exactly 1 mm apart but the pixels are {max(pixel_mm):.2g} mm, "
-            "as when a file states no slice spacing. Check the voxel size.",
+            f"The slices are exactly 1 mm apart, but the pixels are {max(pixel_mm):.2g} mm wide. "
+            "Programs write 1 mm when they do not know the slice spacing. Check the voxel size.",
         )
     return ()
 
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    """An outline: true voxels on a grid, which may cover only part of its scan."""
+    """A segmentation. `read_mask` makes one, and every `Lesion` has one.
+
+    Attributes:
+        voxels: a boolean array, indexed (k, j, i), that is true inside the segmentation.
+        grid: the positions of those voxels. It may cover only a part of the scan.
+    """
 
     voxels: NDArray[np.bool_]
     grid: Grid
 
     @property
     def volume_mm3(self) -> float:
-        """Voxel count times voxel volume."""
+        """The number of voxels inside, times the volume of one voxel."""
         return int(np.count_nonzero(self.voxels)) * self.grid.voxel_mm3
 
     @property
     def digest(self) -> str:
-        """Changes with any edit, but not with cropping."""
+        """A hash that changes with any edit, but not with cropping."""
         core = self.voxels[bounding_box(self.voxels)] if self.voxels.any() else np.zeros(0, bool)
         content = repr(core.shape).encode() + np.packbits(core).tobytes()
         return hashlib.sha256(content).hexdigest()[:24]
 
     def tight(self) -> Self:
-        """Cropped to its own extent, with a margin of one voxel."""
+        """The same mask, cropped to its extent with a margin of one voxel."""
         if not self.voxels.any():
             return self
         box = bounding_box(self.voxels, margin=1)
         return type(self)(self.voxels[box], self.grid.cropped(box))
 
     def on(self, grid: Grid) -> Self:
-        """On another grid, by nearest neighbour in physical space."""
+        """Resample the mask onto another grid, such as `volume.grid`, by nearest neighbour."""
         return type(self)(self.grid.resample(self.voxels.astype(np.uint8), grid) > 0, grid)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError, as_path, reading
+from xraycad.errors import ErrorKind, InputError, as_path, expect, reading
 from xraycad.imaging.formats.dicom import read_header
 from xraycad.imaging.formats.dicom_series import Series, find_series
 from xraycad.imaging.formats.dicom_stack import stack
@@ -20,6 +20,9 @@ from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.formats.segmentations import choose_segment, read_segments, segment_fields
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, slice_spacing_reasons
+
+VolumeOrPath = Volume | str | PathLike[str]
+MaskOrPath = Mask | str | PathLike[str]
 
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
@@ -37,15 +40,19 @@ def read_volume(
     series: int | str | None = None,
     voxel_size_mm: ArrayLike | None = None,
 ) -> Volume:
-    """Open a scan. Its voxels are read later, and only where they are needed.
+    """Open a 3D scan. Its voxels are read later, and only where they are needed.
 
     Args:
         path: a NRRD, NIfTI or MetaImage file, a DICOM folder, or one file of a DICOM series.
-        series: in a folder of several, the number that `xraycad inspect` shows, or the UID.
-        voxel_size_mm: one size, or three along i, j and k, in the place of the file's.
+        series: which series to open, if the folder has several. Give the number that `xraycad
+            inspect` shows, or the Series Instance UID.
+        voxel_size_mm: one size, or three along i, j and k. It overrides the size in the file.
+
+    Returns:
+        The scan, with voxels indexed (k, j, i) and positions in LPS mm.
 
     Raises:
-        InputError: if the scan cannot be read, or states no voxel size and none is given.
+        InputError: if the scan cannot be read, or if its voxel size is unknown.
     """
     path = as_path(path, "The file")
     if isinstance(series, bool) or not isinstance(series, Integral | str | None):
@@ -70,7 +77,9 @@ def read_volume(
         )
         return replace(volume, review_reasons=review_reasons).with_voxel_size(voxel_size_mm)
     if not file.states_voxel_size():
-        raise InputError(f"{path.name} states no voxel size; {GIVE_VOXEL_SIZE}.")
+        raise InputError(
+            f"{path.name} states no voxel size. {GIVE_VOXEL_SIZE}", ErrorKind.NO_VOXEL_SIZE
+        )
     return replace(volume, review_reasons=file.review_reasons + slice_spacing_reasons(file.grid))
 
 
@@ -93,7 +102,10 @@ def _choose(
     chosen = [s for n, s in volumes.items() if wanted is None or str(wanted) in (str(n), s.uid)]
     if len(chosen) != 1:
         choices = ", ".join(f"{n} ({len(s.frames)} slices)" for n, s in volumes.items())
-        raise InputError(f"Choose a series of {folder} with --series: {choices}.")
+        raise InputError(
+            f"Choose a series of {folder} with --series. The choices are: {choices}.",
+            ErrorKind.NO_SERIES_CHOSEN,
+        )
     return chosen[0]
 
 
@@ -110,18 +122,22 @@ def _series_with(path: Path) -> Series:
         for series in find_series(files)[0]:
             if series.is_volume and any(frame.path.samefile(path) for frame in series.frames):
                 return series
-    raise InputError(f"{path.name} is damaged, or is not part of a series of slices.")
+    raise InputError(f"{path.name} is damaged, or it is not part of a series of slices.")
 
 
 def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
-    """Read one segment of a label volume or a .seg.nrrd file.
+    """Read one segment from a label volume or a Slicer .seg.nrrd file.
 
     Args:
         path: a NRRD, NIfTI or MetaImage file.
-        segment: in a file of several, its name, its ID or its label value.
+        segment: which segment to read, if the file has several. Give its name, its ID or its label
+            value.
+
+    Returns:
+        The segment, cropped to its extent. `mask.on(volume.grid)` puts it on the whole scan.
 
     Raises:
-        InputError: if the file cannot be read, is empty, or `segment` does not name one segment.
+        InputError: if the file cannot be read or is empty, or if no single segment is chosen.
     """
     path = as_path(path, "The file")
     if isinstance(segment, bool) or not isinstance(segment, Integral | str | None):
@@ -131,6 +147,18 @@ def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
     segments, layers, grid = read_segments(ItkFile(path))
     chosen = choose_segment(segments, "" if segment is None else str(segment), path.name)
     return Mask(chosen.voxels_in(layers), grid).tight()
+
+
+def as_volume(scan: VolumeOrPath) -> Volume:
+    """Return a `Volume` as it is, and open a path."""
+    expect(scan, Volume | str | PathLike, "A scan must be a Volume or a path")
+    return scan if isinstance(scan, Volume) else read_volume(scan)
+
+
+def as_mask(mask: MaskOrPath) -> Mask:
+    """Return a `Mask` as it is, and read a path."""
+    expect(mask, Mask | str | PathLike, "A mask must be a Mask or a path")
+    return mask if isinstance(mask, Mask) else read_mask(mask)
 
 
 def volume_bytes(volume: Volume) -> bytes:
@@ -143,9 +171,9 @@ def mask_bytes(mask: Mask, name: str = "Lesion", reference: Grid | None = None) 
     """A mask as a .seg.nrrd file, which Slicer opens as a named segment.
 
     Args:
-        mask: it may cover only a part of its scan.
-        name: of the segment.
-        reference: the grid of the whole scan, anywhere on which Segment Editor can then paint.
+        mask: the mask, which may cover only a part of its scan.
+        name: the name of the segment.
+        reference: the grid of the whole scan, so that Segment Editor can paint anywhere in it.
     """
     fields = segment_fields(mask, name, reference)
     return nrrd_bytes(mask.voxels.astype(np.uint8), mask.grid, fields)

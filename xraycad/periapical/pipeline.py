@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xraycad.errors import InputError, expect
-from xraycad.imaging.volume import Mask, Volume
+from xraycad.imaging.volume import Volume
+from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
 from xraycad.periapical.classifier.model import PeriapicalModel, case_values
 from xraycad.periapical.lesion import Classification, Lesion
 from xraycad.periapical.segmentation.probability_map import check_k, compute_probability_map
@@ -19,8 +20,6 @@ from xraycad.status import Method
 from xraycad.study.training.acquisition import Acquisition
 
 ModelSource = PeriapicalModel | str | PathLike[str] | None
-SCAN_RULE = "A scan must be a Volume, as read_volume gives"
-MASK_RULE = "A mask must be a Mask, such as lesion.mask"
 
 # A careful user's other tries: a direction for the centre, and a sign for each radius.
 _OTHER_TRIES = (
@@ -33,7 +32,7 @@ _CENTRE_SLIP, _RADIUS_SLIP = 0.1, 0.2
 
 
 def segment(
-    volume: Volume,
+    volume: VolumeOrPath,
     center: ArrayLike,
     inner: float,
     outer: float,
@@ -78,8 +77,8 @@ def segment(
 
 
 def segment_from_seeds(
-    volume: Volume,
-    seeds: Seeds,
+    volume: VolumeOrPath,
+    seeds: Seeds | str | PathLike[str],
     *,
     method: str | None = None,
     k: float = 1.0,
@@ -89,11 +88,13 @@ def segment_from_seeds(
     progress: Progress = ignore_progress,
 ) -> Lesion:
     """`segment`, for clicks that are at hand as one object."""
-    expect(volume, Volume, SCAN_RULE)
-    expect(seeds, Seeds, "The clicks must be a Clicks")
+    expect(seeds, Seeds | str | PathLike, "The seeds must be a Seeds object or a path")
+    if not isinstance(seeds, Seeds):
+        seeds = Seeds.read(seeds)
     method = Method(method or Method.DEFAULT)
     check_k(k)
     model = None if model is None else PeriapicalModel.load(model)
+    volume = as_volume(volume)
     roi = RegionOfInterest.read(volume, seeds)
     share = 0.2 if sensitivity else 1
     probability_map = compute_probability_map(roi, method, part_of(progress, 0, share))
@@ -115,10 +116,11 @@ def segment_from_seeds(
     return lesion
 
 
-def measure(volume: Volume, mask: Mask, *, model: ModelSource = None, scanner: str = "") -> Lesion:
+def measure(
+    volume: VolumeOrPath, mask: MaskOrPath, *, model: ModelSource = None, scanner: str = ""
+) -> Lesion:
     """Measure an outline from anywhere, on any grid, and with a model classify it."""
-    expect(volume, Volume, SCAN_RULE)
-    expect(mask, Mask, MASK_RULE)
+    volume, mask = as_volume(volume), as_mask(mask)
     model = None if model is None else PeriapicalModel.load(model)
     if not mask.voxels.any():
         raise InputError("The mask is empty.")

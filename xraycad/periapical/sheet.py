@@ -14,14 +14,14 @@ from xraycad.periapical.pipeline import measure, segment_from_seeds
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.study.batch.runner import Job
 from xraycad.study.io.sheet_editing import put_row
-from xraycad.study.io.sheets import Row, Sheet, refuse_look_alikes, whole_number_text
+from xraycad.study.io.sheets import Row, RowError, Sheet, refuse_look_alikes, whole_number_text
 
 _CLICK_COLUMNS = ("x", "y", "z", "inner", "outer")
 _COLUMNS = (
     *("patient", "diagnosis", "diagnosis_2", "mask", "points", *_CLICK_COLUMNS),
     *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
 )
-_NO_MARKS = "no mask, points, or x, y, z, inner and outer."
+_NO_SEEDS = "The lesion is not marked. Fill in mask, or points, or x, y, z, inner and outer."
 _SITE_WORDS = re.compile(r"\b(radicular|periapical|apical)\b|根尖周?")
 _NAMES = {"cyst": True, "granuloma": False, "囊肿": True, "肉芽肿": False}
 
@@ -44,7 +44,7 @@ class LesionRow:
         """Raises `InputError`, naming the cell."""
         mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
         if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
-            raise InputError(f"Row {row.number} has {_NO_MARKS}", f"The row has {_NO_MARKS}")
+            raise RowError.in_fixed_words(_NO_SEEDS, row.number)
         seeds = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
         size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
         series, segment, scanner = map(row.text, ("series", "segment", "scanner"))

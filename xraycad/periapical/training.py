@@ -43,6 +43,7 @@ BASELINES = STUMPS, PLAIN_LDA, SIMON, VOLUME, MAJORITY = (
     "Volume alone",
     "Majority class",
 )
+SIGN_OF_VOTE = "Sign of the vote, as in the paper"
 _INNER_FOLDS = 5
 _AT_K_1 = K_GRID.index(1)
 
@@ -75,7 +76,7 @@ def train(
     *,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
-) -> TrainingResult:
+) -> TrainingResult[PeriapicalModel]:
     """Measure, validate and train, and write model.json, validation.json and report.html."""
     sheet, out, options = Sheet.of(sheet), as_path(out, "`out`"), options or Options()
     expect(options, Options, "`options` must be a periapical.Options")
@@ -111,6 +112,9 @@ class _Pipeline:
     def __init__(self, cohort: Cohort, options: Options) -> None:
         self._cohort, self._options = cohort, options
         self._by_k = cohort.values.transpose(1, 0, 2)[..., :-1]
+        self._paper = Method(options.method) is Method.PAPER
+        target_error = adaboost.PAPER_TARGET_ERROR if self._paper else None
+        self._boost = partial(adaboost.boost, target_error=target_error)
         self.has_k = not all(case.row["mask"] for case in cohort.cases)
 
     def cross_validation_scores(self, train: Labels) -> dict[str, Floats]:
@@ -127,8 +131,8 @@ class _Pipeline:
         folds = assign_folds(labels, self._cohort.patients[train], _INNER_FOLDS, self._options.seed)
         held_out = np.empty(len(labels))
         for held in folds == np.unique(folds)[:, None]:
-            held_out[held] = adaboost.boost(features[~held], labels[~held]).margin(features[held])
-        return adaboost.boost(features, labels), fit_sigmoid(held_out, labels)
+            held_out[held] = self._boost(features[~held], labels[~held]).margin(features[held])
+        return self._boost(features, labels), fit_sigmoid(held_out, labels)
 
     def boosted(self, train: Labels, k_index: int) -> Prediction:
         """Of every case, at one k."""
@@ -144,12 +148,16 @@ class _Pipeline:
         }
         own = chosen.pop(self._options.criterion)
         others = {f"k chosen by {_spelled(name)}": boosted(index) for name, index in chosen.items()}
+        if self._paper:
+            features, labels = self._by_k[own], self._cohort.labels
+            margins = self._boost(features[train], labels[train]).margin(features)
+            others[SIGN_OF_VOTE] = Prediction(margins, margins > 0)
         return {MODEL: boosted(own)} | self._baselines(train, self._by_k[own]) | others
 
     def _baselines(self, train: Labels, features: Floats) -> dict[str, Prediction]:
         labels = self._cohort.labels[train]
         weights, whole = np.full(len(labels), 1 / len(labels)), np.ones((1, len(FEATURES)), bool)
-        stumps = adaboost.boost(features[train], labels, subset_sizes=(1,)).margin(features)
+        stumps = self._boost(features[train], labels, subset_sizes=(1,)).margin(features)
         direction, midpoint = lda.weighted_lda(features[train], labels, weights, whole)
         linear = features @ direction[0] - midpoint
         found = {STUMPS: Prediction(stumps, stumps > 0), PLAIN_LDA: Prediction(linear, linear > 0)}

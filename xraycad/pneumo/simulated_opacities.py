@@ -1,12 +1,15 @@
 """Simulated small opacities, for a phantom or a real radiograph."""
 
 from collections.abc import Collection
+from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from xraycad.errors import InputError
+from xraycad.imaging.radiograph import Radiograph
+from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.ilo import IRREGULAR_OPACITIES, OPACITY_SIZES_MM, PROFUSIONS
 
@@ -16,8 +19,8 @@ _COVERAGE = (0.0, 0.0, 0.015, 0.04, 0.06, 0.09, 0.13, 0.18, 0.25, 0.34, 0.45, 0.
 
 
 def add_opacities(
-    pixels: ArrayLike,
-    zone_image: NDArray[np.uint8],
+    pixels: ArrayLike | Radiograph | str | PathLike[str],
+    zone_image: NDArray[np.uint8] | str | PathLike[str],
     pixel_size_mm: float,
     *,
     profusion: str = "2/2",
@@ -39,7 +42,11 @@ def add_opacities(
     for given, allowed in (([profusion], PROFUSIONS), ([size], OPACITY_SIZES_MM), (zones, ZONES)):
         if unknown := set(given) - set(allowed):
             raise InputError(f"'{min(unknown)}' is not one of {', '.join(allowed)}.")
-    image = np.array(pixels, dtype=np.float32)
+    if isinstance(pixels, str | PathLike):
+        pixels = read_radiograph(pixels)
+    if isinstance(zone_image, str | PathLike):
+        zone_image = read_lung_mask(zone_image)
+    image = np.array(pixels.pixels if isinstance(pixels, Radiograph) else pixels, np.float32)
     if image.shape != zone_image.shape or not zone_image.any():
         raise InputError("The zone image must hold the zones on the radiograph's own grid.")
     sites = np.flatnonzero(np.isin(zone_image, [ZONES.index(zone) + 1 for zone in zones]))

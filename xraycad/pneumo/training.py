@@ -76,7 +76,7 @@ def train(
     *,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
-) -> TrainingResult:
+) -> TrainingResult[PneumoModel]:
     """Measure, validate and train, and write model.json, validation.json and report.html."""
     sheet, out, options, workers = (
         Sheet.of(sheet),

@@ -1,7 +1,5 @@
-"""What both modules need of Slicer. Engine objects from here are in the world's LPS frame."""
+"""What both modules need from Slicer. Engine objects from here are in the world's LPS frame."""
 
-from xraycad.lazy import lazy_names
+from xraycad.lazy import attach_stub
 
-__getattr__, __dir__ = lazy_names(
-    __name__, {name: [name] for name in ("geometry", "radiographs", "segments", "volumes")}
-)
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

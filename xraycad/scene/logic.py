@@ -23,7 +23,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
     ENGINE: ClassVar[str]
 
-    def train(self, sheet: File, out: File, **options: Any) -> TrainingResult:
+    def train(self, sheet: File, out: File, **options: Any) -> TrainingResult[Any]:
         """Train and validate on a study sheet, in this process. `options` are the engine's."""
         packages.ensure(packages.EVERYTHING)
         from xraycad.study.batch.runner import Workers

@@ -16,7 +16,7 @@ from pydicom.encaps import encapsulate, get_frame
 from pydicom.multival import MultiValue
 from pydicom.pixels import as_pixel_options, get_decoder, pixel_array
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.temporary import TemporaryFolderError, temporary_file
 
 _PIXEL_FIELDS = (
@@ -42,7 +42,7 @@ _END_OF_JPEG = b"\xff\xd9"
 
 
 def is_dicom(first_bytes: bytes) -> bool:
-    """By the marker, or in a file with no preamble by the tag of its first element."""
+    """Whether a file is DICOM: it has the DICM prefix, or it starts with a DICOM tag."""
     starts = (b"\x02\x00", b"\x08\x00", b"\x00\x08\x00")
     return first_bytes[128:132] == b"DICM" or first_bytes.startswith(starts)
 
@@ -59,7 +59,7 @@ def holds_image(header: Dataset) -> bool:
 
 
 def read_header(path: Path) -> Dataset:
-    """Everything but the pixels, whose position in the file it keeps as `pixels_at`."""
+    """Read everything except the pixels. `pixels_at` holds their position in the file."""
     with reading(path), path.open("rb") as file:
         header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         header.pixels_at = file.tell()
@@ -67,7 +67,7 @@ def read_header(path: Path) -> Dataset:
 
 
 def frame_fields(header: Dataset, frame: int = 0) -> Dataset:
-    """The header as one frame of an enhanced file sees it."""
+    """The attributes that apply to one frame of an enhanced multi-frame file."""
     groups = [
         *(header.get("SharedFunctionalGroupsSequence") or [])[:1],
         *(header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1],
@@ -124,15 +124,18 @@ def number(header: Dataset, keyword: str, default: float = 0) -> float:
 
 
 def frame_count(header: Dataset, path: Path) -> int:
-    """At least 1."""
+    """The number of frames in a file, which is at least 1."""
     count = number(header, "NumberOfFrames")
     if math.isnan(count):
-        raise InputError(f"The NumberOfFrames of {path.name} is not a number; export it again.")
+        raise InputError(
+            f"The NumberOfFrames of {path.name} is not a number. Export the file again.",
+            ErrorKind.DAMAGED_FILE,
+        )
     return max(int(count), 1)
 
 
 def date_in(header: Dataset, *keywords: str) -> datetime.date | None:
-    """The first of some fields that holds a valid date."""
+    """The date in the first of these attributes that holds a valid one."""
     for keyword in keywords:
         if parts := re.match(r"(\d{4})[-./]?(\d\d)[-./]?(\d\d)", text(header, keyword)):
             with suppress(ValueError):
@@ -141,7 +144,7 @@ def date_in(header: Dataset, *keywords: str) -> datetime.date | None:
 
 
 def date_of(header: Dataset) -> str:
-    """Of the acquisition, or else of the series or the study, as YYYY-MM-DD; or empty."""
+    """The acquisition date, or else the series or study date, as YYYY-MM-DD. It may be empty."""
     date = date_in(header, "AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "StudyDate")
     return date.isoformat() if date else ""
 
@@ -174,9 +177,10 @@ def padding_in(stored: NDArray[Any], header: Dataset) -> NDArray[np.bool_] | Non
 
 
 def stored_pixels(path: Path, header: Dataset, frame: int = 0) -> NDArray[Any]:
-    """One frame as stored: not rescaled, windowed or inverted. `header` is from `read_header`.
+    """Read one frame's stored values, with no rescale, window or inversion.
 
-    The bytes show how the pixels are encoded, since the transfer syntax can be wrong or absent.
+    `header` comes from `read_header`. The encoding is found from the bytes, because the transfer
+    syntax can be wrong or absent.
     """
     with reading(path), path.open("rb") as file:
         if header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
@@ -184,7 +188,10 @@ def stored_pixels(path: Path, header: Dataset, frame: int = 0) -> NDArray[Any]:
         order = "<" if header.original_encoding[1] else ">"
         file.seek(header.pixels_at)
         if len(start := file.read(8)) < 8:
-            raise InputError(f"{path.name} is damaged: its pixels are missing. Copy it again.")
+            raise InputError(
+                f"{path.name} is damaged: its pixels are missing. Copy it again.",
+                ErrorKind.DAMAGED_FILE,
+            )
         _, element, vr = struct.unpack_from(f"{order}HH2s", start)
         is_explicit = vr in (b"OB", b"OW", b"OF", b"OD", b"UN")
         (length,) = struct.unpack(f"{order}I", file.read(4) if is_explicit else start[4:])
@@ -194,7 +201,10 @@ def stored_pixels(path: Path, header: Dataset, frame: int = 0) -> NDArray[Any]:
         options = as_pixel_options(fields, number_of_frames=frames)
         options |= {"pixel_keyword": _PIXEL_KEYWORDS[element], "pixel_vr": vr.decode("latin-1")}
         if 8 * length < frames * fields.Rows * fields.Columns * fields.BitsAllocated:
-            raise InputError(f"{path.name} is damaged: it has fewer pixels than it declares.")
+            raise InputError(
+                f"{path.name} is damaged: it has fewer pixels than its header states.",
+                ErrorKind.DAMAGED_FILE,
+            )
         decoder = get_decoder(
             uid.ExplicitVRLittleEndian if order == "<" else uid.ExplicitVRBigEndian
         )
@@ -224,7 +234,7 @@ def _pixel_fields(header: Dataset) -> Dataset:
 
 
 def _decompress(path: Path, header: Dataset, stream: bytes) -> NDArray[Any]:
-    """Hand GDCM the frame in a bare file, so that it has nothing to rescale or invert.
+    """Give GDCM the frame in a minimal file, so that it has nothing to rescale or invert.
 
     pydicom decodes fewer formats, but needs no temporary file.
     """
@@ -236,7 +246,10 @@ def _decompress(path: Path, header: Dataset, stream: bytes) -> NDArray[Any]:
     bare.add_new("PixelData", "OB", encapsulate([stream]))
     bare.file_meta = pydicom.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = syntax
-    failure = InputError(f"{path.name} is damaged, or its {syntax.name} cannot be decoded here.")
+    failure = InputError(
+        f"{path.name} is damaged, or its compression ({syntax.name}) cannot be decoded.",
+        ErrorKind.DAMAGED_FILE,
+    )
     # GDCM fills in the rest of a stream that is cut short, whereas Pillow refuses it.
     if syntax == uid.RLELossless or _END_OF_JPEG in stream[len(stream.rstrip(b"\0")) // 2 :]:
         try:

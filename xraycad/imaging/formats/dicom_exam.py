@@ -1,4 +1,4 @@
-"""What a DICOM header says about how a radiograph was taken, and of whom."""
+"""What a DICOM header says about the view, the processing and the patient of a radiograph."""
 
 import re
 
@@ -27,14 +27,14 @@ _TISSUE_REMOVED = re.compile(
     r"\bBONES?\b|BONELESS|SUPPRESS|SUBTRACT|SOFT ?TISSUE|(DUAL|LOW|HIGH)[ -]?ENERGY|\bBSI\b"
     r"|CLEARREAD|SOFTVIEW|TOMOSYNTH|去骨|骨抑制|减影|双能"
 )
-# Remarks also name ordinary filters for bone or soft tissue, so less counts there.
+# Comments also mention ordinary bone and soft tissue filters, so fewer words count there.
 _BONE_SUPPRESSED = re.compile(r"(BONE|RIB)S?[ -]?(SUPPRESS|SUBTRACT|REMOV)|去骨|骨抑制")
 _PROCESSING = "AcquisitionDeviceProcessingDescription"
 _UNITS_A_YEAR = {"D": 365.25, "W": 52.18, "M": 12}
 
 
 def view_of(header: Dataset) -> str:
-    """Such as PA, AP or LL. Where fields disagree, the one that is least like PA counts."""
+    """The view, such as PA, AP or LL. If attributes disagree, the one least like PA is used."""
     position = text(header, "ViewPosition").upper()
     if position in SIDE_VIEWS:
         return position
@@ -57,14 +57,16 @@ def reasons_in_header(header: Dataset) -> list[str]:
     sop_class = uid.UID(text(header, "SOPClassUID")).name
     intent = _words(header, "PresentationIntentType") or sop_class.upper()
     if "FOR PROCESSING" in intent:
-        reasons.append("This is a raw FOR PROCESSING image; use the one for presentation.")
+        reasons.append(
+            "This is a raw FOR PROCESSING image. Use the FOR PRESENTATION image instead."
+        )
     derivation = ("ImageType", "SeriesDescription", "DerivationDescription")
     derived = _words(header, *derivation, "DerivationCodeSequence")
     remarks = _words(header, _PROCESSING, "ImageComments")
     if _TISSUE_REMOVED.search(derived) or _BONE_SUPPRESSED.search(remarks):
         reasons.append(
-            "The header describes a bone-suppressed, dual-energy or subtracted image; "
-            "use the standard radiograph."
+            "The header describes a bone-suppressed, dual-energy or subtracted image. Use the "
+            "standard radiograph instead."
         )
     for keyword in ("BodyPartExamined", "AnatomicRegionSequence"):
         part = _words(header, keyword)
@@ -73,11 +75,14 @@ def reasons_in_header(header: Dataset) -> list[str]:
             break
     if (years := _age_years(header)) is not None and years < ADULT_YEARS:
         reasons.append(
-            f"The patient's age is under {ADULT_YEARS} years; the classifications are for adults."
+            f"The patient's age is under {ADULT_YEARS} years. The ILO and GBZ classifications are "
+            "for adults."
         )
     age = _words(header, "PatientAge")
     if years is None and not age[:1].isdigit() and not _NOT_STATED.search(age):
-        reasons.append("The patient's age in the header cannot be read; check that it is an adult.")
+        reasons.append(
+            "The patient's age in the header cannot be read. Check that the patient is an adult."
+        )
     return reasons
 
 

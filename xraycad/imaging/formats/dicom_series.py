@@ -18,10 +18,10 @@ _PROJECTIONS = ("CR", "DX", "IO", "PX", "MG", "RG")
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """One slice of a file. A number that its header garbles is NaN.
+    """One slice of a file. A number that cannot be parsed from its header is NaN.
 
     Attributes:
-        order: its instance number, or its place in the file.
+        order: its instance number, or its index in the file.
         location_mm: DICOM's Slice Location; NaN where it is absent too.
     """
 
@@ -39,11 +39,12 @@ class Series:
     """Frames of one acquisition that share a size and an orientation.
 
     Attributes:
-        header: of its first file.
+        header: the header of its first file.
         orientation: the LPS direction of a row, then of a column.
-        pixel_mm: between rows, then between columns.
+        pixel_mm: the distance between rows, then between columns.
         stated_slice_mm: the header's slice spacing, or else thickness, or else 0.
-        is_projection: a scout, a radiograph or a colour screenshot, and so no volume.
+        is_projection: whether it is a scout, a radiograph or a colour screenshot, and so not a
+            volume.
         notes: what a user should know about how the files were sorted.
     """
 
@@ -65,11 +66,11 @@ class Series:
 
     @property
     def date(self) -> str:
-        """As YYYY-MM-DD, or empty."""
+        """The date of the series as YYYY-MM-DD, or an empty string."""
         return dicom.date_of(self.header)
 
     def difference(self, other: "Series") -> str:
-        """Why another's frames do not belong in this stack; empty if they do."""
+        """Why the frames of another series do not fit this stack. It is empty if they fit."""
         if other.is_projection != self.is_projection:
             return "is a scout or a colour image"
         if other.shape != self.shape:
@@ -82,7 +83,7 @@ class Series:
 
 
 def _alike(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
-    """Headers round their numbers. Two garbled fields are alike."""
+    """Compare two attributes, allowing for rounding. Two invalid ones count as equal."""
     return all(
         abs(a - b) < 1e-3 or (np.isnan(a) and np.isnan(b))
         for a, b in zip(first, second, strict=True)
@@ -134,7 +135,9 @@ def _join_single_slices(every: list[Series]) -> list[Series]:
     for first, *others in (stack for known in stacks.values() for stack in known):
         if len(others) > 1:
             first.frames += [other.frames.pop() for other in others]
-            first.notes.append("Each slice has its own series UID; they were joined by position.")
+            first.notes.append(
+                "Each slice has its own series UID, so the slices were joined by their positions."
+            )
     return [series for series in every if series.frames]
 
 
@@ -154,7 +157,11 @@ def _left_out(series: Series, every: list[Series], damaged: list[Path]) -> list[
             reasons.setdefault(reason, []).extend(frame.path for frame in other.frames)
     return [
         f"{paths[0].name} was left out because it {reason}."
-        + (f" So were {len(paths) - 1} more." if len(paths) > 1 else "")
+        + (
+            f" {len(paths) - 1} more files were left out for the same reason."
+            if len(paths) > 1
+            else ""
+        )
         for reason, paths in reasons.items()
     ]
 

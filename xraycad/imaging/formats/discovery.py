@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydicom.filereader import read_file_meta_info
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.dicom import holds_image, is_dicom, is_image_class, read_header
 from xraycad.imaging.formats.nifti import data_file, nifti_header
 from xraycad.imaging.formats.volume_headers import TextHeader
@@ -52,7 +52,7 @@ class Kind(Enum):
 
 
 def first_bytes_of(path: Path) -> bytes:
-    """Enough to recognise any format, even under compression."""
+    """Read enough of a file to recognise any format, even a compressed one."""
     with reading(path), path.open("rb") as file:
         return file.read(2048)
 
@@ -63,7 +63,7 @@ def is_text_header(first_bytes: bytes) -> bool:
 
 
 def kind_of(path: Path) -> Kind:
-    """By the first bytes. The suffix counts only for a volume file that is not recognised."""
+    """Recognise a file by its first bytes. The suffix matters only for a damaged volume file."""
     first_bytes = first_bytes_of(path)
     if is_dicom(first_bytes):
         return Kind.DICOM
@@ -89,7 +89,7 @@ def files_in(paths: Iterable[Path], skip: Iterable[Path] = ()) -> Iterator[Path]
         try:
             is_folder = stat.S_ISDIR(path.stat().st_mode)
         except (FileNotFoundError, NotADirectoryError, ValueError) as error:
-            raise InputError(f"{path} does not exist.") from error
+            raise InputError(f"{path} does not exist.", ErrorKind.MISSING_FILE) from error
         except OSError:
             is_folder = False
         yield from _walk(path, seen) if is_folder else [path]
@@ -152,7 +152,7 @@ def _may_be_damaged_image(path: Path) -> bool:
 
 
 def companions(path: Path) -> tuple[Path, ...]:
-    """What else decides the content of a file that is read as a scan, a mask or a radiograph.
+    """The other paths that affect what is read from a scan, a mask or a radiograph.
 
     Returns:
         The data files that a header names, or the folder of a DICOM file. Nothing for any other

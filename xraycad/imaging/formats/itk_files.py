@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.discovery import first_bytes_of, is_text_header
 from xraycad.imaging.formats.nifti import nifti_header, read_nifti
 from xraycad.imaging.formats.raw_voxels import RawVoxels
@@ -30,8 +30,8 @@ class ItkFile:
 
     Attributes:
         grid: where the voxels lie, in LPS mm whatever the file's unit and frame.
-        components: values a voxel.
-        shape: of the grid, and then the components if there are several.
+        components: the number of values in each voxel.
+        shape: the shape of the grid, followed by the number of components if there are several.
         fields: the header's custom keys and their values.
         review_reasons: contradictions in the header, as reasons for a review.
         is_in_mm: False if the file states another unit, which Slicer ignores.
@@ -57,7 +57,10 @@ class ItkFile:
             elif is_text_header(first_bytes):
                 self._read_text_header(TextHeader.read(path))
             else:
-                raise InputError(f"{path.name} is damaged, or is not NRRD, NIfTI-1 or MetaImage.")
+                raise InputError(
+                    f"{path.name} is damaged, or it is not a NRRD, NIfTI-1 or MetaImage file.",
+                    ErrorKind.DAMAGED_FILE,
+                )
         self.shape = self.grid.shape + ((self.components,) if self.components > 1 else ())
 
     def __getitem__(self, box: Box) -> NDArray[Any]:
@@ -69,7 +72,7 @@ class ItkFile:
         return voxels.reshape(self.grid.cropped(box).shape + self.shape[3:])
 
     def states_voxel_size(self) -> bool:
-        """False where the grid has 1 mm instead of a size that the file lacks."""
+        """Whether the file states its voxel size. If it does not, the grid has 1 mm."""
         return self._states_size
 
     def _read_text_header(self, header: TextHeader) -> None:
@@ -85,7 +88,10 @@ class ItkFile:
             reader.SetFileName(str(name))
             reader.ReadImageInformation()
         if math.prod(reader.GetSize()[3:]) > 1:
-            raise InputError(f"{self.path.name} holds several volumes; save the one to measure.")
+            raise InputError(
+                f"{self.path.name} holds several volumes. Save the one that you want in its own "
+                "file."
+            )
         self.components = reader.GetNumberOfComponents()
         self.fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
         dimensions = reader.GetDimension()

@@ -35,13 +35,15 @@ def labels_in_picture(pixels: NDArray[Any], name: str) -> NDArray[np.uint8]:
     if levels.size <= _MOST_LABELS:
         return np.searchsorted(levels[levels > 0], contrast, side="right").astype(np.uint8)
     if np.sort(np.histogram(sample, 64)[0])[-_MOST_LABELS:].sum() < 0.7 * sample.size:
-        raise InputError(f"{name} is not a lung mask: it has as many grey levels as an image.")
+        raise InputError(
+            f"{name} is not a lung mask, because it has as many grey levels as an image."
+        )
     weakest_label = np.percentile(sample[sample > levels[-1] / 8], 25)
     return (contrast > weakest_label / 2).astype(np.uint8)
 
 
 def labels_in_volume(path: Path, radiograph: Radiograph | None) -> NDArray[np.uint8]:
-    """Every layer's segments, but for those named as other organs, placed by their geometry."""
+    """Read the segments of every layer onto the radiograph, except those of other organs."""
     # SimpleITK is slow to load, and rarely needed.
     from xraycad.imaging.formats.itk_files import ItkFile
     from xraycad.imaging.formats.segmentations import read_segments, reference_grid
@@ -68,7 +70,7 @@ def labels_in_volume(path: Path, radiograph: Radiograph | None) -> NDArray[np.ui
 
 
 def _image_grid(mask: Grid, radiograph: Radiograph | None, name: str) -> Grid:
-    """Where the radiograph lies in the space of a mask that does not say so itself."""
+    """The radiograph's grid in the space of a mask that states no reference geometry."""
     if radiograph is None:
         return mask
     shape = (1, *radiograph.pixels.shape)

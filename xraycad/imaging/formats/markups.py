@@ -26,8 +26,8 @@ def read_points(path: Path) -> tuple[Floats, list[str]]:
         positions, labels, system = parse(text)
         if system.upper() not in _SYSTEMS:
             raise InputError(
-                f"{path.name} does not say whether its points are RAS or LPS; "
-                "save them from Slicer as a .mrk.json file."
+                f"{path.name} does not say whether its points are RAS or LPS. Save them from "
+                "Slicer as a .mrk.json file."
             )
         if not np.isfinite(positions).all():
             raise InputError(f"A position in {path.name} is not a number.")
@@ -37,7 +37,9 @@ def read_points(path: Path) -> tuple[Floats, list[str]]:
 def _from_json(text: str) -> tuple[Floats, list[str], str]:
     markups = json.loads(text)["markups"]
     if len(markups) != 1:
-        raise InputError(f"The markups file holds {len(markups)} point lists; save just one.")
+        raise InputError(
+            f"The markups file holds {len(markups)} point lists. Save only one list in the file."
+        )
     points = markups[0].get("controlPoints", [])
     placed = [point for point in points if point.get("positionStatus", "defined") == "defined"]
     unit = markups[0].get("coordinateUnits", "mm")

@@ -13,8 +13,8 @@ from xraycad.imaging.formats.raw_voxels import GZIP_OR_ZLIB, RawVoxels
 from xraycad.imaging.grid import RAS_TO_LPS, Floats, Grid
 
 TWO_VOXEL_SIZES = (
-    "The file states two voxel sizes, in its pixdim and its sform. "
-    "The pixdim was used; check it, and confirm it with --voxel-size."
+    "The file states two voxel sizes, one in its pixdim and one in its sform. The pixdim was "
+    "used. Check it, and confirm it with --voxel-size."
 )
 _HEADER_BYTES = 348
 _GZIP = b"\x1f\x8b"
@@ -56,7 +56,7 @@ def data_file(path: Path, header: bytes) -> Path:
 
 
 def read_nifti(path: Path, header: bytes) -> Nifti:
-    """From the result of `nifti_header`."""
+    """Parse the header that `nifti_header` returned."""
     order = "<" if struct.unpack_from("<i", header)[0] == _HEADER_BYTES else ">"
 
     def field(layout: str, offset: int) -> tuple[Any, ...]:
@@ -67,7 +67,9 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
         max(size, 1) if axis < dimensions else 1 for axis, size in enumerate(sizes)
     )
     if max(times, *rest) > 1:
-        raise InputError(f"{path.name} holds several volumes; save the one to measure.")
+        raise InputError(
+            f"{path.name} holds several volumes. Save the one that you want in its own file."
+        )
     (datatype,) = field("h", 70)
     if datatype not in _TYPES:
         raise InputError(f"{path.name} does not hold grey values (NIfTI data type {datatype}).")
@@ -95,7 +97,7 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
             if np.abs(corners @ (sform - ijk_to_ras).T).max() > sform_spacing.min() / 2:
                 review_reasons.append(
                     "The file's qform and sform put the scan in different places. The sform was "
-                    "used, but Slicer uses the qform; check that the result lies on the lesion."
+                    "used, but Slicer uses the qform. Check that the result lies on the lesion."
                 )
         ijk_to_ras, stated[:] = sform, True
     ijk_to_lps = (RAS_TO_LPS @ ijk_to_ras)[:3] * _MM_PER_UNIT.get(header[123] & 7, 1)
@@ -121,7 +123,7 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
 
 
 def _qform(stored: tuple[float, ...], steps: Floats) -> Floats:
-    """4 x 4, from the last three components of a unit quaternion and an offset."""
+    """The 4 x 4 matrix from the last three components of a unit quaternion and an offset."""
     vector, offset = np.reshape(stored, (2, 3))
     remainder = 1 - vector @ vector
     scalar = np.sqrt(remainder) if remainder > 1e-7 else 0  # less is rounding error

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.formats.discovery import first_bytes_of
 from xraycad.imaging.radiograph import MAX_MEGAPIXELS, check_radiograph_size, inverted
 
@@ -24,7 +24,8 @@ class Picture:
 
     Attributes:
         pixels: (rows, columns) or with channels, turned as `orientation` says; None if not decoded.
-        density: pixels a unit of length down and across; as stored if not decoded.
+        density: the pixels per unit of length, down and across. It is not rotated if the pixels
+            were not decoded.
         is_dpi: whether that unit is the inch. Otherwise only the ratio is known.
         orientation: the EXIF code, 1 for upright.
     """
@@ -46,12 +47,16 @@ def _read(file: BinaryIO, path: Path, decode: bool) -> Picture:
     try:
         picture = Image.open(file)
     except Image.DecompressionBombError as error:
-        raise InputError(f"The image is past the limit of {MAX_MEGAPIXELS} megapixels.") from error
+        raise InputError(
+            f"The image is larger than the limit of {MAX_MEGAPIXELS} megapixels.",
+            ErrorKind.TOO_LARGE,
+        ) from error
     except UnidentifiedImageError as error:
         if first_bytes_of(path).startswith((b"II*\0", b"MM\0*")):  # a pixel type that Pillow lacks
             return Picture(_through_itk(path, "TIFF") if decode else None)
         raise InputError(
-            f"{path.name} is damaged, or is not a DICOM, PNG, JPEG or TIFF image."
+            f"{path.name} is damaged, or it is not a DICOM, PNG, JPEG or TIFF image.",
+            ErrorKind.DAMAGED_FILE,
         ) from error
     with picture:
         _seek_main_page(picture, path.name)
@@ -70,7 +75,9 @@ def _read(file: BinaryIO, path: Path, decode: bool) -> Picture:
         if not decode:
             return Picture(None, (down, across), is_dpi, orientation)
         if is_deep and orientation > 1:
-            raise InputError(f"{path.name} has 16-bit colour and a rotation; save it as grey.")
+            raise InputError(
+                f"{path.name} has 16-bit colour and an EXIF rotation. Save it as a greyscale image."
+            )
         pixels = _deep_colour(picture, path) if is_deep else _decoded(picture)
     return Picture(
         pixels, (across, down) if orientation > 4 else (down, across), is_dpi, orientation
@@ -88,7 +95,7 @@ def _seek_main_page(picture: Image.Image, name: str) -> None:
         is_preview = getattr(picture, "tag_v2", {}).get(_TAGS.NewSubfileType, 0) & _PREVIEW_OR_MASK
         areas.append(0 if is_preview else picture.width * picture.height)
     if sum(area >= max(areas) / 3 for area in areas) > 1:
-        raise InputError(f"{name} has several pages; save each radiograph by itself.")
+        raise InputError(f"{name} has several pages. Save each radiograph in its own file.")
     picture.seek(areas.index(max(areas)))
 
 
@@ -131,6 +138,8 @@ def _through_itk(path: Path, file_format: str) -> NDArray[Any]:
         reader.ReadImageInformation()
         columns, rows, *pages = reader.GetSize()
         if max(pages, default=1) > 1:
-            raise InputError(f"{path.name} has several pages; save each radiograph by itself.")
+            raise InputError(
+                f"{path.name} has several pages. Save each radiograph in its own file."
+            )
         check_radiograph_size(rows, columns)
         return np.asarray(sitk.GetArrayFromImage(reader.Execute())).reshape(rows, columns, -1)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.grid import Box
 
 Span = bytes | bytearray
@@ -27,11 +27,11 @@ class RawVoxels:
 
     Attributes:
         path: the file that holds them.
-        dtype: with the file's byte order.
+        dtype: their type, with the file's byte order.
         shape: (blocks, k, j, i, channels). Components are stored as either blocks or channels.
         start: the byte at which the data begin, compressed or not.
         skip: further bytes before the first voxel, counted after decompression.
-        compressed: by gzip or zlib.
+        compressed: whether they are compressed with gzip or zlib.
     """
 
     path: Path
@@ -71,7 +71,9 @@ class RawVoxels:
         return self.skip + math.prod(self.shape) * self.dtype.itemsize
 
     def _cut_short(self) -> InputError:
-        return InputError(f"{self.path.name} is cut short; copy it again.")
+        return InputError(
+            f"{self.path.name} is incomplete. Copy the file again.", ErrorKind.DAMAGED_FILE
+        )
 
     def _plain_spans(self, file: BinaryIO, offsets: Sequence[int], length: int) -> Iterator[Span]:
         if self.start < 0 or file.seek(0, os.SEEK_END) < self.start + self._length:

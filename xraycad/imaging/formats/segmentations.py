@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.grid import RAS_TO_LPS, Grid, bounding_box
 from xraycad.imaging.volume import Mask
@@ -38,7 +38,7 @@ class Segment:
     id: str = ""
 
     def voxels_in(self, layers: NDArray[Any]) -> NDArray[np.bool_]:
-        """From the file's (k, j, i, layer) array."""
+        """The voxels of this segment in the file's (k, j, i, layer) array."""
         labels = layers[..., self.layer]
         return np.asarray(labels != 0 if self.value is None else labels == self.value)
 
@@ -84,7 +84,10 @@ def _named_segments(file: ItkFile) -> list[Segment]:
         # Before Slicer 4.11, each segment had a layer of its own and no label value.
         index = int(layer or (0 if value and file.components == 1 else n))
         if not 0 <= index < file.components:
-            raise InputError(f"{file.path.name} lacks the layer of its segment {name}.")
+            raise InputError(
+                f"{file.path.name} is damaged: the layer of its segment {name} is missing.",
+                ErrorKind.DAMAGED_FILE,
+            )
         segments.append(
             Segment(name or segment_id, index, float(value) if value else None, segment_id)
         )
@@ -92,7 +95,7 @@ def _named_segments(file: ItkFile) -> list[Segment]:
 
 
 def _plain_segments(layers: NDArray[Any]) -> list[Segment]:
-    """Named by their values; with several layers, as layer:value."""
+    """The segments of a label volume, named by value, or by layer:value if it has layers."""
     if (layers == layers[..., :1]).all():  # such as a grey mask that was saved as RGB
         layers = layers[..., :1]
     segments = []
@@ -104,7 +107,7 @@ def _plain_segments(layers: NDArray[Any]) -> list[Segment]:
 
 
 def choose_segment(segments: list[Segment], wanted: str, file_name: str) -> Segment:
-    """By its name, or else its ID or its label value. The only segment needs no name."""
+    """Find a segment by its name, ID or label value. A single segment needs no name."""
     chosen = (
         [segment for segment in segments if not wanted or segment.name == wanted]
         or [segment for segment in segments if segment.id == wanted]
@@ -115,7 +118,10 @@ def choose_segment(segments: list[Segment], wanted: str, file_name: str) -> Segm
     names = [segment.name for segment in segments[:8]]
     if len(set(names)) < len(names):
         names = [f"{segment.id} (named {segment.name})" for segment in segments[:8]]
-    raise InputError(f"Name one segment of {file_name}; it holds {', '.join(names)}.")
+    raise InputError(
+        f"Choose one segment of {file_name} by its name. The file holds: {', '.join(names)}.",
+        ErrorKind.NO_SEGMENT_CHOSEN,
+    )
 
 
 def reference_grid(fields: Mapping[str, str]) -> Grid | None:

@@ -33,8 +33,8 @@ def temporary_file(name: str, write: Callable[[Path], object]) -> Iterator[Path]
             yield path
             return
     raise TemporaryFolderError(
-        "The temporary folder is full, or its path is not ASCII; make room in it, "
-        "or set TMPDIR to another folder."
+        "The temporary folder is full, or its path has characters that are not ASCII. Free some "
+        "space in it, or set TMPDIR to another folder."
     )
 
 

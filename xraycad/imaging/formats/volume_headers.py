@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.formats.raw_voxels import RawVoxels
 from xraycad.imaging.grid import mm_per_unit
 
@@ -26,7 +26,7 @@ class TextHeader:
     Attributes:
         path: its file.
         content: its bytes, up to where attached voxels begin.
-        fields: without NRRD's custom keys, which ITK reports.
+        fields: its fields, without NRRD's custom keys, which ITK reports.
         listed: the data files that follow the word LIST.
     """
 
@@ -37,7 +37,7 @@ class TextHeader:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Only as far as the header goes."""
+        """Read a file up to the end of its header."""
         fields: dict[str, str] = {}
         lines, listed = [], []
         with path.open("rb") as file:
@@ -58,7 +58,7 @@ class TextHeader:
 
     @property
     def is_nrrd(self) -> bool:
-        """Otherwise it is MetaImage."""
+        """Whether it is a NRRD header. Otherwise it is a MetaImage header."""
         return self.content.startswith(b"NRRD")
 
     def standalone(self) -> bytes:
@@ -89,7 +89,7 @@ class TextHeader:
         ]
 
     def states_voxel_size(self) -> bool:
-        """False where a size is absent or is not a number, and ITK puts 1 mm or 0."""
+        """Whether every size is present and is a number. Otherwise ITK reports 1 mm or 0."""
         if self.is_nrrd:
             sizes = self.fields.get("spacedirections") or self.fields.get("spacings", "")
         else:
@@ -98,7 +98,7 @@ class TextHeader:
         return len(known) >= min(3, int(self.fields.get("dimension") or self.fields["ndims"]))
 
     def mm_per_unit(self) -> list[float]:
-        """One factor, or one for each axis."""
+        """The length of the file's unit in mm: one factor, or one for each axis."""
         names = ("spaceunits", "units", "distanceunits")
         stated = next((self.fields[name] for name in names if name in self.fields), "")
         units = re.findall(r'"([^"]*)"', stated) or stated.split()
@@ -114,7 +114,7 @@ class TextHeader:
     def raw_voxels(
         self, dtype: np.dtype[Any], shape_kji: tuple[int, ...], components: int
     ) -> RawVoxels | None:
-        """None for the rare layouts that only ITK reads: text, bzip2, or several data files."""
+        """Where the voxels are stored. It is None for text, bzip2 or several data files."""
         fields, files = self.fields, self.data_files()
         path, start = (files[0], 0) if files else (self.path, len(self.content))
         shape = (1, *shape_kji, components)
@@ -148,7 +148,10 @@ class TextHeader:
         """Name a missing data file, which ITK would report as a damaged header."""
         for file in self.data_files():
             if not file.exists():
-                raise InputError(f"{self.path.name} needs the file {file.name}, which is missing.")
+                raise InputError(
+                    f"{self.path.name} needs the file {file.name}, which is missing.",
+                    ErrorKind.MISSING_FILE,
+                )
 
     def _says(self, name: str) -> bool:
         return self.fields.get(name, "")[:1] in ("T", "t", "1")

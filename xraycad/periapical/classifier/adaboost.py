@@ -13,6 +13,7 @@ from xraycad.study.stats.metrics import Labels
 from xraycad.study.stats.novelty import standardisation
 
 DEFAULT_ROUNDS = 30
+PAPER_TARGET_ERROR = 0.0  # the paper stops at a low training error; our copy gives no value
 _LEAST_ERROR = 1e-3  # caps the alpha of a weak learner that makes no mistake
 
 
@@ -43,12 +44,13 @@ def boost(
     labels: Labels,
     rounds: int = DEFAULT_ROUNDS,
     subset_sizes: tuple[int, ...] | None = None,
+    target_error: float | None = None,
 ) -> WeakLearners:
     """AdaBoost over weighted LDA on feature subsets; ties go to the smaller subset."""
     mean, sd = standardisation(features)
     scaled, subsets = (features - mean) / sd, feature_subsets(features.shape[1], subset_sizes)
     weights = np.full(len(labels), 1 / len(labels))
-    weak_learners = []
+    weak_learners, margins = [], np.zeros(len(labels))
     for _ in range(rounds):
         directions, _ = weighted_lda(scaled, labels, weights, subsets)
         projections = directions @ scaled.T
@@ -66,6 +68,9 @@ def boost(
                 (direction, thresholds[winner] + direction @ mean, alpha / len(winners))
             )
         if not wrong.any():
+            break
+        margins += np.where(wrong, -alpha, alpha)
+        if target_error is not None and np.mean(margins <= 0) <= target_error:
             break
     no_learner = [(np.zeros_like(mean), 0.0, 0.0)]
     return WeakLearners(

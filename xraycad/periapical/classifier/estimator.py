@@ -23,14 +23,20 @@ class LDAAdaBoost(BinaryClassifier):
     """
 
     def __init__(
-        self, n_rounds: int = DEFAULT_ROUNDS, subset_sizes: tuple[int, ...] | None = None
+        self,
+        n_rounds: int = DEFAULT_ROUNDS,
+        subset_sizes: tuple[int, ...] | None = None,
+        target_error: float | None = None,
     ) -> None:
         self.n_rounds = n_rounds
         self.subset_sizes = subset_sizes
+        self.target_error = target_error
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from (cases, features) and two classes."""
-        self.weak_learners_ = boost(*self._training_data(X, y), self.n_rounds, self.subset_sizes)
+        self.weak_learners_ = boost(
+            *self._training_data(X, y), self.n_rounds, self.subset_sizes, self.target_error
+        )
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from xraycad.errors import InputError, expect
 from xraycad.imaging.grid import transformed
 from xraycad.imaging.volume import Mask, Volume
+from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
 from xraycad.periapical.followup.bone_fill import BoneFill
 from xraycad.periapical.followup.registration import Registration, register
 from xraycad.periapical.lesion import Lesion
-from xraycad.periapical.pipeline import SCAN_RULE, measure, segment_from_seeds, with_sensitivity
+from xraycad.periapical.pipeline import measure, segment_from_seeds, with_sensitivity
 from xraycad.periapical.segmentation.quality import NO_BOUNDARY
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
@@ -144,11 +145,11 @@ class FollowUp:
 
 def follow_up(
     lesion: Lesion,
-    earlier: Volume,
-    later: Volume,
+    earlier: VolumeOrPath,
+    later: VolumeOrPath,
     *,
     near: ArrayLike | None = None,
-    later_mask: Mask | None = None,
+    later_mask: MaskOrPath | None = None,
     progress: Progress = ignore_progress,
 ) -> FollowUp:
     """Find a lesion again in a later scan of the same jaw, by the same method and k.
@@ -162,8 +163,9 @@ def follow_up(
         progress: told the share done; may raise to cancel.
     """
     expect(lesion, Lesion, "The lesion must be a Lesion, as segment gives")
-    for visit in (earlier, later):
-        expect(visit, Volume, SCAN_RULE)
+    earlier, later = as_volume(earlier), as_volume(later)
+    if later_mask is not None:
+        later_mask = as_mask(later_mask)
     if near is not None:
         near = Seeds.of(near, 0, 1).center_lps
     if earlier.date and later.date and later.date < earlier.date:

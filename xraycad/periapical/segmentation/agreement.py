@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, spatial
 
-from xraycad.errors import InputError, expect
+from xraycad.errors import InputError
 from xraycad.imaging.grid import Floats, Grid
-from xraycad.imaging.volume import Mask
-from xraycad.periapical.pipeline import MASK_RULE
+from xraycad.imaging.volume_files import MaskOrPath, as_mask
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,9 @@ class Agreement:
         )
 
 
-def agree(first: Mask, second: Mask) -> Agreement:
+def agree(first: MaskOrPath, second: MaskOrPath) -> Agreement:
     """Compare two outlines in physical space; their grids may differ."""
-    for mask in (first, second):
-        expect(mask, Mask, MASK_RULE)
+    first, second = as_mask(first), as_mask(second)
     if not first.voxels.any() or not second.voxels.any():
         raise InputError("An outline is empty.")
     first, second = first.tight(), second.tight()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from pathlib import Path
+from os import PathLike
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import ndimage
 from xraycad.errors import InputError, as_path, expect
 from xraycad.imaging.formats.markups import points_json, read_points
 from xraycad.imaging.grid import Box, Floats, Grid
-from xraycad.imaging.volume import Mask
+from xraycad.imaging.volume_files import MaskOrPath, as_mask
 
 MAX_SPHERE_VOXELS = 64_000_000
 CLICK_LABELS = ("centre", "inner", "outer")
@@ -79,7 +79,7 @@ class Seeds:
         return cls.of(points[0], inner_mm, outer_mm, inside, outside)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: str | PathLike[str]) -> Self:
         """From a markups file; see `labelled`."""
         path = as_path(path, "The markups file")
         return cls.labelled(*read_points(path), path.name)
@@ -96,9 +96,9 @@ class Seeds:
         return cls.from_points(points[:3], points[3:][sides == "in"], points[3:][sides == "ou"])
 
     @classmethod
-    def around(cls, mask: Mask) -> Self:
+    def around(cls, mask: MaskOrPath) -> Self:
         """Where a careful user would click for a known outline."""
-        mask = mask.tight()
+        mask = as_mask(mask).tight()
         depth_mm = ndimage.distance_transform_edt(np.pad(mask.voxels, 1), mask.grid.spacing_mm)
         depth_mm = depth_mm[1:-1, 1:-1, 1:-1][mask.voxels]
         points = mask.grid.to_lps(np.argwhere(mask.voxels))

@@ -64,10 +64,13 @@ class ZoneEnsemble(BinaryClassifier):
         patients = np.arange(len(labels)) if groups is None else np.asarray(groups)
         folds = assign_folds(labels, patients, _INNER_FOLDS, self.random_state)
 
-        self.C_, held_out, final = self._fit_svms(design, labels, folds, paper)
+        select = paper if self.select is None else self.select
+        self.C_, held_out, final = self._fit_svms(design, labels, folds, paper, select)
         sigmoids = fit_sigmoid(held_out, labels)
         aucs = auc(labels, held_out)
         if paper:
+            if select:  # the paper drops zones by their SVMs on all features, before selection
+                aucs = auc(labels, self._fit_svms(design, labels, folds, paper, select=False)[1])
             strong = aucs >= min(WEAK_ZONE_AUC, aucs.max())
             weights: Floats = np.zeros(len(blocks))
             weights[strong] = vote_weights(auc(labels, np.matvec(design, final))[strong])
@@ -95,14 +98,14 @@ class ZoneEnsemble(BinaryClassifier):
         return log_odds(self.predict_proba(X)[:, 1])
 
     def _fit_svms(
-        self, design: Floats, labels: Labels, folds: NDArray[np.intp], paper: bool
+        self, design: Floats, labels: Labels, folds: NDArray[np.intp], paper: bool, select: bool
     ) -> tuple[float, Floats, Floats]:
         """The best C, held-out scores (zones, cases), and each zone's SVM on all cases."""
         # The last split holds nothing out; so does any that would lose a class.
         trains = folds != np.arange(_INNER_FOLDS + 1)[:, None]
         trains[~((trains & labels).any(axis=1) & (trains & ~labels).any(axis=1))] = True
         signed = design * np.where(labels, 1, -1)[:, None]
-        if paper if self.select is None else self.select:
+        if select:
             kept = [[self._selected(zone[t], labels[t]) for zone in design] for t in trains]
             signed = signed * np.array(kept)[:, :, None, :]
         tries: list[tuple[float, Floats, Floats]] = []

@@ -23,8 +23,9 @@ from xraycad.pneumo.readings.ilo import (
     parse_reading,
     spreadsheet_safe_code,
 )
+from xraycad.study.io.columns import normalised
 from xraycad.study.io.sheet_editing import get_row, put_row
-from xraycad.study.io.sheets import Row, plain
+from xraycad.study.io.sheets import Row
 
 LARGE_OPACITIES = ("", "A", "B", "C")
 _ZONE_COLUMNS = {zone: f"zone_{zone.lower()}" for zone in ZONES}
@@ -135,7 +136,7 @@ class Grades:
         large = parse_large_opacity(row["large_opacity"])
         if large is None or (large.positive and not large.large_opacity):
             raise row.problem("large_opacity", "is not A, B, C or no")
-        axes = _AXES.fullmatch(plain(row["large_opacity_mm"]) or "0")
+        axes = _AXES.fullmatch(normalised(row["large_opacity_mm"]) or "0")
         if axes is None:
             raise row.problem("large_opacity_mm", "is not two lengths in mm, such as 20 x 10")
         long_mm, short_mm = (float(axis.replace(",", ".")) for axis in axes.groups("0"))

@@ -8,7 +8,8 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Self
 
-from xraycad.study.io.sheets import plain, whole_number_text, yes_or_no
+from xraycad.study.io.columns import normalised
+from xraycad.study.io.sheets import whole_number_text, yes_or_no
 
 PROFUSIONS = ("0/-", "0/0", "0/1", "1/0", "1/1", "1/2", "2/1", "2/2", "2/3", "3/2", "3/3", "3/+")
 
@@ -69,7 +70,7 @@ def parse_reading(text: str) -> Reading | None:
     A code that a spreadsheet turned into a date is recovered. 1/2 and 2/1, or 2/3 and 3/2, then
     depend on that computer's language: such a reading is positive, with no profusion.
     """
-    text = whole_number_text(plain(text))
+    text = whole_number_text(normalised(text))
     if text in _WORDS[None]:  # first, since u/r is also a pair of shapes
         return Reading(None)
     text = _SHAPES.sub("", text).removeprefix("ilo").strip(" ,;")
@@ -100,7 +101,7 @@ def is_two_digit_code(text: str) -> bool:
 
 def parse_large_opacity(text: str) -> Reading | None:
     """A category, a yes or a no; None if it is none of these."""
-    text = plain(text).removeprefix("category ")
+    text = normalised(text).removeprefix("category ")
     if text in ("", "-", "none", "absent"):
         return Reading(False)
     if (present := yes_or_no(text)) is not None:
@@ -113,7 +114,7 @@ def parse_large_opacity(text: str) -> Reading | None:
 
 def parse_quality(text: str) -> int | None:
     """From 1 (good) to 4 (unreadable); None if it is neither a grade nor a grade's name."""
-    text = plain(text)
+    text = normalised(text)
     grade = re.fullmatch(r"(?:q|grade |quality )?([1-4])(?:[.,]0|级|\W+[a-z]+\W*)?", text)
     return int(grade[1]) if grade else _QUALITIES.get(text)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,13 @@ from xraycad.pneumo.readings.ilo import (
     parse_reading,
     reconcile,
 )
+from xraycad.study.io.columns import normalised
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import (
     Row,
+    RowError,
     Sheet,
     patient_key,
-    plain,
     refuse_look_alikes,
     whole_number_text,
 )
@@ -144,7 +145,7 @@ def _with_leading_zeros(sheet: Sheet, rows: Sequence[Row], columns: Sequence[str
                 "such as 10; write codes such as 0/1, or say --label 1=0/1 or --label 1=yes",
             )
     zeros = {f"{digit}{end}": f"0/{digit}" for digit in "01" for end in ("", ".0", ",0")}
-    return replace(sheet, labels=zeros | sheet.meanings)
+    return Sheet(sheet.path, sheet.columns, sheet.worksheet, zeros | sheet.meanings)
 
 
 def _scales(
@@ -155,12 +156,12 @@ def _scales(
     for column in columns:
         distinct = {(row["reader"], row[column]): row for row in reversed(rows)}
         for (reader, cell), row in distinct.items():
-            text = whole_number_text(plain(cell))
-            meaning = sheet.meanings.get(plain(cell))
+            text = whole_number_text(normalised(cell))
+            meaning = sheet.meanings.get(normalised(cell))
             if meaning is None or (
                 is_two_digit_code(text) and parse_reading(text) == parse_reading(meaning)
             ):
-                scales.setdefault((column, plain(reader)), {})[text] = row
+                scales.setdefault((column, normalised(reader)), {})[text] = row
     return scales
 
 
@@ -195,28 +196,27 @@ def _read_image(
             facts, readings = _facts(row), _readings(sheet, row, readers)
             stated.append(facts)
             if not readings:
-                raise _fixed("The reading is blank. If blanks are negative, say --label =no.")
+                raise RowError.in_fixed_words(
+                    "The reading is blank. If blanks are negative, say --label =no."
+                )
             read.append((row, readings))
     if not read:
         return None
     image = None
     try:
         if len(stated) < len(rows):
-            raise _fixed("Another row of the same image cannot be used.")
+            raise RowError.in_fixed_words("Another row of the same image cannot be used.")
         by_reader = _by_reader([reading for _, readings in read for reading in readings])
         image = ImageReadings(read[0][0], path, by_reader, _final(by_reader), **_agreed(stated))
         if image.final is None:
-            raise _fixed("The readers disagree; 42 CFR 37.53 calls for a further reading.")
+            raise RowError.in_fixed_words(
+                "The readers disagree; 42 CFR 37.53 calls for a further reading."
+            )
     except InputError as error:
         for row, _ in read:
             with exclusions.of(row):
                 raise error
     return image
-
-
-def _fixed(message: str) -> InputError:
-    """An error that quotes nothing, and so can be shared as it is."""
-    return InputError(message, shareable=message)
 
 
 def _facts(row: Row) -> dict[str, Any]:
@@ -237,8 +237,8 @@ def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         values = [facts[column] for facts in stated if facts[column] is not None]
         if len(values) > 1 and len(set(map(key, values))) > 1:
             if column == "patient":
-                raise _fixed("The image is listed under two patients.")
-            raise _fixed(f"The rows of this image differ in the column {column}.")
+                raise RowError.in_fixed_words("The image is listed under two patients.")
+            raise RowError.in_fixed_words(f"The rows of this image differ in the column {column}.")
         return values[0] if values else None
 
     one("patient", patient_key)
@@ -246,13 +246,13 @@ def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         "lungs": one("mask", file_key),
         "pixel_size_mm": one("pixel_size", float),
         "inverted": one("inverted", bool),
-        "scanner": one("scanner", plain) or "",
+        "scanner": one("scanner", normalised) or "",
     }
 
 
 def _readings(sheet: Sheet, row: Row, readers: Sequence[_Reader]) -> list[tuple[str, Reading]]:
     """Each reader's name and verdict, without those who have not read the image."""
-    name = plain(row.text("reader"))
+    name = normalised(row.text("reader"))
     readings = []
     for reader in readers:
         if reader != readers[0] and not sheet.label(row, reader.reading):
@@ -306,7 +306,7 @@ def _by_reader(readings: Sequence[tuple[str, Reading]]) -> dict[str, Reading]:
         if reading.positive is not None:
             by_reader[name if uses[name] == 1 else f"{name} ({uses[name]})"] = reading
     if not by_reader:
-        raise _fixed("The image was read as unreadable.")
+        raise RowError.in_fixed_words("The image was read as unreadable.")
     return by_reader
 
 

@@ -1,4 +1,4 @@
-"""A batch's masks folder, in which a mask belongs to its case whatever either is called."""
+"""The masks folder of a batch. A mask stays with its case, even if the image is renamed."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -12,7 +12,7 @@ _LONGEST_STEM_BYTES = 200  # most systems allow 255 for a name
 
 
 def changed_masks(folder: ResultFolder, content_of: Callable[[Path], str]) -> dict[str, str]:
-    """Each file that is not as a batch wrote it, and the fingerprint of what it now shows."""
+    """Find the files that differ from what a batch wrote, with a fingerprint of each."""
     changed, cases = {}, folder.cases
     for file in sorted((folder.path / MASKS_FOLDER).glob("[!.]*")):
         name = f"{MASKS_FOLDER}/{file.name}"
@@ -27,7 +27,7 @@ def changed_masks(folder: ResultFolder, content_of: Callable[[Path], str]) -> di
 def mask_names(
     folder: ResultFolder, stems: Sequence[str], suffix: str, inputs: Collection[Path]
 ) -> list[str]:
-    """A file for each stem. It gets a number where the name is taken, in any letter case.
+    """Choose a file name for each stem. A number is added if the name is taken, in any case.
 
     A name is also taken by a file that may not be replaced, and by one of the run's `inputs`.
     """

@@ -1,4 +1,4 @@
-"""A batch from its jobs to its files: results.csv, results.xlsx, masks and a worklist."""
+"""Running a batch and writing its files: results.csv, results.xlsx, masks and a worklist."""
 
 import os
 from collections import Counter
@@ -31,7 +31,14 @@ _URGENCY = {Status.FAILED: 0, Status.REVIEW: 1, Status.OK: 2}
 
 @dataclass(frozen=True)
 class BatchSummary:
-    """How many cases ended in each status, and the first reason if none could be read at all."""
+    """The outcome of a batch. The result for each case is in `results.csv` and `results.xlsx`.
+
+    Attributes:
+        counts: the number of cases with each status.
+        folder: the folder that holds the results.
+        caption: messages about the whole run, such as the description of the model.
+        nothing_read: if no case could be read at all, the reason for the first. Otherwise empty.
+    """
 
     counts: Mapping[Status, int]
     folder: Path
@@ -50,18 +57,18 @@ class Batch:
     Where a mask comes with it, the row also has `mask_content`.
 
     Attributes:
-        work: measures one case.
-        settings: stands for whatever `work` holds beside a job's arguments.
+        work: the function that measures one case.
+        settings: everything that affects `work`, apart from a job's own arguments.
         jobs: one for each case.
         heads: each case's leading cells, the first of which names it.
-        cells: those that are the same in every row, such as the model's.
-        columns: of the tables.
-        shown: those that the worklist has room for.
+        cells: the cells that are the same in every row, such as the model's identity.
+        columns: the columns of the tables.
+        shown: the columns that the worklist shows.
         messages: what the user should read about the whole run.
-        mask_stem: from a job and its case's fingerprint to the name of its mask.
-        mask_suffix: of a mask's file.
-        mask_content: from a mask's file to a fingerprint of its voxels.
-        with_mask: a job that measures the given mask instead, or None where it must not.
+        mask_stem: gives the name of a mask, from its job and its case's fingerprint.
+        mask_suffix: the suffix of a mask's file.
+        mask_content: gives a fingerprint of the voxels in a mask's file.
+        with_mask: gives a job that measures an edited mask, or None if that mask must not be used.
         sheet: the file that lists the cases, if any.
     """
 
@@ -95,7 +102,7 @@ class Batch:
             return results.write(self._identities(compress(self.jobs, usable), stamps))
 
     def _identities(self, by_content: Iterable[Job], stamps: Stamps) -> list[CaseIdentity]:
-        """A run continues an earlier one if they share an image, be it moved or changed."""
+        """Identify the input. A run continues an earlier one if they share an image or a sheet."""
         paths = [*(job.reads[0] for job in self.jobs if job.reads), self.sheet]
         marks = [text_digest([str(path.absolute())]) for path in paths if path]
         marks += [stamps.of(job.reads[0]).content for job in by_content if job.reads]
@@ -135,12 +142,16 @@ class _Results:
         for index, case in enumerate(self.cases):
             if case and (first := first_seen.setdefault(case, index)) < index:
                 name = next(iter(self.batch.heads[first].values()))
-                self.added[index] = {"duplicate_of": name, "notes": [f"Duplicate of {name}."]}
+                self.added[index] = {
+                    "duplicate_of": name,
+                    "notes": [f"This case is a duplicate of {name}."],
+                }
 
     def measure_edited_masks(self, workers: Workers) -> None:
-        """A mask that the user has corrected is their last word on its case.
+        """Measure a case again with its mask, if the user has corrected that mask.
 
-        One that was only saved again, or that is a copy of another case's, is no correction.
+        A mask that was only saved again, or that is a copy of another case's mask, is not a
+        correction.
         """
         batch, recorded, again = self.batch, self.folder.cases, {}
         changed = changed_masks(self.folder, batch.mask_content)
@@ -152,7 +163,7 @@ class _Results:
                 if job := batch.with_mask(batch.jobs[index], (self.folder.path / name).absolute()):
                     again[index] = job
                     self.added[index]["mask"] = name
-                    self.added[index]["notes"].append(f"Measured with the edited {name}.")
+                    self.added[index]["notes"].append(f"Your edited mask {name} was used.")
             elif resaved:
                 name = resaved.get(self.store.cell(self.keys[index], "mask_content"))
                 if name and recorded[name].case == case:
@@ -167,8 +178,9 @@ class _Results:
         ]
         if unused:
             self.messages.append(
-                f"{len(unused)} edited or added files were kept, but no row uses them: "
-                f"{', '.join(unused[:_MOST_NAMED])}. Give a mask as input to use it."
+                "Some edited or added mask files were kept, but no row uses them: "
+                f"{', '.join(unused[:_MOST_NAMED])} ({len(unused)} in all). To use such a mask, "
+                "give it as input."
             )
 
     def write(self, identities: list[CaseIdentity]) -> BatchSummary:
@@ -177,7 +189,7 @@ class _Results:
         for index, key in enumerate(self.keys):
             status = self.store.cell(key, "status")
             ranks.append((*urgency(status, self.store.cell(key, "score")), index))
-            if status == Status.FAILED and (row := self.store.row(key)).get("unreadable"):
+            if status == Status.FAILED and "error_kind" in (row := self.store.row(key)):
                 unread += row["reasons"]
         counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
         masks = self._name_masks()
@@ -196,13 +208,15 @@ class _Results:
         return BatchSummary(counts, self.folder.path, "\n".join(self.messages), nothing_read)
 
     def _keep_earlier_table(self) -> None:
-        """A run on fewer or on changed images would take the only table of the others."""
+        """Keep a copy of the earlier table if it has cases that this run lacks."""
         table = self.folder.path / _FILES[0]
         if table.is_file() and not self.folder.covers(_FILES[0]):
             name = f"{_EARLIER_TABLES}/results-{digest_of(table)[:8]}.csv"
             if not (self.folder.path / name).exists():
                 write_bytes(self.folder.path / name, table.read_bytes())
-            self.messages.append(f"The earlier run had other cases. Its table is kept as {name}.")
+            self.messages.append(
+                f"The earlier run had other cases, so its table was kept as {name}."
+            )
 
     def _inputs(self) -> set[Path]:
         paths = (path for job in self.batch.jobs for path in job.reads[1:])

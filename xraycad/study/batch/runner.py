@@ -1,4 +1,4 @@
-"""Running one piece of work on many cases: in parallel, resumably, one bad case costing one row."""
+"""Running one function on many cases in parallel. A run can resume, and survives bad files."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from xraycad.progress import Progress, check_progress, ignore_progress
 from xraycad.study.batch.stamps import Stamps, software_stamp
 from xraycad.study.batch.store import Outcome, Store
 
-CRASHED = "The file crashed its decoder, or needed more memory than there is."
+CRASHED = "The image decoder crashed on this file, or it ran out of memory."
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -38,7 +38,7 @@ class Job:
     """One case.
 
     Attributes:
-        arguments: of the work.
+        arguments: the arguments of the function that measures it.
         reads: its image, and then any other files that it reads.
         is_scan: whether a DICOM file is read together with those beside it.
     """
@@ -48,7 +48,7 @@ class Job:
     is_scan: bool = False
 
     def key(self, settings: Any, stamps: Stamps) -> str:
-        """Changes with the arguments, the files, the recipe and the software."""
+        """A hash that changes with the arguments, the files, the settings and the software."""
         files = [stamps.of(path, with_neighbours=self.is_scan) for path in self.reads]
         content = json.dumps([software_stamp(), settings, self.arguments, files], default=repr)
         return hashlib.sha256(content.encode()).hexdigest()[:32]
@@ -56,12 +56,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Workers:
-    """Where a batch runs.
+    """Where a batch or a training run does its work.
 
     Attributes:
-        jobs: worker processes; by default one a core. 0 runs in the calling process, where a
-            decoder's crash is not contained.
-        scheduler: the address of a Dask cluster whose workers see the files at the same paths.
+        jobs: the number of worker processes. The default is one for each core. With 0, the work
+            runs in the calling process, so a crash in an image decoder ends that process.
+        scheduler: the address of a Dask cluster. Its workers must see the files at the same paths.
     """
 
     jobs: int | None = None
@@ -88,9 +88,9 @@ def run_batch(
     progress: Progress = ignore_progress,
     stamps: Stamps | None = None,
 ) -> list[str]:
-    """Do the jobs that the store lacks, and return every job's key.
+    """Run the jobs whose outcomes are not in the store yet, and return every job's key.
 
-    `settings` stands for whatever `work` holds beside a job's arguments.
+    `settings` must describe everything that affects `work`, apart from a job's own arguments.
     """
     expect(workers, Workers, "`workers` must be a Workers, such as Workers(jobs=2)")
     check_progress(progress)
@@ -109,6 +109,8 @@ def _attempt(work: Work, arguments: tuple[Any, ...]) -> Outcome:
     try:
         with warnings.catch_warnings(action="ignore"):  # decoders quote headers in theirs
             return work(*arguments)
+    except InputError as error:
+        return Outcome.failure(str(error), error.kind)
     except XRayCADError as error:
         return Outcome.failure(str(error))
     except Exception as error:  # noqa: BLE001 - nothing that one file does may stop the run
@@ -118,7 +120,7 @@ def _attempt(work: Work, arguments: tuple[Any, ...]) -> Outcome:
 def _outcomes(
     work: Work, waiting: deque[tuple[str, Job]], workers: Workers
 ) -> Iterator[tuple[str, Outcome]]:
-    """A crash takes all running jobs with it, so each of those then runs alone."""
+    """Run the jobs. A crash ends all running jobs, so each of those then runs again alone."""
     if workers.jobs == 0 and not workers.scheduler:
         from threadpoolctl import threadpool_limits
 
@@ -165,12 +167,14 @@ def _until_crash(
 
 
 def _check_workers_start(workers: Workers) -> None:
-    """A file is not to blame where no worker can start at all."""
+    """Check that a worker can start at all, before a file is blamed for a crash."""
     with _pool(workers, 1) as (pool, _, crash):
         try:
             pool.submit(os.getpid).result()
         except crash as error:
-            raise XRayCADError("Worker processes cannot start here; use --jobs 0.") from error
+            raise XRayCADError(
+                "Worker processes cannot start on this computer. Use --jobs 0."
+            ) from error
 
 
 @contextmanager
@@ -213,7 +217,9 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int, type[Exception]]]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: install the 'cluster' extra.") from error
+        raise InputError(
+            "--scheduler needs Dask. Install XRayCAD with its 'cluster' extra."
+        ) from error
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

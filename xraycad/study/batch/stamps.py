@@ -1,4 +1,4 @@
-"""Noticing that an input file, or the software, is no longer what it was."""
+"""Noticing that an input file or the software has changed."""
 
 import hashlib
 import os
@@ -36,7 +36,7 @@ class Stamps:
         self._beside: dict[Path, Stamp] = {}
 
     def of(self, path: Path, *, with_neighbours: bool = False) -> Stamp:
-        """Of a folder, or of a file with the data files that its header names.
+        """The stamp of a folder, or of a file and the data files that its header names.
 
         `with_neighbours` adds the files beside a DICOM file, which may be one slice of a scan.
         """
@@ -86,7 +86,7 @@ def text_digest(texts: Iterable[str]) -> str:
 
 @cache
 def software_stamp() -> str:
-    """Changes with the engine's code, its networks and the libraries that do its sums."""
+    """A hash that changes with XRayCAD's code, its networks and its numerical libraries."""
     package = Path(xraycad.__file__).parent
     files = sorted([*package.rglob("*.py"), *package.rglob("*.npz")])
     parts = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]

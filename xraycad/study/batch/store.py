@@ -1,4 +1,4 @@
-"""What a batch has done so far, in one SQLite file that survives a kill at any moment."""
+"""The finished cases of a batch, in one SQLite file that survives a crash at any moment."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from xraycad.errors import OutputError
+from xraycad.errors import ErrorKind, OutputError
 from xraycad.status import Status
 
 FORMAT_VERSION = 1
@@ -33,13 +33,13 @@ class Outcome:
     files: Mapping[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def failure(cls, reason: str) -> Self:
-        """Of a case that could not be read."""
-        return cls({"status": Status.FAILED, "reasons": [reason], "unreadable": True})
+    def failure(cls, reason: str, kind: ErrorKind = ErrorKind.OTHER) -> Self:
+        """The outcome of a case that could not be read."""
+        return cls({"status": Status.FAILED, "reasons": [reason], "error_kind": kind})
 
 
 class Store:
-    """Outcomes by key. A key covers the input and the recipe, so none is ever stale."""
+    """Outcomes by key. A key covers the input and the settings, so no outcome is out of date."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -47,12 +47,15 @@ class Store:
         self._saved_at = 0.0
 
     def has(self, key: str) -> bool:
-        """A failure does not count: its cause may have passed."""
+        """Whether an outcome is saved.
+
+        A failure does not count, because it may not happen again.
+        """
         query = "SELECT 1 FROM results WHERE key = ? AND status != 'failed'"
         return self._database.execute(query, [key]).fetchone() is not None
 
     def put(self, key: str, outcome: Outcome) -> None:
-        """Keep an outcome; it reaches the disk with one of the next."""
+        """Keep an outcome. It is written to the disk a moment later."""
         self._unsaved[key] = outcome
         if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
             self.save()
@@ -69,7 +72,7 @@ class Store:
         self._saved_at = time.monotonic()
 
     def row(self, key: str) -> dict[str, Any]:
-        """Of a saved outcome."""
+        """The row of a saved outcome."""
         query = "SELECT row FROM results WHERE key = ?"
         return json.loads(self._database.execute(query, [key]).fetchone()[0])
 
@@ -79,7 +82,7 @@ class Store:
         return self._database.execute(query, [f"$.{name}", key]).fetchone()[0]
 
     def file(self, key: str, name: str) -> bytes | None:
-        """Of a saved outcome, if it has one of that name."""
+        """One file of a saved outcome, or None if it has no file of that name."""
         query = "SELECT content FROM files WHERE key = ? AND name = ?"
         return (self._database.execute(query, [key, name]).fetchone() or [None])[0]
 
@@ -103,7 +106,7 @@ class Store:
         ]
 
     def forget_masks_of_0_1_0(self) -> None:
-        """Once the folder's own record holds them."""
+        """Drop the old list of masks. Call this once the folder's manifest holds them."""
         self._database.execute("DROP TABLE IF EXISTS published")
 
 
@@ -114,7 +117,9 @@ def open_store(path: Path) -> Iterator[Store]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60)) as database:
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                raise OutputError(f"{path} comes from a newer XRayCAD; update this one.")
+                raise OutputError(
+                    f"{path} was written by a newer version of XRayCAD. Update XRayCAD."
+                )
             database.executescript(_TABLES)
             store = Store(database)
             try:
@@ -123,8 +128,10 @@ def open_store(path: Path) -> Iterator[Store]:
                 store.save()
     except (OSError, sqlite3.OperationalError) as error:
         raise OutputError(
-            f"Cannot write in {path.parent}: {getattr(error, 'strerror', None) or error}. "
-            "Make room or allow writing, then run the same command again."
+            f"Cannot write in {path.parent}: {getattr(error, 'strerror', None) or error}. Free "
+            "some space or allow writing, and then run the same command again."
         ) from error
     except sqlite3.DatabaseError as error:
-        raise OutputError(f"{path} is damaged; delete it to measure afresh.") from error
+        raise OutputError(
+            f"{path} is damaged. Delete it, and the cases will be measured again."
+        ) from error

@@ -1,4 +1,4 @@
-"""Which of a sheet's columns are ours, however they are spelled, and which only look like ours."""
+"""Recognising XRayCAD's columns in a sheet, however they are spelled."""
 
 import re
 import unicodedata
@@ -32,7 +32,7 @@ _SPELLINGS = {
     "large_opacity": "largeopacities",
     "quality": "(image|film|technical)quality|qualitygrade",
 }
-# Words that suggest one of our columns, but leave a doubt.
+# Words that suggest a known column, but do not prove it.
 _HINTS = {
     "reading": rf"\b(readings|read|profusion|ilo|consensus|reader ?{_READER})\b|密集度",
     "large_opacity": r"\b(large op\w*|pmf)\b|大阴影",
@@ -47,8 +47,8 @@ _REMARKS = re.compile(r"\b(date|time|years?|months|since|notes?|comments?|remark
 _WRITTEN_BY_US = ("large_opacity_mm", "patient_id")
 
 
-def plain(text: str) -> str:
-    """Lower case, with single spaces and no full-width or invisible characters."""
+def normalised(text: str) -> str:
+    """Convert text to lower case, with single spaces and no full-width or invisible characters."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
         text = "".join(c for c in text if unicodedata.category(c) != "Cf")
@@ -56,14 +56,14 @@ def plain(text: str) -> str:
 
 
 def column_name(text: str) -> str:
-    """In lower case, with underscores. A length's unit is dropped if it is `(mm)`."""
-    name = re.sub(r"[\s_-]+", "_", plain(text).strip(" *:'\""))
+    """Convert a column's name to lower case with underscores. The unit `(mm)` is dropped."""
+    name = re.sub(r"[\s_-]+", "_", normalised(text).strip(" *:'\""))
     bare = re.sub(r"_?[(\[]mm[)\]]", "", name)
     return bare if bare in _LENGTHS else name
 
 
 def _words(text: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", plain(text)))
+    return "_".join(re.findall(r"[^\W_]+", normalised(text)))
 
 
 def unit_mm(typed: str) -> float | None:
@@ -79,9 +79,10 @@ class Columns:
     """The columns that a command reads.
 
     Attributes:
-        known: our names.
+        known: XRayCAD's names for the columns.
         by_reader: those that may be repeated with a reader's number or letter, as `reading_2`.
-        chosen: the user's word on what the sheet calls some of them; empty for none.
+        chosen: the sheet's names for some of them, as the user gave them. An empty list means that
+            the sheet has no such column.
     """
 
     known: Collection[str]
@@ -89,7 +90,7 @@ class Columns:
     chosen: Mapping[str, Sequence[str]]
 
     def recognise(self, typed: str) -> str:
-        """Our name for a column that is evidently ours, or else an empty string."""
+        """XRayCAD's name for a column that it recognises, or else an empty string."""
         words = _words(typed)
         unit = _UNIT.fullmatch(words)
         for name in self.known:
@@ -104,9 +105,10 @@ class Columns:
         return ""
 
     def names(self, line: Sequence[str]) -> dict[int, str]:
-        """Our name for each place of a header that has one of our columns.
+        """XRayCAD's name for each recognised column of a header, by the column's index.
 
-        The user's choice comes first, then our exact name, then the only other spelling of it.
+        The user's choice comes first, then the exact name, then another spelling if there is only
+        one.
         """
         typed = {place: column_name(cell) for place, cell in enumerate(line) if cell}
         taken = {column_name(theirs) for several in self.chosen.values() for theirs in several}
@@ -140,7 +142,7 @@ class Columns:
         )
 
     def resembles(self, typed: str) -> str:
-        """The column of ours that an unused one may be meant for, unless the user has chosen it."""
+        """The known column that an unused column looks like, unless the user has chosen that one."""
         words = _words(typed)
         spaced = re.sub(r"(?<=[a-z])(?=\d)", " ", words.replace("_", " "))
         if words in _WRITTEN_BY_US or _REMARKS.search(spaced):
@@ -162,7 +164,7 @@ class Columns:
 def chosen_columns(
     names: Mapping[str, str | Sequence[str]], known: Collection[str], by_reader: Collection[str]
 ) -> dict[str, list[str]]:
-    """The user's `--column` options, by our exact names, with their conflicts refused."""
+    """Check the user's `--column` options, and index them by XRayCAD's exact names."""
     chosen: dict[str, list[str]] = {}
     owners: dict[str, str] = {}
     for typed, several in names.items():
@@ -170,10 +172,14 @@ def chosen_columns(
         mine = chosen.setdefault(ours, [])
         for theirs in [several] if isinstance(several, str) else several:
             if owners.get(column_name(theirs), ours) != ours:
-                raise InputError(f"--column gives '{theirs}' two meanings. Give it one.")
+                raise InputError(
+                    f"--column gives the column '{theirs}' two meanings. Give it only one."
+                )
             if theirs.strip() and column_name(theirs) not in owners:
                 owners[column_name(theirs)] = ours
                 mine.append(theirs)
         if len(mine) > 1 and ours != "reading":
-            raise InputError(f"--column {ours} is both '{mine[0]}' and '{mine[1]}'. Choose one.")
+            raise InputError(
+                f"--column {ours} is set to both '{mine[0]}' and '{mine[1]}'. Choose one of them."
+            )
     return chosen

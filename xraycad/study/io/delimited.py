@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 
 MAX_ROWS = 500_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
@@ -22,7 +22,7 @@ _TIME = r"(?:[\d:.,]+ ?[ap]m|[\d:.,]+ [ap]|\d+:[\d:.,]*)"
 _RETYPED = re.compile(
     "|".join(
         [
-            r"[=+\-@'].*",  # a formula, or what starts as our guard does
+            r"[=+\-@'].*",  # a formula, or text that starts with an apostrophe
             r"(?=.*\d)[\d\s.,:/%()$€£¥￥+\-年月日时分秒]+",  # a number, date, time or amount
             r"[\d.,]+e[+-]?\d+%?",
             rf"(?=.*\d)[\d ./-]*{_MONTH}[\d ./,-]*(?: {_TIME})?",
@@ -39,21 +39,23 @@ _KEPT = re.compile(
 
 
 def escaped(cell: Any) -> Any:
-    """With a leading apostrophe, if it is text that a spreadsheet would run or retype."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula or convert."""
     if not isinstance(cell, str) or _KEPT.fullmatch(cell):
         return cell
     return f"'{cell}" if cell[:1].isspace() or _RETYPED.fullmatch(cell.strip()) else cell
 
 
 def unescaped(cell: str) -> str:
-    """Without the marks that keep a spreadsheet from reading text as a number or a formula."""
+    """Remove the marks that stop a spreadsheet from reading text as a number or a formula."""
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell.removeprefix("'")
 
 
 def check_length(path: Path, rows: int) -> None:
-    """`rows` counts the header."""
+    """Refuse a sheet with too many rows. `rows` includes the header."""
     if rows > MAX_ROWS + 1:
-        raise InputError(f"{path.name} is past a sheet's limit of {MAX_ROWS:,} rows.")
+        raise InputError(
+            f"{path.name} has more rows than the limit of {MAX_ROWS:,}.", ErrorKind.TOO_LARGE
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Delimited:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """A file past the limit is refused before it is decoded."""
+        """Read a sheet. A file with too many rows is refused before it is decoded."""
         with path.open(encoding="latin-1") as file:
             filled = (line for line in file if line.strip("\0\r\n,;\t "))
             check_length(path, sum(1 for _ in islice(filled, MAX_ROWS + 2)))
@@ -84,7 +86,7 @@ class Delimited:
 
     @classmethod
     def decode(cls, content: bytes) -> Self | None:
-        """None if the bytes are not text."""
+        """Decode a sheet's bytes. The result is None if they are not text."""
         from charset_normalizer import from_bytes
 
         # Codes and paths are in no language, and are rich in punctuation.
@@ -102,7 +104,7 @@ class Delimited:
         return cls(text, encoding=match.encoding, prefix=mark)
 
     def encode(self) -> bytes:
-        """In the same encoding if that reads back the same, and otherwise in UTF-8."""
+        """Encode the sheet as it was saved, or as UTF-8 if that encoding cannot hold the text."""
         whole = self.prefix + self.text
         content = whole.encode(self.encoding, errors="replace")
         again = self.decode(content)
@@ -120,7 +122,9 @@ class Delimited:
         for cells in reader:
             saved = self.text[start : source.tell()]
             if reader.line_num > line and _swallows_rows(cells, saved, separator):
-                raise InputError(f"Line {line} opens a quote that it does not close.")
+                raise InputError(
+                    f"Line {line} of the sheet opens a quotation mark that is not closed."
+                )
             start, line = start + len(saved), reader.line_num + 1
             yield cells, saved
 

@@ -48,7 +48,7 @@ def _embedded(picture: bytes) -> str:
 
 
 def cell_text(value: Any) -> str:
-    """A value as a reader wants it: nothing for None, and no more digits than mean something."""
+    """Format a value for a reader: nothing for None, and only the digits that matter."""
     if isinstance(value, float):
         decimals = 3 if abs(value) <= 1 else 2 if abs(value) < 10 else 1
         return f"{value:.{decimals}f}"

@@ -1,7 +1,7 @@
 """The one rule for writing results.
 
 A file is replaced only if XRayCAD wrote it, for the same input, and nobody has changed it since.
-The files of a result appear together or not at all. A hidden record in the folder holds the
+The files of a result appear together or not at all. A hidden manifest in the folder holds the
 hashes that this needs, and nothing else.
 """
 
@@ -25,7 +25,7 @@ from xraycad.output import (
 )
 
 MANIFEST_FILE = ".xraycad.json"
-_ADVICE = "Choose another folder, or move the file away."
+_ADVICE = "Choose another output folder, or move the file to another place."
 
 
 class CaseFile(NamedTuple):
@@ -36,7 +36,7 @@ class CaseFile(NamedTuple):
 
 
 class ResultFolder:
-    """A folder, for one result.
+    """The folder in which one result is written.
 
     Args:
         path: the folder, which need not exist.
@@ -56,11 +56,17 @@ class ResultFolder:
                 if not (file.exists() or file.is_symlink()):
                     continue
             if entry is None:
-                raise OutputError(f"{file} exists already, and would be lost. {_ADVICE}")
+                raise OutputError(
+                    f"{file} exists already, and XRayCAD will not overwrite it. {_ADVICE}"
+                )
             if not self.is_unchanged(name):
-                raise OutputError(f"{file} has been edited, and would be lost. {_ADVICE}")
+                raise OutputError(
+                    f"{file} has been edited, and XRayCAD will not overwrite it. {_ADVICE}"
+                )
             if "result" in entry and not self._has_input_of(entry["result"]):
-                raise OutputError(f"{file} exists already, and is about other input. {_ADVICE}")
+                raise OutputError(
+                    f"{file} exists already, and holds the result of other input. {_ADVICE}"
+                )
             check_writable(file)
 
     def is_free(self, name: str) -> bool:
@@ -106,14 +112,15 @@ class ResultFolder:
         cases: Mapping[str, CaseFile] | None = None,
         record: list[CaseIdentity] | None = None,
     ) -> Iterator[Path]:
-        """Give a draft folder, whose files become the result only if the block ends well.
+        """Give a draft folder, whose files become the result only if the block raises no error.
 
         Args:
-            names: the files that the result always has. The first stands for it, and comes last.
-            cases: files that each belong to one case. Users edit these and
-                name them in sheets, so they stay when a later result lacks them. Other files of
-                the earlier result go with it.
-            record: the subjects by which a later run may replace this result; by default all.
+            names: the files that the result always has. The first identifies the result, and is
+                moved into place last.
+            cases: the files that each belong to one case. Users edit these and name them in sheets,
+                so they stay when a later result lacks them. The other files of the earlier result
+                are removed.
+            record: the identities by which a later run may replace this result; by default all.
         """
         self.check(names)
         work = self.path / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
@@ -186,7 +193,7 @@ class ResultFolder:
         return False
 
     def _read_manifest(self) -> None:
-        """With no record, or a damaged one, no file counts as ours."""
+        """Read the manifest. If it is missing or damaged, no file may be replaced."""
         self._files: dict[str, dict[str, Any]] = {}
         self._inputs: dict[str, list[dict[str, Any]]] = {}
         with suppress(OSError, ValueError, LookupError, TypeError):

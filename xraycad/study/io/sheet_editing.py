@@ -8,17 +8,17 @@ from typing import Any
 
 from xraycad.errors import InputError, reading
 from xraycad.output import check_writable, locked, write_bytes
-from xraycad.study.io.columns import Columns
+from xraycad.study.io.columns import Columns, normalised
 from xraycad.study.io.delimited import Delimited, escaped
 from xraycad.study.io.sheet_paths import file_key
-from xraycad.study.io.sheets import Header, Row, find_header, plain, read_sheet, rows_below
+from xraycad.study.io.sheets import Header, Row, find_header, read_sheet, rows_below
 from xraycad.study.io.workbooks import is_workbook
 
 Cells = Mapping[str, Any]
 
 
 def get_row(path: Path, key: Cells, columns: Sequence[str]) -> Row | None:
-    """The row that `put_row` would change, with `columns` in any evident spelling."""
+    """Find the row that `put_row` would change. `columns` may have any accepted spelling."""
     with reading(path):
         if not path.is_file():
             return None
@@ -39,7 +39,7 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
     cell as it is. All other cells stay exactly as they were saved.
     """
     if path.suffix.lower() != ".csv":
-        raise InputError(f"Cases are added to a .csv sheet, not to {path.name}.")
+        raise InputError(f"Cases can be added only to a .csv sheet, not to {path.name}.")
     check_writable(path)
     with locked(Path(os.path.realpath(path)).parent):
         with reading(path):
@@ -71,10 +71,10 @@ def _header(path: Path, text: Delimited, names: Sequence[str]) -> tuple[str, Hea
 
 def _matching(rows: Sequence[Row], key: Cells) -> Row | None:
     files = {name: file_key(cell) for name, cell in key.items() if isinstance(cell, Path)}
-    texts = {name: plain(str(cell)) for name, cell in key.items() if name not in files}
+    texts = {name: normalised(str(cell)) for name, cell in key.items() if name not in files}
     for row in rows:
         try:
-            if all(plain(row[name]) == text for name, text in texts.items()) and all(
+            if all(normalised(row[name]) == text for name, text in texts.items()) and all(
                 file_key(row.path(name)) == file for name, file in files.items()
             ):
                 return row
@@ -84,7 +84,7 @@ def _matching(rows: Sequence[Row], key: Cells) -> Row | None:
 
 
 def _cell(value: Any, name: str, header: Header, separator: str) -> str:
-    """As it is saved, with any quotes."""
+    """Format a value as it is saved in the file, with any quotation marks."""
     if isinstance(value, Path):
         value = _relative(value, header.path)
     elif isinstance(value, int | float) and header.units_mm.get(name, 1) != 1:
@@ -98,7 +98,7 @@ def _cell(value: Any, name: str, header: Header, separator: str) -> str:
 
 
 def _relative(file: Path, sheet: Path) -> str:
-    """Absolute where the sheet is a link from another folder, so that it holds from both."""
+    """A file's path relative to the sheet, or its absolute path if the sheet is a link."""
     file, folder = file.resolve(), sheet.parent.resolve()
     if file.anchor != folder.anchor or sheet.resolve().parent != folder:
         return str(file)

@@ -6,13 +6,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from xraycad.study.io.columns import plain
+from xraycad.study.io.columns import normalised
 
 _LONGEST_PATH = 4096
 
 
 def file_key(path: Path) -> Hashable:
-    """The same for every spelling of a path, and for every link to its file."""
+    """A key that is the same for every spelling of a path, and for every link to its file."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -52,11 +52,11 @@ class PathFinder:
         return exact
 
     def _moved(self, path: PureWindowsPath) -> Path | None:
-        """The longest end of a path that lies beside the sheet, and ends no other path."""
+        """Find a moved file by the longest end of its path that exists and is unique."""
         ends = [path.parts]
         if path.anchor:
             ends = [path.parts[start:] for start in range(1, len(path.parts))]
-            ends = [end for end in ends if self._endings[tuple(map(plain, end))] < 2]
+            ends = [end for end in ends if self._endings[tuple(map(normalised, end))] < 2]
         found = (self._below(folder, end) for end in ends for folder in self._folders)
         return next(filter(None, found), None)
 
@@ -65,13 +65,13 @@ class PathFinder:
         """How many different absolute paths of the sheet end in each way."""
         cells = {cell.strip('"') for row in self._rows for cell in row.values()}
         paths = (PureWindowsPath(cell) for cell in cells if len(cell) <= _LONGEST_PATH)
-        parts = {tuple(map(plain, path.parts)) for path in paths if path.anchor}
+        parts = {tuple(map(normalised, path.parts)) for path in paths if path.anchor}
         return Counter(path[start:] for path in parts for start in range(1, len(path)))
 
     def _below(self, folder: Path, parts: Sequence[str]) -> Path | None:
-        """In any letter case."""
+        """Follow the parts of a path from a folder, ignoring letter case."""
         for part in parts:
-            names = [part] if part == ".." else self._listing(folder).get(plain(part), [])
+            names = [part] if part == ".." else self._listing(folder).get(normalised(part), [])
             if part not in names and len(names) != 1:
                 return None
             folder /= part if part in names else names[0]
@@ -82,7 +82,7 @@ class PathFinder:
             listing = self._listings.setdefault(folder, {})
             try:
                 for file in folder.iterdir():
-                    listing.setdefault(plain(file.name), []).append(file.name)
+                    listing.setdefault(normalised(file.name), []).append(file.name)
             except OSError:
                 pass  # nothing can be found there
         return self._listings[folder]

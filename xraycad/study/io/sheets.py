@@ -7,27 +7,20 @@ from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Self
 
 from xraycad.errors import InputError, as_path, reading
-from xraycad.study.io.columns import UNITS_MM, Columns, chosen_columns, column_name, plain, unit_mm
+from xraycad.study.io.columns import (
+    UNITS_MM,
+    Columns,
+    chosen_columns,
+    column_name,
+    normalised,
+    unit_mm,
+)
 from xraycad.study.io.delimited import Delimited, unescaped
 from xraycad.study.io.sheet_paths import PathFinder
 from xraycad.study.io.workbooks import UNCALCULATED, is_workbook, worksheets
-
-__all__ = [
-    "Header",
-    "Row",
-    "Sheet",
-    "column_notes",
-    "find_header",
-    "patient_key",
-    "plain",
-    "read_sheet",
-    "refuse_look_alikes",
-    "rows_below",
-    "whole_number_text",
-    "yes_or_no",
-]
 
 _HEADER_WITHIN_ROWS = 30
 _LONGEST_QUOTE = 200
@@ -38,11 +31,11 @@ _NO = ("no", "n", "false", "f", "0", "0.0", "否", "无", "nein", "falsch", "non
 
 
 def patient_key(text: str) -> str:
-    """The same for the spellings of one code: `007`, `7` and `7.0`, or `P-007` and `p7`."""
-    key = re.sub(r"^(\d+)[.,]0+$", r"\1", plain(text))
+    """A key that is the same for `007`, `7` and `7.0`, and for `P-007` and `p7`."""
+    key = re.sub(r"^(\d+)[.,]0+$", r"\1", normalised(text))
     key = re.sub(r"[\s_.,:/#\u2010-\u2015\u2212-]+", "-", key)
     key = re.sub(r"(?<!\d)-|-(?!\d)", "", key)  # 1-23 and 12-3 stay apart
-    return re.sub(r"(?<!\d)0+(?=\d)", "", key) or plain(text)
+    return re.sub(r"(?<!\d)0+(?=\d)", "", key) or normalised(text)
 
 
 def whole_number_text(text: str) -> str:
@@ -51,9 +44,27 @@ def whole_number_text(text: str) -> str:
 
 
 def yes_or_no(text: str) -> bool | None:
-    """None if the text is neither."""
-    text = plain(text)
+    """Read text as True or False. The result is None if it is neither yes nor no."""
+    text = normalised(text)
     return text in _YES if text in _YES + _NO else None
+
+
+class RowError(InputError):
+    """One row of a sheet cannot be used.
+
+    Attributes:
+        cause: what is wrong, without the row's number. It may quote the sheet.
+        shareable: the same in fixed words, for a report that other people will read.
+    """
+
+    def __init__(self, cause: str, shareable: str = "", row_number: int | None = None) -> None:
+        super().__init__(cause if row_number is None else f"Row {row_number}: {cause}")
+        self.cause, self.shareable = cause, shareable
+
+    @classmethod
+    def in_fixed_words(cls, cause: str, row_number: int | None = None) -> Self:
+        """For a cause that quotes nothing, and so can be shared as it is."""
+        return cls(cause, cause, row_number)
 
 
 @dataclass(frozen=True)
@@ -62,10 +73,10 @@ class Header:
 
     Attributes:
         path: the sheet.
-        number: what a spreadsheet shows beside it.
-        cells: as typed.
-        ours: our name for each place that has one of our columns.
-        columns: what was looked for.
+        number: the row number that a spreadsheet shows.
+        cells: the column names as they were typed.
+        ours: XRayCAD's name for each recognised column, by its index.
+        columns: the columns that were looked for.
         below: the cells of each row.
     """
 
@@ -78,7 +89,10 @@ class Header:
 
     @cached_property
     def names(self) -> list[str]:
-        """What each column is called in a `Row`. An unused one never takes a name of ours."""
+        """The name of each column in a `Row`.
+
+        An unused column never gets one of XRayCAD's names.
+        """
         names, taken = [], {"", *self.ours.values(), *self.columns.chosen}
         for place, name in enumerate(map(column_name, self.cells)):
             names.append(self.ours.get(place) or (f"#{place}" if name in taken else name))
@@ -97,7 +111,7 @@ class Header:
 
     @cached_property
     def unused(self) -> dict[str, str]:
-        """Each named column that is not ours, and the one of ours that it may be meant for."""
+        """Each named column that is not used, with the known column that it looks like, if any."""
         names = (name for place, name in enumerate(self.names) if place not in self.ours)
         return {n: self.columns.resembles(self.typed[n]) for n in names if self.typed[n]}
 
@@ -126,18 +140,20 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
-    def problem(self, column: str, cause: str) -> InputError:
-        """An error that names the cell. `cause` is in fixed words, since a report may share it."""
+    def problem(self, column: str, cause: str) -> RowError:
+        """Make an error that names a cell. `cause` must quote nothing, as a report may share it."""
         cell = " ".join(self[column].split())
         if cell == UNCALCULATED:
-            cause = "is a formula with no saved value; open the workbook in Excel and save it"
+            cause = "is a formula with no saved value. Open the workbook in Excel and save it"
         elif _ERROR.fullmatch(cell):
-            cause = "is a spreadsheet's error value; correct its formula, or type the value"
+            cause = "is a spreadsheet error. Correct the formula, or type the value"
         if len(cell) > _LONGEST_QUOTE:
             cell = f"{cell[:_LONGEST_QUOTE]}..."
         typed = self.header.typed.get(column, column)
-        return InputError(
-            f"Row {self.number}, column {typed}: '{cell}' {cause}.", f"The {column} cell {cause}."
+        return RowError(
+            f"The value '{cell}' in the column '{typed}' {cause}.",
+            f"The value in the column '{column}' {cause}.",
+            self.number,
         )
 
     def text(self, column: str) -> str:
@@ -149,7 +165,7 @@ class Row:
     def require(self, column: str) -> str:
         """A cell that must not be empty, nor an error value."""
         if not self[column]:
-            raise InputError(f"Row {self.number} has no {column}.", f"The {column} cell is empty.")
+            raise RowError.in_fixed_words(f"The column '{column}' is empty.", self.number)
         return self.text(column)
 
     def flag(self, column: str) -> bool | None:
@@ -164,10 +180,10 @@ class Row:
 
         It has a decimal point or comma. No length here has a thousands separator.
         """
-        match = _LENGTH.fullmatch(plain(self.require(column)).replace("\N{MINUS SIGN}", "-"))
+        match = _LENGTH.fullmatch(normalised(self.require(column)).replace("\N{MINUS SIGN}", "-"))
         unit = UNITS_MM[match[2]] if match and match[2] else self.header.units_mm[column]
         if match is None or unit is None:
-            raise self.problem(column, "is not a number of mm")
+            raise self.problem(column, "is not a length in mm")
         number = float(match[1].replace(",", "."))
         return number if unit == 1 else round(number * unit, 9)
 
@@ -177,54 +193,65 @@ class Row:
         try:
             return self.header.finder.find(typed)
         except PermissionError as error:
-            raise self.problem(column, "is in a folder that you may not read") from error
+            raise self.problem(
+                column, "is in a folder that you have no permission to read"
+            ) from error
         except (OSError, ValueError) as error:
-            raise self.problem(column, "is too long, or is not a usable path") from error
+            raise self.problem(column, "is too long, or is not a valid path") from error
 
 
-@dataclass(frozen=True)
 class Sheet:
-    """A study sheet, and the user's word on how to read it.
+    """A study sheet, with the options for reading it.
 
-    Attributes:
-        path: the file.
-        columns: our name to the sheet's, for columns that it calls something else. `reading` may
-            have a list, with a column for each reader. An empty name says that there is none.
-        worksheet: needed where several of a workbook's have the columns, or for a hidden one.
-        labels: a diagnosis or reading as typed, to what it means.
+    Functions that take a sheet also take its path. Make a `Sheet` only if you need these options.
+
+    Args:
+        path: a CSV, TSV or xlsx file.
+        columns: the sheet's own names for columns, such as `{"diagnosis": "Histology"}`. `reading`
+            may have a list, with one column for each reader. An empty name means that the sheet has
+            no such column.
+        worksheet: the name of the worksheet. It is needed for a hidden worksheet, or if several
+            worksheets have the required columns.
+        labels: the meaning of the sheet's own words, such as `{"pocket cyst": "cyst"}`.
+
+    Raises:
+        InputError: if an argument has the wrong type, or a label has two meanings.
     """
 
-    path: Path
-    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
-    worksheet: str | None = None
-    labels: Mapping[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "path", as_path(self.path, "The sheet"))
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        worksheet: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        self.path, self.worksheet = as_path(path, "The sheet"), worksheet
+        self.columns = {} if columns is None else columns
+        self.labels = {} if labels is None else labels
         if not isinstance(self.worksheet, str | None):
             raise InputError(f"Give the worksheet by its name, not as {self.worksheet!r}.")
         if not isinstance(self.columns, Mapping) or not all(
             isinstance(theirs, Sequence) and _are_texts([ours, *theirs])
             for ours, theirs in self.columns.items()
         ):
-            raise InputError("Give columns as a dict of texts, such as {'patient': 'Worker'}.")
+            raise InputError("Give `columns` as a dict of strings, such as {'patient': 'Worker'}.")
         if not isinstance(self.labels, Mapping) or not _are_texts(
             [*self.labels, *self.labels.values()]
         ):
-            raise InputError("Give labels as a dict of texts, such as {'1': 'cyst'}.")
+            raise InputError("Give `labels` as a dict of strings, such as {'1': 'cyst'}.")
         for typed, meaning in self.labels.items():
-            if self.meanings[plain(typed)] != plain(meaning):
-                raise InputError(f"--label gives '{typed}' two meanings. Give it one.")
+            if self.meanings[normalised(typed)] != normalised(meaning):
+                raise InputError(f"--label gives '{typed}' two meanings. Give it only one.")
 
     @classmethod
     def of(cls, sheet: "str | PathLike[str] | Sheet") -> "Sheet":
-        """From a path, for a sheet that needs no options."""
-        return sheet if isinstance(sheet, Sheet) else cls(as_path(sheet, "The sheet"))
+        """Return a `Sheet` as it is, and make one with no options from a path."""
+        return sheet if isinstance(sheet, Sheet) else cls(sheet)
 
     @cached_property
     def meanings(self) -> dict[str, str]:
-        """`labels` in plain form."""
-        return {plain(typed): plain(meaning) for typed, meaning in self.labels.items()}
+        """The `labels`, normalised."""
+        return {normalised(typed): normalised(meaning) for typed, meaning in self.labels.items()}
 
     def rows(
         self, *required: str, optional: Collection[str] = (), by_reader: Collection[str] = ()
@@ -233,8 +260,8 @@ class Sheet:
         return read_sheet(self.path, required, self.columns, self.worksheet, optional, by_reader)
 
     def label(self, row: Row, column: str) -> str:
-        """A cell in plain form, or what the user says that it means."""
-        typed = plain(row[column])
+        """The normalised text of a cell, or the meaning that the user gave to it."""
+        typed = normalised(row[column])
         return self.meanings.get(typed, typed)
 
 
@@ -254,17 +281,19 @@ def read_sheet(
 
     Args:
         path: the file.
-        required: our names for the columns that it must have.
+        required: XRayCAD's names for the columns that the sheet must have.
         names: as `Sheet.columns`.
         worksheet: as in `Sheet`.
-        optional: all the other columns that are read. Evident spellings of both kinds are accepted.
+        optional: all other columns that are read. Common spellings of all columns are accepted.
         by_reader: optional columns that may be repeated for each reader, as `reading_2`.
     """
     known = list(dict.fromkeys([*required, *optional, *by_reader]))
     columns = Columns(known, by_reader, chosen_columns(names or {}, known, by_reader))
     for name in columns.chosen:
         if optional and not columns.recognise(name):
-            raise InputError(f"--column {name} is not one of our columns: {', '.join(known)}.")
+            raise InputError(
+                f"--column {name} is not a column that XRayCAD reads. It reads: {', '.join(known)}."
+            )
     with reading(path):
         if not is_workbook(path):
             text = Delimited.read(path)
@@ -277,7 +306,10 @@ def read_sheet(
             found = find_header(path, pages, columns, required, hint if hidden else "")
             if len(found) > 1:
                 titles = ", ".join(title for title in pages if title in dict(found))
-                raise InputError(f"Choose a worksheet of {path.name} with --worksheet: {titles}.")
+                raise InputError(
+                    f"Choose a worksheet of {path.name} with --worksheet. The choices are: "
+                    f"{titles}."
+                )
             rows = rows_below(found[0][1], pages[found[0][0]])
     if not rows:
         raise InputError(f"{path.name} has no rows below its header.")
@@ -291,7 +323,7 @@ def find_header(
     required: Collection[str],
     hint: str = "",
 ) -> list[tuple[str, Header]]:
-    """The header of each worksheet, or under each separator, that has one; the fullest first."""
+    """Find the header in each worksheet, or with each separator. The fullest one comes first."""
     found, nearest, failure = [], columns.missing([], required), None
     for title, lines in pages.items():
         headers = []
@@ -309,8 +341,8 @@ def find_header(
             found.append((title, max(headers, key=_fullness)))
     if not found:
         raise failure or InputError(
-            f"{path.name} has no column {', '.join(nearest)}; name yours with --column NAME=YOURS."
-            + hint
+            f"{path.name} has no column {', '.join(nearest)}. If your column has another name, "
+            "give it with --column NAME=YOURS." + hint
         )
     return sorted(found, key=lambda entry: (-_fullness(entry[1]), -len(entry[1].cells)))
 
@@ -320,7 +352,7 @@ def _fullness(header: Header) -> int:
 
 
 def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
-    """Empty rows and repeats of the header are skipped."""
+    """Read the rows below a header. Empty rows and repeats of the header are skipped."""
     path, names, folder, rows = header.path, header.names, header.path.parent, []
     titles = {name: column_name(header.cells[place]) for place, name in header.ours.items()}
     first = min(header.ours)
@@ -332,8 +364,8 @@ def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
             continue
         if any(cells[len(names) :]):
             raise InputError(
-                f"Row {number} of {path.name} has more cells than the header; "
-                "put quotes around a cell that holds the separator."
+                f"Row {number} of {path.name} has more cells than the header. If a cell contains "
+                "the separator, put quotation marks around that cell."
             )
         named = {
             name: unescaped(cell) if cell[0] in "'=" else cell
@@ -347,8 +379,8 @@ def rows_below(header: Header, lines: Iterable[list[str]]) -> list[Row]:
         for one, other in twins:
             if "".join(cells[one : one + 1]) != "".join(cells[other : other + 1]):
                 raise InputError(
-                    f"Row {number} of {path.name} has two columns {names[one]} that differ. "
-                    "Give each column its own name."
+                    f"{path.name} has two columns named {names[one]}, and they differ in row "
+                    f"{number}. Give each column its own name."
                 )
         header.below.append(named)
         rows.append(Row(number, named, folder, header))
@@ -372,8 +404,8 @@ def column_notes(rows: Sequence[Row]) -> list[str]:
     for name, ours in header.unused.items():
         if ours and (ours not in header.ours.values() or ours in header.columns.by_reader):
             notes.append(
-                f"Column '{header.typed[name]}' looks like {ours}. "
-                f"To use it, add {header.option(name)}."
+                f"The column '{header.typed[name]}' looks like the column '{ours}'. To use it, "
+                f"add {header.option(name)}."
             )
     return notes
 
@@ -391,8 +423,9 @@ def refuse_look_alikes(
             row[name] and could_count(row, name) for row in rows
         ):
             raise InputError(
-                f"Column '{header.typed[name]}' of {header.path.name} looks like {column}, and "
-                f"could change labels. To use it, add {header.option(name)}. To ignore it, add "
+                f"The column '{header.typed[name]}' of {header.path.name} looks like the column "
+                f"'{column}', so it could change the class of some cases. "
+                f"To use it, add {header.option(name)}. To ignore it, add "
                 f'--column "{_choice(header, column)}".'
             )
 

@@ -1,4 +1,4 @@
-"""Writing tables that a spreadsheet opens without running or retyping anything."""
+"""Writing tables that a spreadsheet opens without running or converting any text."""
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ Cells = Mapping[str, Any]
 def write_csv(
     path: Path, columns: Sequence[str], rows: Iterable[Cells], encoding: str = "utf-8"
 ) -> None:
-    """Text that a spreadsheet would run or retype gets a leading apostrophe."""
+    """Write a CSV file. Text that a spreadsheet would convert gets a leading apostrophe."""
     with (
         writing(path) as draft,
         draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
@@ -29,7 +29,7 @@ def write_csv(
 
 
 def write_xlsx(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
-    """Text in text cells and numbers in number cells, a row at a time."""
+    """Write a workbook one row at a time, with text in text cells and numbers in number cells."""
     import xlsxwriter
 
     with (
@@ -68,5 +68,5 @@ def _close_archive(error: OSError) -> None:
 
 
 def printable(text: str) -> str:
-    """A file name that is not valid Unicode, with its stray bytes spelled out."""
+    """Replace the bytes of a file name that are not valid Unicode with escape codes."""
     return text.encode(errors="backslashreplace").decode()

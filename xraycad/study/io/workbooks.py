@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from xraycad.errors import InputError
-from xraycad.study.io.columns import plain
+from xraycad.errors import ErrorKind, InputError
+from xraycad.study.io.columns import normalised
 from xraycad.study.io.delimited import check_length
 
 UNCALCULATED = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
@@ -30,13 +30,13 @@ Place = tuple[int, int]
 
 
 def is_workbook(path: Path) -> bool:
-    """By its content, whatever its suffix."""
+    """Whether a file is a workbook, judged by its content and not by its suffix."""
     with path.open("rb") as file:
         return file.read(4) in _MARKS
 
 
 def worksheets(path: Path, wanted: str | None) -> tuple[dict[str, list[list[str]]], list[str]]:
-    """The lines of the wanted worksheet or else of each visible one, and the hidden ones' names."""
+    """Read the chosen worksheet, or else every visible one. Also list the hidden ones."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -47,7 +47,7 @@ def worksheets(path: Path, wanted: str | None) -> tuple[dict[str, list[list[str]
         titles = [page.name for page in pages if page.visible == SheetVisibleEnum.Visible]
         hidden = [page.name for page in pages if not wanted and page.name not in titles]
         if wanted:
-            titles = [page.name for page in pages if plain(page.name) == plain(wanted)]
+            titles = [page.name for page in pages if normalised(page.name) == normalised(wanted)]
             if not titles:
                 names = ", ".join(page.name for page in pages)
                 raise InputError(f"{path.name} has no worksheet '{wanted}'. It has: {names}.")
@@ -56,7 +56,10 @@ def worksheets(path: Path, wanted: str | None) -> tuple[dict[str, list[list[str]
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # Rust's; it cannot be imported
             raise
-        raise InputError(f"Cannot read {path.name}; it may be damaged. Save it again.") from error
+        raise InputError(
+            f"Cannot read {path.name}. The workbook may be damaged. Save it again.",
+            ErrorKind.DAMAGED_FILE,
+        ) from error
 
 
 def _lines(book: Any, title: str, shown: Mapping[Place, str]) -> list[list[str]]:
@@ -100,7 +103,11 @@ def _parts(path: Path) -> dict[str, str]:
         return {}
     with zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > _MAX_UNPACKED_MB * 1e6:
-            raise InputError(f"{path.name} unpacks past the limit of {_MAX_UNPACKED_MB} MB.")
+            raise InputError(
+                f"{path.name} is larger than the limit of {_MAX_UNPACKED_MB} MB when it is "
+                "unpacked.",
+                ErrorKind.TOO_LARGE,
+            )
         files = {f"/{name.lower()}".replace("\\", "/"): name for name in archive.namelist()}
         targets = {
             link.get("Id"): "/" + link.get("Target", "").lower().lstrip("/")
@@ -124,7 +131,7 @@ def _elements(archive: zipfile.ZipFile, file: str, tags: str) -> list[ElementTre
 
 
 def _survey(path: Path, title: str, part: str) -> dict[Place, str]:
-    """Check a worksheet's size, and find the cells that are shown otherwise than they are read.
+    """Check a worksheet's size, and find the cells that Excel shows differently from calamine.
 
     calamine allocates the whole rectangle around the cells, and ends the process if it cannot.
     It tells nothing of formulas or number formats.
@@ -147,9 +154,10 @@ def _survey(path: Path, title: str, part: str) -> dict[Place, str]:
         widest = max(columns, key=_column_number)
         if height * _column_number(widest) > _MAX_EMPTY_CELLS + archive.getinfo(part).file_size / 4:
             raise InputError(
-                f"Worksheet '{title}' of {path.name} reaches column {widest.decode()} and row "
-                f"{height}, past the limit of {_MAX_EMPTY_CELLS:,} empty cells. "
-                "Delete the cells that lie far from the table."
+                f"The worksheet '{title}' of {path.name} reaches column {widest.decode()} and row "
+                f"{height}, so it has more empty cells than the limit of {_MAX_EMPTY_CELLS:,}. "
+                "Delete the cells that lie far from the table.",
+                ErrorKind.TOO_LARGE,
             )
     return shown
 
@@ -199,5 +207,5 @@ def _shown_otherwise(
 
 
 def _column_number(letters: bytes) -> int:
-    """A is 1."""
+    """The number of a column from its letters. A is 1."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))

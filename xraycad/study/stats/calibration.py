@@ -1,4 +1,4 @@
-"""Scores to probabilities."""
+"""Converting scores to probabilities by Platt scaling."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ _LEAST_SLOPE = 1e-3  # of the standardised score
 
 
 def fit_sigmoid(held_out: Floats, labels: NDArray[np.bool_]) -> Floats:
-    """Slope and intercept of Platt's sigmoid, for each row of held-out scores at once.
+    """Fit the slope and intercept of Platt's sigmoid to each row of held-out scores.
 
-    Platt's softened targets keep a perfectly separated sample from giving certainty. The slope
-    stays positive, so a score that failed by chance is flattened and never reversed.
+    Platt's smoothed targets stop perfectly separated classes from giving probabilities of 0 or 1.
+    The slope stays positive, so a score that failed by chance is flattened and never reversed.
     """
     positives, negatives = labels.sum(), (~labels).sum()
     targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (negatives + 2))

@@ -1,4 +1,4 @@
-"""Splitting cases so that no patient is on both sides."""
+"""Splitting cases into training and test sets, with no patient in both."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 def assign_folds(
     labels: NDArray[np.bool_], patients: NDArray[Any], count: int, seed: int = 0
 ) -> NDArray[np.intp]:
-    """Each case's fold. Patients are shuffled, ordered by their share of positives, and dealt.
+    """Assign each case to a fold, keeping each patient whole and the classes balanced.
 
     That balances the classes as scikit-learn's StratifiedGroupKFold does, without its Python loop
     over patients, which nested validation of a large cohort would spend most of its time in.
@@ -25,10 +25,10 @@ def assign_folds(
 def outer_folds(
     labels: NDArray[np.bool_], patients: NDArray[Any], groups: NDArray[np.intp], seed: int = 0
 ) -> NDArray[np.intp]:
-    """(repeats, cases): each case's fold, in each repeat of the cross-validation.
+    """Assign each case to a fold in each repeat of the cross-validation, as (repeats, cases).
 
-    Only cases of one fold and one acquisition group are compared, so both classes of a group are
-    dealt from the same fold on. A small cohort is dealt several times, to meet more of its pairs.
+    Only cases of one fold and one acquisition group are compared, so both classes of a group start
+    at the same fold. A small cohort is split several times, so that more of its pairs are compared.
     """
     patient = np.unique(patients, return_inverse=True)[1]
     size = patient.max() + 1
@@ -63,10 +63,10 @@ def _folds_and_repeats(patients: int, cases: int) -> tuple[int, int]:
 def bootstrap_draws(
     labels: NDArray[np.bool_], patients: NDArray[Any], count: int, seed: int = 0
 ) -> list[NDArray[np.bool_]]:
-    """Which cases each resample trains on: those of the patients drawn at least once.
+    """The training cases of each bootstrap resample: those of the patients that were drawn.
 
-    A draw that leaves a class out of the test side, or under two patients of it on the training
-    side, is drawn again.
+    A resample is drawn again if its test set lacks a class, or if its training set has fewer than
+    two patients of a class.
     """
     patient = np.unique(patients, return_inverse=True)[1]
     rng, size = np.random.default_rng(seed), patient.max() + 1

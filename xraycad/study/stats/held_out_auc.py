@@ -87,7 +87,7 @@ class HeldOutPairs:
         return float(area * (1 - area) * (self._by_pair + spread))
 
     def difference(self, first: Floats, second: Floats) -> tuple[Estimate, float]:
-        """The first AUC less the second, and its two-sided p, by DeLong's test on patients."""
+        """The first AUC minus the second, and its two-sided p by DeLong's test on patients."""
         if not self.exist:
             return Estimate(0.0, -1.0, 1.0), 1.0
         areas, influences = zip(*map(self._area_and_influence, (first, second)), strict=True)
@@ -103,7 +103,7 @@ class HeldOutPairs:
 
         Any two patients each help to train the model that scores the other. At chance that about
         doubles the variance in a large cohort. It adds less in a small one, and fades as the
-        classes part. The constants were set on simulated cohorts, with a margin for skew.
+        classes separate. The constants were set on simulated cohorts, with a margin for skew.
         """
         at_chance = min(2, np.sqrt(self._patient.max() + 1) / 6)
         return float(1 + at_chance * (4 * area * (1 - area)) ** 2)

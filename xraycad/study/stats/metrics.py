@@ -1,4 +1,4 @@
-"""How good held-out scores are. Intervals count patients, not cases."""
+"""Performance figures of held-out scores. Their intervals count patients, not cases."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -34,7 +34,7 @@ class Confusion:
 
     @classmethod
     def of(cls, labels: Labels, predicted: Labels) -> Self:
-        """From the truth and the calls."""
+        """Count from the true and the predicted classes."""
         return cls(
             tp=int(np.count_nonzero(labels & predicted)),
             fn=int(np.count_nonzero(labels & ~predicted)),
@@ -44,17 +44,17 @@ class Confusion:
 
     @property
     def sensitivity(self) -> float:
-        """The share of positives found."""
+        """The fraction of positive cases that are predicted positive."""
         return self.tp / (self.tp + self.fn)
 
     @property
     def specificity(self) -> float:
-        """The share of negatives cleared."""
+        """The fraction of negative cases that are predicted negative."""
         return self.tn / (self.tn + self.fp)
 
     @property
     def accuracy(self) -> float:
-        """The share of all cases called rightly."""
+        """The fraction of all cases that are predicted correctly."""
         return (self.tp + self.tn) / (self.tp + self.fn + self.fp + self.tn)
 
 
@@ -70,7 +70,7 @@ class Performance:
 
     @classmethod
     def of(cls, area: Estimate, labels: Labels, predicted: Labels, patients: NDArray[Any]) -> Self:
-        """Repeated cases of a patient add nothing to the precision, which errs on the wide side."""
+        """Compute the figures. A patient's repeated cases do not narrow the intervals."""
         confusion = Confusion.of(labels, predicted)
         return cls(
             area,
@@ -82,7 +82,7 @@ class Performance:
 
 
 def _effective_count(patients: NDArray[Any]) -> float:
-    """Kish's: the number of patients, or fewer where some have many more cases than others."""
+    """Kish's effective number of patients, which is lower if some have many more cases."""
     cases = np.unique(patients, return_counts=True)[1]
     return float(cases.sum() ** 2 / np.square(cases).sum())
 
@@ -95,7 +95,7 @@ def auc(labels: Labels, scores: Floats) -> Floats:
 
 
 def proportion(share: float, count: float) -> Estimate:
-    """With the exact interval of Clopper and Pearson."""
+    """A proportion with the exact interval of Clopper and Pearson."""
     hits, misses = share * count, (1 - share) * count
     low = special.betaincinv(hits, misses + 1, 0.025) if hits else 0
     high = special.betaincinv(hits + 1, misses, 0.975) if misses else 1
@@ -103,10 +103,10 @@ def proportion(share: float, count: float) -> Estimate:
 
 
 def threshold_for(labels: Labels, held_out: Floats, sensitivity: float) -> float:
-    """The score that a new positive case reaches with about this probability."""
+    """The decision threshold that is expected to give this sensitivity on new cases."""
     positives = np.sort(held_out[labels])
     threshold = np.quantile(positives, 1 - sensitivity, method="weibull")
-    # Where the classes are apart, the gap between them costs no referral.
+    # If the classes do not overlap, the middle of the gap adds no false positive.
     highest_negative = held_out[~labels].max()
     return float(
         (positives[0] + highest_negative) / 2 if highest_negative < positives[0] else threshold
@@ -114,7 +114,7 @@ def threshold_for(labels: Labels, held_out: Floats, sensitivity: float) -> float
 
 
 def workload(sensitivity: float, specificity: float, prevalence: float) -> dict[str, float]:
-    """What screening 1,000 people would give."""
+    """The expected referrals, true and false positives, and misses among 1,000 people."""
     found = 1000 * prevalence * sensitivity
     needless = 1000 * (1 - prevalence) * (1 - specificity)
     missed = 1000 * prevalence - found
@@ -122,7 +122,7 @@ def workload(sensitivity: float, specificity: float, prevalence: float) -> dict[
 
 
 def kappa(first: ArrayLike, second: ArrayLike) -> float | None:
-    """Cohen's kappa of two readers' categories; None where chance alone agrees fully."""
+    """Cohen's kappa of two readers' categories. It is None if they must agree by chance alone."""
     first, second = np.asarray(first), np.asarray(second)
     chance = sum((first == c).mean() * (second == c).mean() for c in np.unique(first))
     return None if chance == 1 else float(((first == second).mean() - chance) / (1 - chance))

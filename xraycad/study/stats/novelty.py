@@ -18,11 +18,11 @@ class Novelty:
     """A Mahalanobis distance on a few principal axes, with one variance for all the rest.
 
     Attributes:
-        mean: of each feature.
-        sd: of each feature.
+        mean: the mean of each feature.
+        sd: the standard deviation of each feature.
         axes: (axes, features), in standardised units.
-        variances: along each axis, and last in every other direction.
-        limit: the distance past which a case is novel.
+        variances: the variance along each axis, and then the one for all other directions.
+        limit: the distance above which a case is novel.
     """
 
     mean: Floats
@@ -33,7 +33,7 @@ class Novelty:
 
     @classmethod
     def fit(cls, features: Floats, folds: NDArray[np.integer]) -> Self:
-        """Set the limit so that about 1% of held-out cases pass it."""
+        """Fit to the training set, with a limit that about 1% of held-out cases exceed."""
         held_out = np.empty(len(features))
         for fold in np.unique(folds):
             held = folds == fold
@@ -56,7 +56,7 @@ class Novelty:
         return cls(mean, sd, axes.T[-kept:], variances, np.inf)
 
     def distance(self, features: Floats) -> Floats:
-        """Of each row; about 1 for a typical one."""
+        """The distance of each row of features. It is about 1 for a typical case."""
         scaled = (features - self.mean) / self.sd
         along = np.square(scaled @ self.axes.T)
         parts = np.column_stack([along, np.square(scaled).sum(axis=1) - along.sum(axis=1)])

@@ -1,4 +1,7 @@
-"""Acquisition groups: a device with a protocol. A model is judged within them, and kept to them."""
+"""Acquisition groups. A group is one device with one protocol.
+
+A model is validated within groups, and gives classes only for the groups that passed.
+"""
 
 import hashlib
 import math
@@ -12,7 +15,7 @@ from numpy.typing import NDArray
 from xraycad.errors import expect
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.volume import Volume
-from xraycad.study.io.sheets import plain
+from xraycad.study.io.columns import normalised
 
 _SAME_SIZE_WITHIN = 0.03  # headers round sizes, and calibration to the patient moves them a little
 
@@ -46,32 +49,32 @@ class Acquisition:
 
     @classmethod
     def of(cls, image: Volume | Radiograph, sizes_mm: Iterable[float], name: str = "") -> Self:
-        """From an image's header fields and its stated voxel or pixel sizes."""
+        """Describe an image from its header and its stated voxel or pixel sizes."""
         station = image.station and hashlib.sha256(image.station.encode()).hexdigest()[:6]
         sizes = sorted(float(f"{size:.4g}") for size in sizes_mm)
         return cls(name, image.scanner, station, image.software, (*sizes[:1], *sizes[-1:]))
 
     @property
     def names(self) -> set[str]:
-        """Those by which a user may refer to the device."""
-        return {plain(self.name), plain(self.scanner)} - {""}
+        """The names by which a user may refer to the device."""
+        return {normalised(self.name), normalised(self.scanner)} - {""}
 
     def matches(self, other: "Acquisition") -> bool:
         """Whether both are one device with one protocol.
 
         Equal headers are enough, unless the user has given them different names. A header that
-        lacks fields matches only where the user's name vouches for it.
+        lacks fields matches only if the user has named the device.
         """
         if not self._has_size_of(other):
             return False
         fields = list(zip(self._header, other._header, strict=True))
         if self._header == other._header and any(self._header):
-            return not (self.name and other.name) or plain(self.name) == plain(other.name)
+            return not (self.name and other.name) or normalised(self.name) == normalised(other.name)
         if not (self.name or other.name):
             return self._header == other._header
         if any(mine and theirs and mine != theirs for mine, theirs in fields):
             return False
-        return plain(self.name) in other.names or plain(other.name) in self.names
+        return normalised(self.name) in other.names or normalised(other.name) in self.names
 
     @property
     def _header(self) -> tuple[str, ...]:
@@ -94,13 +97,13 @@ class Acquisition:
 
 
 def find_groups(acquisitions: Sequence[Acquisition]) -> tuple[list[Acquisition], NDArray[np.intp]]:
-    """The groups among some images, and each image's place among them."""
+    """Sort images into groups. Returns the groups, and the index of each image's group."""
     groups: list[Acquisition] = []
     indices: dict[Acquisition, int] = {}
     of_device: dict[Acquisition, list[int]] = {}
     for acquisition in sorted(set(acquisitions)):
         known = of_device.setdefault(
-            replace(acquisition, name=plain(acquisition.name), size_mm=()), []
+            replace(acquisition, name=normalised(acquisition.name), size_mm=()), []
         )
         index = next((index for index in known if groups[index].matches(acquisition)), len(groups))
         if index == len(groups):

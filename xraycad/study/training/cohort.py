@@ -1,6 +1,5 @@
 """The cases that a training run uses, and the rows that it leaves out."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,30 +10,33 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.status import Status
 from xraycad.study.batch.runner import Job
 from xraycad.study.batch.store import THUMBNAIL, Store
-from xraycad.study.io.sheets import Row, patient_key, plain
+from xraycad.study.io.columns import normalised
+from xraycad.study.io.sheets import Row, RowError, patient_key
 from xraycad.study.stats.metrics import Labels
 from xraycad.study.training.acquisition import Acquisition
 
 LEAST_PATIENTS = 8
 _MOST_OUTLINES = 120
 _BOTH_CLASSES = "The same image or lesion is listed with both classes."
-_CAUSES = {
-    "No such file": "A file is missing.",
-    "does not exist": "A file is missing.",
-    "Permission denied": "A file may not be read.",
-    "--series": "The folder holds several series, and none was chosen.",
-    "--voxel-size": "The scan states no voxel size.",
-    "Name one segment": "The mask holds several segments, and none was chosen.",
-    "limit": "The image is past a size limit.",
-    "outside the scan": "The clicks or the mask lie outside the scan.",
-    "inner radius": "The inner radius is too small, or not within the outer one.",
-    "The radii": "The radii are too close.",
-    "is flat": "The scan has one grey value there.",
+# A message can quote a file's name or its header, so a shared report has these sentences instead.
+_SHAREABLE_REASONS = {
+    ErrorKind.MISSING_FILE: "A file is missing.",
+    ErrorKind.NO_PERMISSION: "There is no permission to read a file.",
+    ErrorKind.DAMAGED_FILE: "A file is damaged.",
+    ErrorKind.OUT_OF_MEMORY: "There was not enough memory to read a file.",
+    ErrorKind.TOO_LARGE: "The image, the mask or the outer sphere is larger than the limit.",
+    ErrorKind.NO_SERIES_CHOSEN: "The series was not chosen, or is not in the folder.",
+    ErrorKind.NO_SEGMENT_CHOSEN: "The segment was not chosen, or is not in the mask file.",
+    ErrorKind.NO_VOXEL_SIZE: "The scan does not state its voxel size.",
+    ErrorKind.OUTSIDE_SCAN: "The clicks or the mask lie outside the scan.",
+    ErrorKind.INVALID_RADII: "The inner radius or the outer radius is not valid.",
+    ErrorKind.UNIFORM_IMAGE: "The scan has only one grey value around the lesion.",
+    ErrorKind.OTHER: "The row, or a file that it names, cannot be used.",
 }
 
 
@@ -56,8 +58,10 @@ class Exclusions:
 
     def add(self, row: Row, error: InputError) -> None:
         """Leave a row out. No row is dropped in any other way."""
-        reason = re.sub(r"^Row \d+(, column)? ", "", str(error))
-        self.entries.append((row, reason, error.shareable or "The row cannot be used."))
+        if isinstance(error, RowError):
+            self.entries.append((row, error.cause, error.shareable))
+        else:
+            self.entries.append((row, str(error), _SHAREABLE_REASONS[error.kind]))
 
     @contextmanager
     def of(self, row: Row) -> Iterator[None]:
@@ -68,7 +72,7 @@ class Exclusions:
             self.add(row, error)
 
     def in_full(self) -> list[str]:
-        """For the user's own eyes."""
+        """The full reasons, which may quote the sheet. They are only for the user."""
         ordered = sorted(self.entries, key=lambda entry: entry[0].number)
         return [f"Row {row.number} was left out: {reason}" for row, reason, _ in ordered]
 
@@ -78,12 +82,11 @@ class Exclusions:
 
 
 def _failure(row: Mapping[str, Any]) -> InputError:
-    """A reason may quote a file's name or header, so only fixed words are shared."""
+    """The error for a case whose status is `failed`."""
     reason = " ".join(row["reasons"])
-    if not row.get("unreadable"):
-        return InputError(reason, "The image failed the technical check, or is too coarse.")
-    causes = (cause for sign, cause in _CAUSES.items() if sign in reason)
-    return InputError(reason, next(causes, "A file is damaged or of a kind that cannot be used."))
+    if "error_kind" in row:
+        return InputError(reason, ErrorKind(row["error_kind"]))
+    return RowError(reason, "The image failed the technical check, or its pixels are too large.")
 
 
 def check_class_sizes(
@@ -94,15 +97,19 @@ def check_class_sizes(
     if min(counts) < LEAST_PATIENTS:
         left_out = exclusions.in_full()
         raise InputError(
-            f"Training needs {LEAST_PATIENTS} patients in each class, and found {counts[1]} "
-            f"{classes[1]} and {counts[0]} {classes[0]}."
-            + (f" {len(left_out)} rows were left out. {left_out[0]}" if left_out else "")
+            f"Training needs {LEAST_PATIENTS} patients in each class, but the sheet has "
+            f"{counts[1]} {classes[1]} and {counts[0]} {classes[0]}."
+            + (
+                f" The number of rows that were left out is {len(left_out)}. {left_out[0]}"
+                if left_out
+                else ""
+            )
         )
 
 
 def labels_and_patients(cases: Sequence[Case]) -> tuple[Labels, NDArray[np.intp]]:
     """Patients are numbered in the order of their codes, so the order of rows does not matter."""
-    typed = [plain(case.row["patient"]) for case in cases]
+    typed = [normalised(case.row["patient"]) for case in cases]
     spelling = {patient_key(code): code for code in sorted(set(typed))}
     codes = np.array([spelling[patient_key(code)] for code in typed], str)
     return np.array([case.label for case in cases], bool), np.unique(codes, return_inverse=True)[1]
@@ -113,13 +120,13 @@ class Cohort:
     """Measured cases.
 
     Attributes:
-        cases: as the sheet gave them.
+        cases: the cases, in the order of the sheet.
         values: each case's numbers, as its job returned them.
         labels: true for the positive class.
-        patients: numbers; patients who share an image count as one.
+        patients: a number for each case's patient. Patients who share an image count as one.
         acquisitions: how each case's image was taken.
         reviews: why each case is marked for review, if it is.
-        outlines: captions and thumbnails of some cases.
+        outlines: the captions and thumbnails of some cases.
         classes: the negative class's name, then the positive's.
         exclusions: the rows left out.
         duplicates: how many cases repeat an earlier one's image.
@@ -145,7 +152,7 @@ class Cohort:
         classes: tuple[str, str],
         exclusions: Exclusions,
     ) -> Self:
-        """From a finished batch, whose rows have `values`, `acquisition` and `case_identity`."""
+        """Collect a finished batch, whose rows have `values`, `acquisition` and `identity`."""
         kept = []
         for case, key in zip(cases, keys, strict=True):
             row = store.row(key)
@@ -157,7 +164,7 @@ class Cohort:
         images = np.unique([one.case_identity.image for one in kept], return_inverse=True)[1]
         conflicts, repeats = _conflicts_and_repeats(kept)
         for index in conflicts:
-            exclusions.add(kept[index].case.row, InputError(_BOTH_CLASSES, _BOTH_CLASSES))
+            exclusions.add(kept[index].case.row, RowError.in_fixed_words(_BOTH_CLASSES))
         indices = [index for index in range(len(kept)) if index not in conflicts]
         kept = [kept[index] for index in indices]
         labels = np.array([one.case.label for one in kept], bool)
@@ -218,7 +225,7 @@ class _Measured:
 
 
 def _conflicts_and_repeats(cases: Sequence[_Measured]) -> tuple[set[int], set[int]]:
-    """The places of cases that are listed with both classes, and of those listed before."""
+    """The indices of the cases that are listed with both classes, and of repeated cases."""
     conflicts, repeats = set(), set()
     of_image: dict[str, list[int]] = {}
     for index, one in enumerate(cases):
@@ -233,6 +240,6 @@ def _conflicts_and_repeats(cases: Sequence[_Measured]) -> tuple[set[int], set[in
 
 
 def _joined(patients: NDArray[np.intp], images: NDArray[np.intp]) -> NDArray[np.intp]:
-    """One image under two codes would otherwise be trained on and tested on."""
+    """Join patient codes that share an image, so that no image is both trained and tested on."""
     owns = sparse.csr_array((np.ones(len(patients)), (patients, images)))
     return sparse.csgraph.connected_components(owns @ owns.T)[1][patients].astype(np.intp)

@@ -1,4 +1,4 @@
-"""Cross-validation by patient. A recipe makes all its choices from the cases that it is given."""
+"""Cross-validation by patient. A pipeline makes all of its choices from its training cases."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,32 +18,32 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A score and a call for every case of the cohort."""
+    """A score and a predicted class for every case of the cohort."""
 
     scores: Floats
     predicted: Labels
 
     @classmethod
     def of_probabilities(cls, probabilities: Floats, threshold: float) -> Self:
-        """Positive from the threshold up."""
+        """Predict the positive class at and above the threshold."""
         return cls(probabilities, probabilities >= threshold)
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut(Prediction):
-    """The first repeat's predictions, and (repeats, cases) scores of them all."""
+    """The predictions of the first repeat, and the (repeats, cases) scores of all repeats."""
 
     repeated_scores: Floats
 
 
-# From the flags of the training cases to predictions by name, the first of them `MODEL`.
+# It takes a mask of the training cases, and returns predictions by name. The first is `MODEL`.
 Pipeline = Callable[[Labels], Mapping[str, Prediction]]
 
 
 def cross_validate(
     pipeline: Pipeline, folds: NDArray[np.intp], jobs: int = 1, progress: Progress = ignore_progress
 ) -> dict[str, HeldOut]:
-    """Each case's predictions from the recipe trained without its fold, for (repeats, cases)."""
+    """Predict each case by the pipeline trained without its fold. `folds` is (repeats, cases)."""
     splits = [(n, fold == number) for n, fold in enumerate(folds) for number in np.unique(fold)]
     fits = in_threads(pipeline, [~held for _, held in splits], jobs, progress)
     found = {}
@@ -59,7 +59,7 @@ def cross_validate(
 def in_threads(
     fit: Callable[[Labels], T], trains: Sequence[Labels], jobs: int, progress: Progress
 ) -> list[T]:
-    """Fit on each training set, in order. Small fits hold the GIL, so only large ones share."""
+    """Fit on each training set, in order. Only large fits use threads: small ones hold the GIL."""
     jobs = min(jobs, 4) if trains and len(trains[0]) > 400 else 1
     fits: Iterable[T] = Parallel(jobs, prefer="threads", return_as="generator")(
         delayed(fit)(train) for train in trains

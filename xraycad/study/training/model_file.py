@@ -13,26 +13,37 @@ from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 import numpy as np
 
 import xraycad
-from xraycad.errors import InputError, OutputError, as_path, reading
+from xraycad.errors import ErrorKind, InputError, OutputError, as_path, reading
 from xraycad.imaging.grid import Floats
 from xraycad.output import to_json, write_text
 from xraycad.status import Method
-from xraycad.study.io.sheets import plain
+from xraycad.study.io.columns import normalised
 from xraycad.study.stats.novelty import Novelty
 from xraycad.study.training.acquisition import Acquisition
 
 FORMAT, FORMAT_VERSION = "xraycad-model", 2
 MAX_MODEL_MB = 20
 DEMO = "demo"
-DEMONSTRATION = "Demonstration model, trained on simulated disease: not a finding about a patient."
-NOVEL = "This case is unlike those that the model was trained on."
-UNPROVEN = "The model was not shown to be better than chance; train it on more cases."
+DEMONSTRATION = (
+    "This result is from a demonstration model, which was trained on simulated disease. It is "
+    "not a finding about a patient."
+)
+NOVEL = "This case is unlike the cases that the model was trained on."
+UNPROVEN = "The model was not shown to be better than chance. Train it on more cases."
 _MOST_GROUPS_LISTED = 4
 
 
 @dataclass(frozen=True)
 class ValidationSummary:
-    """How a model's recipe did on held-out patients. Figures are (value, 95% low, high)."""
+    """How well a model's training pipeline did on held-out patients.
+
+    Attributes:
+        cases: the number of cases.
+        patients: the number of patients.
+        auc: the AUC, followed by the two ends of its 95% confidence interval.
+        sensitivity: the sensitivity, with its interval in the same form.
+        specificity: the specificity, with its interval in the same form.
+    """
 
     cases: int
     patients: int
@@ -43,18 +54,29 @@ class ValidationSummary:
     def __str__(self) -> str:
         auc, low, high = self.auc
         return (
-            f"held-out AUC {auc:.2f} ({low:.2f} to {high:.2f}), sensitivity "
-            f"{self.sensitivity[0]:.0%}, specificity {self.specificity[0]:.0%}, {self.cases} cases"
+            f"On {self.cases} held-out cases, its AUC was {auc:.2f} (95% CI {low:.2f} to "
+            f"{high:.2f}), its sensitivity was {self.sensitivity[0]:.0%} and its specificity was "
+            f"{self.specificity[0]:.0%}."
         )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(ABC):
-    """What every model carries: its recipe, its training set's statistics and its record.
+    """What every trained model holds.
 
-    `groups` are the acquisition groups for which it gives classes, and `failed_groups` are the
-    others of its training set. A model of format version 1 has None for its groups, and knows
-    only the makers and models in `scanners`.
+    Attributes:
+        method: the method by which its features are measured.
+        features: the names of its features.
+        normalisation: how grey values were normalised, in words.
+        scanners: the manufacturers and models of its training images.
+        novelty: the statistics of its training set, which show when a case is unlike that set.
+        threshold: the probability at and above which a case is positive.
+        validation: its performance on held-out patients.
+        groups: the acquisition groups for which it gives classes. A model of format version 1 has
+            None, and is matched by `scanners` alone.
+        failed_groups: the other groups of its training set.
+        demonstration: whether it was trained on phantoms.
+        software: the version of XRayCAD that trained it.
     """
 
     KIND: ClassVar[str]
@@ -73,7 +95,7 @@ class Model(ABC):
 
     @abstractmethod
     def probability(self, features: Floats) -> Floats:
-        """Of the positive class, for each row of features."""
+        """The probability of the positive class, for each row of features."""
 
     @cached_property
     def identity(self) -> str:
@@ -82,11 +104,11 @@ class Model(ABC):
 
     @property
     def usable(self) -> bool:
-        """Whether it was shown to beat chance, and so may give classes."""
+        """Whether the model was shown to be better than chance, so that it may give classes."""
         return self.validation.auc[1] > 0.5 and self.groups != ()
 
     def review_reasons_for(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
-        """Why it should give no class for one row of features."""
+        """Why the model should give no class for this case. The result is empty if it may."""
         review_reasons = []
         if self.novelty.distance(features[None])[0] > self.novelty.limit:
             review_reasons.append(NOVEL)
@@ -103,7 +125,7 @@ class Model(ABC):
             return any(map(acquisition.matches, self.groups)) and not could_fail
         if not self.scanners:
             return not acquisition.scanner
-        return plain(acquisition.scanner or acquisition.name) in map(plain, self.scanners)
+        return normalised(acquisition.scanner or acquisition.name) in map(normalised, self.scanners)
 
     def _unseen(self, acquisition: Acquisition) -> str:
         known = [str(group) for group in self.groups or self.scanners] or ["unnamed devices"]
@@ -111,16 +133,16 @@ class Model(ABC):
         if len(known) > _MOST_GROUPS_LISTED:
             listed += f"; and {len(known) - _MOST_GROUPS_LISTED} more"
         text = (
-            f"The model was not validated for this scanner and protocol ({acquisition}). "
-            f"It knows: {listed}."
+            f"The model was not validated for this scanner and protocol ({acquisition}). It was "
+            f"validated for: {listed}."
         )
         could_be_known = not acquisition.scanner or any(map(acquisition.matches, self.groups or ()))
         if could_be_known and not acquisition.name:
-            text += " If the image is from one of these, name it with --scanner."
+            text += " If the image is from one of these scanners, name it with --scanner."
         return text
 
     def _stored(self) -> Any:
-        """A model of version 1 stays as it was, so that results still name it."""
+        """The content of the file. A version 1 model keeps its fields, and so its identity."""
         content = json.loads(to_json(_to_stored(self)))
         if self.groups is None:
             del content["groups"], content["failed_groups"]
@@ -128,15 +150,15 @@ class Model(ABC):
 
     @property
     def cells(self) -> dict[str, Any]:
-        """What each row of results says of its model."""
+        """The cells that identify the model in each row of results."""
         return {"model": self.identity, "demonstration": "yes" if self.demonstration else "no"}
 
     def describe(self) -> str:
-        """One line for a result: which model, and how well it did."""
-        cohort = " on simulated disease (demonstration)" if self.demonstration else ""
-        text = f"Model {self.identity}{cohort}: {self.validation}."
+        """One line that names the model and gives its held-out performance."""
+        kind = "demonstration model" if self.demonstration else "model"
+        text = f"The {kind} has the ID {self.identity}. {self.validation}"
         if self.groups is None:
-            text += " It was not validated within acquisition groups; train it again."
+            text += " It was not validated within acquisition groups. Train it again."
         return text
 
     def to_text(self) -> str:
@@ -145,30 +167,40 @@ class Model(ABC):
         head = {"format": FORMAT, "version": version, "kind": self.KIND}
         return to_json(head | {"checksum": _checksum(content), "model": content}, indent=None)
 
-    def save(self, path: Path) -> None:
-        """Write a new file. Results name their model, so a model file is never overwritten."""
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a new file. It raises `OutputError` if the file exists already."""
         if (path := as_path(path, "The model's file")).exists():
-            raise OutputError(f"{path} exists already; choose another folder.")
+            raise OutputError(
+                f"{path} exists already, and a model is never overwritten. Choose another folder."
+            )
         write_text(path, self.to_text())
 
     @classmethod
     def load(cls, source: "str | PathLike[str] | Self") -> Self:
-        """From a file, or "demo" for the demonstration model."""
+        """Read a model from its file, or give "demo" for the demonstration model.
+
+        It raises `InputError` if the file is not a valid model of this kind.
+        """
         if isinstance(source, cls):
             return source
         if isinstance(source, Model):
-            raise InputError(f"This is a {source.KIND} model, not a {cls.KIND} one.")
+            raise InputError(f"This is a {source.KIND} model, but a {cls.KIND} model is needed.")
         path = as_path(source, "The model")
         if source == DEMO:
             path = Path(xraycad.__file__).with_name("models") / f"{cls.KIND}_demo.json"
         with reading(path):
             if path.stat().st_size > MAX_MODEL_MB * 1e6:
-                raise InputError(f"{path.name} is past a model's limit of {MAX_MODEL_MB} MB.")
+                raise InputError(
+                    f"{path.name} is larger than a model's limit of {MAX_MODEL_MB} MB.",
+                    ErrorKind.TOO_LARGE,
+                )
             model: Self = _from_stored(cls, cls._content(json.loads(path.read_bytes()), path))
             typical = model.novelty.mean[None]
             probability = model.probability(typical[:, : len(model.features)])
             if not np.isfinite([probability, model.novelty.distance(typical)]).all():
-                raise InputError(f"{path.name} is damaged: it gives no probability.")
+                raise InputError(
+                    f"{path.name} is damaged: it gives no probability.", ErrorKind.DAMAGED_FILE
+                )
         return model
 
     @classmethod
@@ -176,11 +208,18 @@ class Model(ABC):
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise InputError(f"{path.name} is not an XRayCAD model file.")
         if stored["version"] not in (1, FORMAT_VERSION):
-            raise InputError(f"{path.name} has format version {stored['version']}; update XRayCAD.")
+            raise InputError(
+                f"{path.name} has the newer format version {stored['version']}. Update XRayCAD."
+            )
         if stored["kind"] != cls.KIND:
-            raise InputError(f"{path.name} is a {stored['kind']} model, not a {cls.KIND} one.")
+            raise InputError(
+                f"{path.name} is a {stored['kind']} model, but a {cls.KIND} model is needed."
+            )
         if stored["checksum"] != _checksum(stored["model"]):
-            raise InputError(f"{path.name} was changed or damaged after training; copy it again.")
+            raise InputError(
+                f"{path.name} was changed or damaged after training. Copy the original again.",
+                ErrorKind.DAMAGED_FILE,
+            )
         return {"groups": None, "failed_groups": []} | stored["model"]
 
 

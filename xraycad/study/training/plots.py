@@ -16,7 +16,7 @@ _CURVE_COLOURS = (_BLUE, "#2a9d6f", "#a8438f", "#56b4e9", "#555555", "#b3261e")
 def roc_and_calibration(
     labels: Labels, held_out: Prediction, groups: Mapping[str, Labels]
 ) -> bytes:
-    """A PNG of the two side by side. Each of `groups` has a ROC curve of its own."""
+    """Draw the ROC curves and the calibration plot as one PNG, with a curve for each group."""
     from matplotlib.figure import Figure
 
     figure = Figure((8.4, 4), dpi=100, layout="constrained")
@@ -32,7 +32,7 @@ def roc_and_calibration(
         counts.sensitivity,
         "o",
         color=_ORANGE,
-        label="Held-out calls, all cases",
+        label="Decision threshold, all cases",
     )
     roc.set(
         title="Held-out ROC by acquisition group", xlabel="1 - specificity", ylabel="Sensitivity"
@@ -46,7 +46,7 @@ def roc_and_calibration(
     calibration.set(
         title=f"Calibration (Brier score {np.mean((scores - labels) ** 2):.3f})",
         xlabel="Predicted probability",
-        ylabel="Share positive, with 95% interval",
+        ylabel="Observed fraction positive, with 95% CI",
     )
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], ":", color="grey")

@@ -1,4 +1,4 @@
-"""What training shares between the modules: its options, its validation and its files."""
+"""Validating a pipeline on a cohort, and writing the model and its report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,19 +35,27 @@ _FILES = ("model.json", "validation.json", "report.html", "private.html", "held_
 _MOST_GROUPS_LEFT_OUT = 6
 _LEAST_PATIENTS_OF_A_GROUP = 3  # in each class
 
+ModelType = TypeVar("ModelType", bound=Model)
+
 
 @dataclass(frozen=True)
-class TrainingResult:
-    """A finished run: the model, what validation.json holds, and what its user should read."""
+class TrainingResult(Generic[ModelType]):
+    """What `train` returns.
 
-    model: Any
+    Attributes:
+        model: the trained model, as saved in `model.json`.
+        validation: the content of `validation.json`, such as `validation["auc"]`.
+        messages: what the command prints: the rows left out, a summary and any warnings.
+    """
+
+    model: ModelType
     validation: Mapping[str, Any]
     messages: Sequence[str]
 
 
 @contextmanager
 def feature_cache(sheet: Path, out: Path) -> Iterator[Store]:
-    """Beside the sheet, where the next run finds it; in `out` if that cannot be written."""
+    """Open the feature cache next to the sheet, or in `out` if that folder is read-only."""
     ResultFolder(out, []).check(_FILES)
     with ExitStack() as stack:
         try:
@@ -59,7 +67,7 @@ def feature_cache(sheet: Path, out: Path) -> Iterator[Store]:
 
 @dataclass
 class Study:
-    """One recipe validated on one cohort, and the report as it grows."""
+    """One pipeline that is validated on one cohort, with the parts of its report."""
 
     cohort: Cohort
     pipeline: Pipeline
@@ -81,7 +89,7 @@ class Study:
         self._is_confounded = metrics.auc(cohort.labels, shares[self.group_of]) > 0.75
 
     def validate(self, progress: Progress) -> ValidationSummary:
-        """Cross-validate, and tabulate the model by itself and beside its rivals."""
+        """Cross-validate, and make the tables that compare the model with its baselines."""
         cohort = self.cohort
         self.held_out = cross_validate(self.pipeline, self.folds, self.jobs, progress)
         own = self.performance(MODEL)
@@ -96,34 +104,38 @@ class Study:
         self._compare()
         negative, positive = cohort.classes
         counts = own.confusion
-        rows = [(f"Is {positive}", counts.tp, counts.fn), (f"Is {negative}", counts.fp, counts.tn)]
+        rows = [
+            (f"Reference: {positive}", counts.tp, counts.fn),
+            (f"Reference: {negative}", counts.fp, counts.tn),
+        ]
         self.tables.append(
-            Table("Confusion", ["", f"Called {positive}", f"Called {negative}"], rows)
+            Table("Confusion matrix", ["", f"Predicted {positive}", f"Predicted {negative}"], rows)
         )
         self._by_group(own.confusion)
         if own.auc.low <= 0.5 or not self._passed.any():
             self.warnings.insert(
                 0,
-                "The model is not shown to beat chance within its acquisition groups, so it will "
-                "give no class.",
+                "The model was not shown to be better than chance within its acquisition groups, "
+                "so it will give no class.",
             )
         elif failed := np.count_nonzero(~self._passed):
             self.warnings.append(
-                f"In {failed} of {len(self.groups)} acquisition groups, a class has too few "
-                "patients or the held-out results are poor. The model will give no class there."
+                f"Some acquisition groups did not pass ({failed} of {len(self.groups)}), because "
+                "they have too few patients or poor held-out results. The model will give no "
+                "class for images from those groups."
             )
         return ValidationSummary(
             len(cohort.labels), patients, own.auc, own.sensitivity, own.specificity
         )
 
     def performance(self, name: str) -> Performance:
-        """Of one held-out prediction."""
+        """The held-out performance of the model or of one baseline."""
         cohort, held = self.cohort, self.held_out[name]
         area = self.pairs.auc(held.repeated_scores)
         return Performance.of(area, cohort.labels, held.predicted, cohort.patients)
 
     def auc_among(self, cases: Labels) -> Estimate | None:
-        """The model's held-out AUC on some cases; None where no two can be compared."""
+        """The model's held-out AUC on some cases. It is None if no pair of them can be compared."""
         cohort = self.cohort
         pairs = HeldOutPairs(
             cohort.labels[cases], cohort.patients[cases], self.folds[:, cases], self.group_of[cases]
@@ -146,20 +158,29 @@ class Study:
             "Sensitivity",
             "Specificity",
             "Accuracy",
-            "This model's lead in AUC",
+            "AUC of this model minus AUC of the row",
             "p",
         ]
-        note = "Same folds for all, with 95% intervals. No p value is corrected for multiplicity."
+        note = (
+            "All rows use the same folds. The numbers in brackets are 95% confidence intervals. "
+            "The p values are not corrected for multiple comparisons."
+        )
         self.tables.append(Table("Held-out results", columns, rows, note))
 
     def warn_unless_better_than(self, baselines: Sequence[str]) -> None:
-        """Say so where a simpler rule does as well."""
+        """Add a warning if a simple baseline does as well as the model."""
         compared = self.figures["comparisons"]
         ahead = [name for name in baselines if compared[name]["auc"] < self.figures["auc"]]
         if unbeaten := [name for name in baselines if name not in ahead]:
-            self.warnings.append(f"The model does not beat: {'; '.join(unbeaten)}.")
+            self.warnings.append(
+                "The model's AUC is not higher than that of these baselines: "
+                f"{'; '.join(unbeaten)}."
+            )
         if unproven := [name for name in ahead if compared[name]["p"] >= 0.05]:
-            self.warnings.append(f"Its lead is not significant over: {'; '.join(unproven)}.")
+            self.warnings.append(
+                "The model's AUC is not significantly higher than that of these baselines: "
+                f"{'; '.join(unproven)}."
+            )
 
     def _by_group(self, overall: Confusion) -> None:
         labels, rows, figures = self.cohort.labels, [], []
@@ -175,24 +196,32 @@ class Study:
             figures.append({"scanner": scanner, "group": str(group), "passed": passed} | cells)
         self.figures["by_scanner"] = figures
         positive = self.cohort.classes[1].capitalize()
-        columns = ["Group", "Cases", positive, "AUC", "AUC when trained on the others", "Passed"]
+        columns = [
+            "Group",
+            "Cases",
+            positive,
+            "AUC",
+            "AUC when trained on the other groups",
+            "Passed",
+        ]
         note = (
-            "A group is one device with one protocol. A usable model gives classes only in the "
+            "A group is one device with one protocol. A usable model gives classes only for the "
             "groups that passed."
         )
         self.tables.append(Table("By acquisition group", columns, rows, note))
         if self._is_confounded:
             self.warnings.append(
-                "The classes come largely from different scanners or protocols. The AUC compares "
-                "cases only within a group, but the sensitivity and specificity may reflect the "
-                "scanner and not the disease."
+                "The two classes come mostly from different scanners or protocols. The AUC "
+                "compares cases only within a group, but the sensitivity and the specificity may "
+                "reflect the scanner and not the disease."
             )
 
     def _holds_in(self, here: Labels, area: Estimate | None, overall: Confusion) -> bool:
-        """Whether the model works in one group too.
+        """Whether the model also works within one group.
 
-        A model can learn that one device mostly sees disease, and then call all of its images
-        positive. The group's AUC does not show that, but its sensitivity and specificity do.
+        A model can learn that one device mostly sees disease, and then predict that all of its
+        images are positive. The group's AUC does not show that, but its sensitivity and specificity
+        do.
         """
         if area is None or self._fewest_patients(here) < _LEAST_PATIENTS_OF_A_GROUP:
             return False
@@ -216,7 +245,7 @@ class Study:
 
     @property
     def common_fields(self) -> dict[str, Any]:
-        """Of the model file. A model of phantoms is a demonstration, whoever trained it."""
+        """The model fields that both methods share. A model of phantoms is a demonstration."""
         scanners = tuple(sorted({group.scanner for group in self.groups} - {""}))
         return {
             "scanners": scanners,
@@ -226,22 +255,23 @@ class Study:
         }
 
     def finish(
-        self, model: Model, out: Path, title: str, methods: str, sheet_notes: Sequence[str]
-    ) -> TrainingResult:
+        self, model: ModelType, out: Path, title: str, methods: str, sheet_notes: Sequence[str]
+    ) -> TrainingResult[ModelType]:
         """Write every file. Only private.html holds `sheet_notes`, cells and pictures of cases."""
         cohort = self.cohort
         warnings = [DEMONSTRATION, *self.warnings] if model.demonstration else [*self.warnings]
         if cohort.duplicates:
             warnings.append(
-                f"{cohort.duplicates} cases repeat another's image; they share its fold."
+                f"Some cases ({cohort.duplicates}) repeat the image of another case. Copies of an "
+                "image are always in the same fold."
             )
         excluded = [{"row": row, "reason": why} for row, why in cohort.exclusions.to_share()]
         validation = self.figures | {"usable": model.usable}
         validation |= {"excluded": excluded, "warnings": warnings}
         validation |= {"model": model.identity, "method": model.method, "seed": self.seed}
         summary = (
-            f"{model.describe()} {len(excluded)} rows were left out; {self.figures['review']} "
-            "cases marked for review stay in."
+            f"{model.describe()} Rows left out: {len(excluded)}. Cases that have the status "
+            f"review, and were still used: {self.figures['review']}."
         )
         tables = [*self.tables]
         if excluded:
@@ -274,7 +304,7 @@ class Study:
         return TrainingResult(model, validation, [*private, summary, *warnings])
 
     def _plotted_groups(self) -> dict[str, NDArray[np.bool_]]:
-        """The largest that hold both classes, by their row in the report's table."""
+        """The largest groups that hold both classes, named by their row in the report's table."""
         indices = np.argsort(-np.bincount(self.group_of), kind="stable")
         indices = indices[self._has_both_classes[indices]][:_MOST_GROUPS_LEFT_OUT]
         return {f"Group {index + 1}": self.group_of == index for index in sorted(indices)}
@@ -299,15 +329,17 @@ class Study:
         versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "SimpleITK"))
         repeats = f", repeated {len(self.folds)} times" if len(self.folds) > 1 else ""
         return (
-            f"Performance was estimated by {self.folds.max() + 1}-fold cross-validation{repeats}, "
-            f"grouped by patient and stratified by class and acquisition group (seed {self.seed}). "
-            "Every choice, the calibration and the threshold were made again within each training "
-            "set. The AUC compares only cases of one fold and one acquisition group, and weighs "
-            "patients equally. Its interval is a score interval on Hanley and McNeil's variance, "
-            "widened for the overlap of the training sets. AUCs were compared by DeLong's test, "
-            "clustered by patient and widened alike. Proportions are those of the first repeat, "
-            "with Clopper and Pearson's intervals on the effective number of patients. "
-            f"Software: XRayCAD {xraycad.__version__}, {versions}."
+            f"Performance was estimated by {self.folds.max() + 1}-fold cross-validation{repeats}. "
+            "The folds were grouped by patient, and stratified by class and acquisition group "
+            f"(seed {self.seed}). All model choices, the calibration and the threshold were "
+            "fitted again on each training set. The AUC compares only cases from the same fold "
+            "and acquisition group, and gives each patient the same weight. Its confidence "
+            "interval is a score interval based on Hanley and McNeil's variance, which was "
+            "increased to allow for the overlap of the training sets. AUCs were compared by "
+            "DeLong's test, clustered by patient and with the same increase. Sensitivity, "
+            "specificity and accuracy are from the first repeat, with Clopper-Pearson intervals "
+            "for the effective number of patients. The software was XRayCAD "
+            f"{xraycad.__version__}, with {versions}."
         )
 
 
