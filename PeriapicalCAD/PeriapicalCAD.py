@@ -1,4 +1,4 @@
-"""Outlines a periapical lesion in dental CBCT from three clicks, and classifies it."""
+"""Segments a periapical lesion in dental CBCT from three clicks, and classifies it."""
 
 import sys
 from pathlib import Path
@@ -31,8 +31,12 @@ class PeriapicalCAD(ScriptedLoadableModule):
         parent.dependencies = ["Markups", "Segmentations", "Tables", "Volumes"]
         parent.contributors = ["The XRayCAD contributors"]
         parent.helpText = _(
-            "Click the centre of a lesion, a point inside it and a point beyond it. The lesion is "
-            "outlined and measured. With a model trained on your own cases it is also classified."
+            "Click the centre of a lesion, a point inside it and a point outside it. The module "
+            "then segments and measures the lesion. If you choose a model that was trained on "
+            "your own cases, it also tells a cyst from a granuloma."
         )
-        parent.acknowledgementText = _("After Okada et al., Med Phys 42:1653, 2015.")
+        parent.acknowledgementText = _(
+            "The method follows Okada et al., Med Phys 42:1653, 2015. The random walker and its "
+            "prior are from Grady, IEEE TPAMI 28:1768, 2006, and CVPR 2005."
+        )
         register_sample(self, _("Jaw phantom"))

@@ -31,8 +31,11 @@ class PneumoCAD(ScriptedLoadableModule):
         parent.dependencies = ["Markups", "Segmentations", "Tables", "Volumes"]
         parent.contributors = ["The XRayCAD contributors"]
         parent.helpText = _(
-            "Checks a chest radiograph, outlines its six lung zones and measures their texture. "
-            "With a model trained on your own readings it also scores them."
+            "This module checks a chest radiograph, segments its six lung zones and measures "
+            "their texture. If you choose a model that was trained on your own readings, it also "
+            "scores the zones."
         )
-        parent.acknowledgementText = _("After Zhu et al., BioMed Eng OnLine 13:141, 2014.")
+        parent.acknowledgementText = _(
+            "The method follows Zhu et al., BioMed Eng OnLine 13:141, 2014."
+        )
         register_sample(self, _("Chest phantom"))

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 class PeriapicalCADLogic(StudyLogic):
-    """Nodes in, and nodes and typed results out. Each `...Task` is its method, not yet run.
+    """PeriapicalCAD for scripts. The methods take nodes, and put their results in the scene.
+
+    A method whose name ends in `Task` prepares the same work without running it.
 
     ```
     logic = slicer.util.getModuleLogic("PeriapicalCAD")
@@ -33,7 +35,7 @@ class PeriapicalCADLogic(StudyLogic):
     ENGINE = "periapical"
 
     def loadSample(self) -> tuple[Node, Node]:
-        """A jaw phantom's volume, and three clicks on its cyst."""
+        """Add a jaw phantom to the scene, and return its volume node and its three clicks."""
         jaw = periapical.simulation.sample()
         volumeNode = scene.volumes.add_volume(jaw.volume, "Jaw phantom")
         remember(volumeNode, "sample", True)
@@ -44,15 +46,20 @@ class PeriapicalCADLogic(StudyLogic):
         return volumeNode, scene.geometry.add_points("Clicks", jaw.clicks.points_lps, labels)
 
     def segment(self, volumeNode: Node, pointsNode: Node, **options: Any) -> LesionResult:
-        """Outline and measure a lesion.
+        """Segment and measure a lesion.
 
         Args:
             volumeNode: the scan.
-            pointsNode: the centre, a point inside the lesion and a point beyond it. Further
-                points are labelled "inside" or "outside".
-            options: `method`, `k`, `model`, `scanner` and `sensitivity`, as in
-                `xraycad.periapical.segment`, and `spacingChecked`, which says that slices of
-                exactly 1 mm are right.
+            pointsNode: a point list with the centre, a point inside the lesion and a point outside
+                it. Any further points have the label "inside" or "outside".
+            **options: `method`, `k`, `model`, `scanner` and `sensitivity`, as in
+                `xraycad.periapical.segment`. `spacingChecked=True` confirms the node's voxel size.
+
+        Returns:
+            The lesion, with its segment and its table.
+
+        Raises:
+            InputError: if the scan, the points or the model cannot be used.
         """
         return self.segmentTask(volumeNode, pointsNode, **options).run()
 
@@ -73,14 +80,38 @@ class PeriapicalCADLogic(StudyLogic):
         )
 
     def withK(self, result: LesionResult, k: float) -> LesionResult:
-        """Redraw an outline at another likelihood ratio, with no new solve."""
+        """Threshold a lesion at another likelihood ratio, and update its segment.
+
+        Args:
+            result: the result of `segment`.
+            k: the threshold on the likelihood ratio, from 0.02 to 50.
+
+        Returns:
+            The new result.
+
+        Raises:
+            InputError: if k is out of range, or if the lesion was not segmented from clicks.
+        """
         pointsNode = results.pointsFor(result.segmentationNode, result.segmentID)
         if pointsNode is None or result.lesion.probability_map is None:
-            raise InputError("Only an outline from clicks has a k.")
+            raise InputError("This lesion was not segmented from clicks, so k cannot be changed.")
         return results.showSegmentation(result.lesion.with_k(k), result.volumeNode, pointsNode)
 
     def measure(self, volumeNode: Node, node: Node, segmentID: str, **options: Any) -> LesionResult:
-        """Measure any segment of the segmentation `node`, and with `model` classify it."""
+        """Measure an existing segment, and classify it if there is a model.
+
+        Args:
+            volumeNode: the scan.
+            node: the segmentation node.
+            segmentID: the ID of the segment.
+            **options: `model`, `scanner` and `spacingChecked`, as in `segment`.
+
+        Returns:
+            The lesion, with its segment and its table.
+
+        Raises:
+            InputError: if the segment is empty or lies outside the scan.
+        """
         return self.measureTask(volumeNode, node, segmentID, **options).run()
 
     def measureTask(
@@ -103,11 +134,21 @@ class PeriapicalCADLogic(StudyLogic):
         )
 
     def followUp(self, result: LesionResult, laterNode: Node, **options: Any) -> FollowUp:
-        """Find a lesion in a later scan, and show both outlines on that.
+        """Find a lesion again in a later scan, and show both segmentations on that scan.
 
-        `nearNode` is a point list whose last point is roughly the lesion's place in the later
-        scan, needed where that is far from where it was. A later outline that was edited by hand
-        is used as it is.
+        If the user has edited the later segmentation, it is measured as it is.
+
+        Args:
+            result: the result of `segment` or `measure` on the earlier scan.
+            laterNode: the later scan.
+            **options: `spacingChecked`, as in `segment`, and `nearNode`. That is a point list whose
+                last point is the approximate position of the lesion in the later scan.
+
+        Returns:
+            Both visits and the change of volume.
+
+        Raises:
+            InputError: if a scan cannot be used, or if their dates are in the wrong order.
         """
         return self.followUpTask(result, laterNode, **options).run()
 
@@ -137,7 +178,20 @@ class PeriapicalCADLogic(StudyLogic):
         )
 
     def agree(self, firstNode: Node, firstID: str, secondNode: Node, secondID: str) -> Agreement:
-        """Dice, surface distance and volume difference of two segments."""
+        """Compare two segments.
+
+        Args:
+            firstNode: a segmentation node.
+            firstID: the ID of a segment in it.
+            secondNode: the same or another segmentation node.
+            secondID: the ID of a segment in it.
+
+        Returns:
+            The Dice coefficient, the surface distances and the difference of volume.
+
+        Raises:
+            InputError: if a segment does not exist or is empty.
+        """
         return periapical.agree(
             *map(scene.segments.mask_of, (firstNode, secondNode), (firstID, secondID))
         )
@@ -145,7 +199,18 @@ class PeriapicalCADLogic(StudyLogic):
     def addToStudy(
         self, result: LesionResult, sheet: File, patient: str, diagnosis: str = ""
     ) -> None:
-        """Put a lesion in a .csv sheet that `train` reads; added again, it replaces its row."""
+        """Add a lesion to a sheet for `train`. If it is there already, its row is replaced.
+
+        Args:
+            result: the result of `segment` or `measure`.
+            sheet: the .csv sheet. It is created if it does not exist.
+            patient: the code of the patient.
+            diagnosis: "cyst", "granuloma", or "" if it is not known yet.
+
+        Raises:
+            InputError: if the sheet is not a .csv file, or the patient is blank.
+            OutputError: if the sheet cannot be written.
+        """
         from xraycad.imaging.fingerprint import fingerprint
         from xraycad.periapical.lesion import with_scan_fingerprint
         from xraycad.periapical.sheet import add_lesion
@@ -160,7 +225,15 @@ class PeriapicalCADLogic(StudyLogic):
         )
 
     def saveReport(self, result: LesionResult | FollowUp, path: File) -> None:
-        """One printable HTML page."""
+        """Write a printable HTML page about a lesion or a follow-up.
+
+        Args:
+            result: the result of `segment`, `measure` or `followUp`.
+            path: the file to write.
+
+        Raises:
+            OutputError: if the file cannot be written.
+        """
         packages.ensure(packages.REPORTS)
         shown = result.lesion if isinstance(result, LesionResult) else result
         periapical.report.write_report(Path(path), shown)

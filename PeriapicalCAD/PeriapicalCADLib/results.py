@@ -1,4 +1,4 @@
-"""Lesions in the scene: a segment each, and a row in the table of their segmentation."""
+"""Lesions in the scene. Each has a segment, and a row in the table of its segmentation."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ NUMBERS = {
 }
 INDEX, PROBABILITY = "Periapical index (approximate)", "Probability of a cyst"
 SENTENCES = ("Reasons", "Notes", "Model")
-SCAN, SEGMENT_ID, OUTLINE = "Scan", "Segment ID", "Outline"
+# These column names are part of the format of saved scenes.
+SCAN, SEGMENT_ID, DIGEST = "Scan", "Segment ID", "Outline"
 
 
 @dataclass(frozen=True)
@@ -64,18 +65,18 @@ def rowFor(node: Node, segmentID: str, volumeNode: Node) -> dict[str, Any]:
     row = next((row for row in tables.rows_of(node) if row[SEGMENT_ID] == segmentID), {})
     if not row or volumeNode is None or row[SCAN] != volumeNode.GetName():
         return {}
-    return row if row[OUTLINE] == scene.segments.mask_of(node, segmentID).digest else {}
+    return row if row[DIGEST] == scene.segments.mask_of(node, segmentID).digest else {}
 
 
 def showOnly(volumeNode: Node) -> None:
-    """Another scan's lesions would pass for this one's."""
+    """Hide the lesions of other scans, which could be mistaken for those of this scan."""
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if recall(node, "lesions"):
             node.SetDisplayVisibility(bool(volumeNode) and linked(node, "lesions") == volumeNode)
 
 
 def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> LesionResult:
-    """In the place of these clicks' last outline, unless that has been edited by hand."""
+    """Replace the last segmentation from these clicks, unless the user has edited it."""
     node, segmentID = segmentFor(pointsNode)
     if linked(node, "lesions") != volumeNode or scene.segments.is_edited(node, segmentID):
         node, segmentID = _newSegment(volumeNode, "Lesion", periapical.report.LESION_COLOUR)
@@ -91,7 +92,7 @@ def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> Lesi
 
 
 def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: str) -> LesionResult:
-    """In the segmentation's table."""
+    """Put a lesion's measurements in the table of its segmentation."""
     found = lesion.diagnosis
     numbers = {column: getattr(lesion, name) for column, name in NUMBERS.items()}
     features = {f"Grey {name}": value for name, value in lesion.features.items()}
@@ -100,7 +101,7 @@ def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: st
     sentences = " ".join(lesion.reasons), " ".join(lesion.notes), lesion.model_summary
     row |= dict(zip(SENTENCES, sentences, strict=True))
     row |= {SCAN: volumeNode.GetName(), SEGMENT_ID: segmentID}
-    row |= {OUTLINE: scene.segments.mask_of(node, segmentID).digest}
+    row |= {DIGEST: scene.segments.mask_of(node, segmentID).digest}
     byID = {old[SEGMENT_ID]: old for old in [*tables.rows_of(node), row]}
     rows = [
         byID[ID] | {"Lesion": scene.segments.segment_of(node, ID).GetName()}
@@ -112,7 +113,7 @@ def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: st
 
 
 def correctedLater(earlierID: str, laterNode: Node) -> str:
-    """The segment that an earlier one was followed to, if the user has edited it since."""
+    """The ID of the later segment of a follow-up, if the user has edited it."""
     node = lesionsOf(laterNode)
     segmentID = recall(node, "followUps", {}).get(earlierID, {}).get("later")
     present = segmentID in scene.segments.segment_ids(node)
@@ -120,20 +121,20 @@ def correctedLater(earlierID: str, laterNode: Node) -> str:
 
 
 def showFollowUp(followUp: FollowUp, earlierID: str, name: str, laterNode: Node) -> FollowUp:
-    """Both outlines on the later scan, in the place of the last ones that were not edited."""
+    """Show both segmentations on the later scan, replacing earlier ones that are unedited."""
     node, corrected = lesionsOf(laterNode), correctedLater(earlierID, laterNode)
     shown = recall(node, "followUps", {})
     for segmentID in set(shown.get(earlierID, {}).values()) & set(scene.segments.segment_ids(node)):
         if not scene.segments.is_edited(node, segmentID):
             node.RemoveSegment(segmentID)
     shown[earlierID] = segmentIDs = {"later": corrected}
-    outlines = []
+    masks = []
     if followUp.scan:
         earlier = followUp.earlier_mask.on(followUp.scan.grid).tight()
-        outlines.append(("earlier", periapical.report.EARLIER_COLOUR, earlier))
+        masks.append(("earlier", periapical.report.EARLIER_COLOUR, earlier))
     if followUp.later and not corrected:
-        outlines.append(("later", periapical.report.LESION_COLOUR, followUp.later.mask))
-    for visit, colour, mask in outlines:
+        masks.append(("later", periapical.report.LESION_COLOUR, followUp.later.mask))
+    for visit, colour, mask in masks:
         node, segmentIDs[visit] = _newSegment(laterNode, f"{name} {visit}", colour)
         scene.segments.put_mask(node, segmentIDs[visit], mask, laterNode)
         node.CreateClosedSurfaceRepresentation()

@@ -27,11 +27,11 @@ class SeedPoints(VTKObservationMixin):
 
     @property
     def count(self) -> int:
-        """Of the placed points."""
+        """The number of placed points."""
         return self.node.GetNumberOfDefinedControlPoints() if is_present(self.node) else 0
 
     def watch(self, node: Node) -> None:
-        """Another list, or None. Only the watched one is shown."""
+        """Watch another list, or None. Only the watched list is shown."""
         if node is not self.node:
             self.removeObservers()
             for points, visible in ((self.node, False), (node, self._visible)):
@@ -45,14 +45,14 @@ class SeedPoints(VTKObservationMixin):
         self._drawSpheres()
 
     def setVisible(self, visible: bool) -> None:
-        """Of the points and their spheres."""
+        """Show or hide the points and their spheres."""
         self._visible = visible
         if is_present(self.node):
             self.node.SetDisplayVisibility(visible)
         self._drawSpheres()
 
     def place(self, label: str = "") -> None:
-        """Take the clicks that are missing of the three, or else one with this label."""
+        """Let the user place the rest of the three clicks, or else one point with this label."""
         self._nextLabel = label
         views.place_points(self.node)
 

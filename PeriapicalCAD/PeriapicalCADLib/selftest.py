@@ -15,12 +15,12 @@ class PeriapicalCADTest(ScriptedLoadableModuleTest):
         slicer.mrmlScene.Clear()
 
     def runTest(self, **_options: object) -> None:
-        """Every test."""
+        """Run every test."""
         self.setUp()
         self.test_phantom()
 
     def test_phantom(self) -> None:
-        """Outline, measure, classify and redraw."""
+        """Segment, measure and classify the phantom, and change k."""
         logic, truth = PeriapicalCADLogic(), periapical.simulation.sample().lesion
         result = logic.segment(*logic.loadSample(), model="demo")
         segment = scene.segments.mask_of(result.segmentationNode, result.segmentID)

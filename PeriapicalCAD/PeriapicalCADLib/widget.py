@@ -20,7 +20,7 @@ from xraycad.scene.tasks import Task
 from xraycad.status import Method
 
 _DIAGNOSES = ("", "cyst", "granuloma")
-_NOT_IN_TABLE = ("Lesion", results.SCAN, results.SEGMENT_ID, results.OUTLINE, *results.SENTENCES)
+_NOT_IN_TABLE = ("Lesion", results.SCAN, results.SEGMENT_ID, results.DIGEST, *results.SENTENCES)
 
 
 class PeriapicalCADWidget(Panel):
@@ -36,7 +36,7 @@ class PeriapicalCADWidget(Panel):
         self.result: LesionResult | None = None
         self.followUp: Any = None
         self.seedPoints = SeedPoints(lambda: self.state, self._onSeedsChanged)
-        ui.truthComboBox.addItems([_("Not known yet"), _("Cyst"), _("Granuloma")])
+        ui.referenceComboBox.addItems([_("Not known yet"), _("Cyst"), _("Granuloma")])
         ui.segmentComboBox.connect("activated(int)", lambda _index: self._chooseSegment())
         self.onClick(ui.markButton, self.markLesion)
         self.onClick(ui.insideButton, partial(self._correct, "inside"))
@@ -50,7 +50,7 @@ class PeriapicalCADWidget(Panel):
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._onNodeRemoved)
 
     def enter(self) -> None:
-        """Back from Segment Editor, an edited segment is measured again."""
+        """Measure a segment again if it was edited in Segment Editor."""
         super().enter()
         self.refresh()
         node, segmentID = self.segment
@@ -69,7 +69,7 @@ class PeriapicalCADWidget(Panel):
         return node, segmentID if node and segmentID in scene.segments.segment_ids(node) else ""
 
     def loadSample(self) -> Node:
-        """Choose the phantom; returns its clicks."""
+        """Load and choose the phantom, and return its clicks."""
         volumeNode, pointsNode = self.logic.loadSample()
         pointsNode.SetDisplayVisibility(False)
         self.ui.volumeSelector.setCurrentNode(volumeNode)
@@ -92,7 +92,7 @@ class PeriapicalCADWidget(Panel):
         self._onSeedsChanged()
 
     def update(self, then: Callable[[LesionResult], None] | None = None) -> None:
-        """Outline from the clicks, or measure the segment if it is the user's own."""
+        """Segment from the clicks, or measure the segment if the user drew or edited it."""
         node, segmentID = self.segment
         if segmentID and (self.seedPoints.count < 3 or scene.segments.is_edited(node, segmentID)):
             self._start(
@@ -158,9 +158,9 @@ class PeriapicalCADWidget(Panel):
 
         def add(result: LesionResult) -> None:
             ui = self.ui
-            diagnosis = _DIAGNOSES[ui.truthComboBox.currentIndex]
+            diagnosis = _DIAGNOSES[ui.referenceComboBox.currentIndex]
             self.logic.addToStudy(result, ui.sheetPath.currentPath, ui.patientEdit.text, diagnosis)
-            self.trainer.say(_("The lesion is in the sheet."))
+            self.trainer.say(_("The lesion was saved in the sheet."))
 
         self._withResult(add)
 
@@ -188,9 +188,12 @@ class PeriapicalCADWidget(Panel):
             self._start(self._segmentTask)
             return
         prompts = (
-            _("Click the middle of the lesion."),
-            _("Click inside it, as far from the middle as the sphere stays within the lesion."),
-            _("Click beyond it, so that the sphere encloses the whole lesion."),
+            _("Click the centre of the lesion."),
+            _(
+                "Click inside the lesion, near its edge. The green sphere must stay inside the "
+                "lesion."
+            ),
+            _("Click outside the lesion. The blue sphere must enclose the whole lesion."),
         )
         self.runner.cancel(prompts[self.seedPoints.count])
 
@@ -198,7 +201,7 @@ class PeriapicalCADWidget(Panel):
         if (result.segmentationNode, result.segmentID) != self.segment:
             self._choose(result.segmentationNode, result.segmentID, self.seedPoints.node)
         self.result = result
-        self._outline = results.rowFor(*self.segment, self.volume)[results.OUTLINE]
+        self._digest = results.rowFor(*self.segment, self.volume)[results.DIGEST]
         self._forgetComparisons()
         self._display(self.volume)
         self.refresh()
@@ -232,7 +235,7 @@ class PeriapicalCADWidget(Panel):
         views.jump_to_segment(node, segmentID)
 
     def _display(self, volumeNode: Node) -> None:
-        """A scan with its own lesions, and the clicks only on the chosen one."""
+        """Show a scan with its own lesions. The clicks are shown only on the chosen scan."""
         if volumeNode:
             views.show_scan(volumeNode)
         results.showOnly(volumeNode)
@@ -259,7 +262,7 @@ class PeriapicalCADWidget(Panel):
             or (self.result.segmentationNode, self.result.segmentID) != self.segment
         ):
             return False
-        return bool(scene.segments.mask_of(*self.segment).digest == self._outline)
+        return bool(scene.segments.mask_of(*self.segment).digest == self._digest)
 
     def _withResult(self, action: Callable[[LesionResult], None]) -> None:
         if self.result and self._isCurrent():

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 class PneumoCADLogic(StudyLogic):
-    """Nodes in, and nodes and typed results out. Each `...Task` is its method, not yet run.
+    """PneumoCAD for scripts. The methods take nodes, and put their results in the scene.
+
+    A method whose name ends in `Task` prepares the same work without running it.
 
     ```
     logic = slicer.util.getModuleLogic("PneumoCAD")
@@ -32,7 +34,7 @@ class PneumoCADLogic(StudyLogic):
     ENGINE = "pneumo"
 
     def loadSample(self) -> Node:
-        """A chest phantom with small opacities in its upper and middle zones."""
+        """Add a chest phantom with small opacities to the scene, and return its volume node."""
         node = scene.radiographs.add_radiograph(
             pneumo.simulation.sample().radiograph, "Chest phantom"
         )
@@ -40,7 +42,17 @@ class PneumoCADLogic(StudyLogic):
         return node
 
     def load(self, path: File) -> Node:
-        """A radiograph, read as the command reads it."""
+        """Load a radiograph into the scene, with the same reader as the command.
+
+        Args:
+            path: a DICOM, PNG, JPEG or TIFF file.
+
+        Returns:
+            The new volume node.
+
+        Raises:
+            InputError: if the file cannot be read.
+        """
         return self.loadTask(path).run()
 
     def loadTask(self, path: File) -> Task[Node]:
@@ -53,13 +65,20 @@ class PneumoCADLogic(StudyLogic):
         )
 
     def screen(self, volumeNode: Node, **options: Any) -> ScreeningResult:
-        """Check a radiograph, measure its six zones and, with a model, score them.
+        """Check a radiograph and measure its six lung zones. With a model, also score them.
+
+        If the user has corrected the lungs or the zones in Segment Editor, those are used.
 
         Args:
-            volumeNode: the radiograph, grey or RGB.
-            options: `model`, `method`, `scanner`, `pixel_size_mm` and `inverted`, as in
-                `xraycad.pneumo.screen`, and `lungsNode`, a segmentation of the lungs. Lungs or
-                zones that were corrected in Segment Editor are used without being named.
+            volumeNode: the radiograph, as a grey or an RGB volume.
+            **options: `model`, `method`, `scanner`, `pixel_size_mm` and `inverted`, as in
+                `xraycad.pneumo.screen`. `lungsNode` is your own segmentation of the lungs.
+
+        Returns:
+            The result, with its segmentation of the zones and its table.
+
+        Raises:
+            InputError: if the volume is not a single image, or an option is not valid.
         """
         return self.screenTask(volumeNode, **options).run()
 
@@ -81,7 +100,14 @@ class PneumoCADLogic(StudyLogic):
         )
 
     def editableLungs(self, volumeNode: Node) -> Node:
-        """A segmentation of the two lungs. Once it is edited, `screen` uses it."""
+        """Make a segmentation of the two lungs. After it is edited, `screen` uses it.
+
+        Args:
+            volumeNode: the radiograph.
+
+        Returns:
+            The segmentation node. Its segments are empty if no lungs have been found yet.
+        """
         return results.editableLungs(volumeNode)
 
     def addToStudy(
@@ -93,15 +119,19 @@ class PneumoCADLogic(StudyLogic):
         reader: str = "",
         **overrides: Any,
     ) -> None:
-        """Put a radiograph, with any corrected lungs, in a .csv sheet that `train` reads.
+        """Add a radiograph, with any corrected lungs, to a sheet for `train`.
 
         Args:
             volumeNode: the radiograph.
-            sheet: its row for this reader is added or replaced.
-            patient: the patient's code.
+            sheet: the .csv sheet. This reader's row for the radiograph is added or replaced.
+            patient: the code of the patient.
             reading: the reader's `Grades`, or an ILO code, a GBZ stage, "yes" or "no".
-            reader: their name.
-            overrides: `pixel_size_mm` and `inverted`, as in `screen`.
+            reader: the name of the reader.
+            **overrides: `pixel_size_mm` and `inverted`, as in `screen`.
+
+        Raises:
+            InputError: if the sheet is not a .csv file, or the patient or reading is not valid.
+            OutputError: if the sheet cannot be written.
         """
         from xraycad.pneumo.readings.sheet_entry import add_radiograph
 
@@ -113,13 +143,34 @@ class PneumoCADLogic(StudyLogic):
         add_radiograph(Path(sheet), stem, radiograph, mask, case, reading, **overrides)
 
     def savedGrades(self, volumeNode: Node, sheet: File, reader: str) -> tuple[Grades | None, str]:
-        """The grades and the patient that a reader has entered for a radiograph in a sheet."""
+        """Read the grades that a reader has saved for a radiograph.
+
+        Args:
+            volumeNode: the radiograph.
+            sheet: the .csv sheet.
+            reader: the name of the reader.
+
+        Returns:
+            The grades and the patient's code, or None and "" if the sheet has no such row.
+
+        Raises:
+            InputError: if a cell of that row cannot be understood.
+        """
         if Path(sheet).suffix.lower() != ".csv" or not Path(sheet).is_file():
             return None, ""
         return pneumo.Grades.load(Path(sheet), self._caseFiles(volumeNode, sheet, "any")[1], reader)
 
     def saveReport(self, result: ScreeningResult, path: File, grades: Grades | None = None) -> None:
-        """One printable HTML page."""
+        """Write a printable HTML page about one radiograph.
+
+        Args:
+            result: the result of `screen`.
+            path: the file to write.
+            grades: the reader's grades, if they should be on the page.
+
+        Raises:
+            OutputError: if the file cannot be written.
+        """
         packages.ensure(packages.REPORTS)
         pneumo.report.write_report(Path(path), result.screening, grades)
 

@@ -1,4 +1,4 @@
-"""The panel's Reading section: a reader's grades, their stage, and saving them as they come."""
+"""The panel's Reading section, which shows a reader's grades and saves each change."""
 
 from __future__ import annotations
 
@@ -45,11 +45,11 @@ class ReadingSection:
         ui.aggregationCheckBox.connect("toggled(bool)", self._onEntered)
         for edit in (ui.readerEdit, ui.patientEdit):
             edit.connect("editingFinished()", self._onNamed)
-        ui.truthComboBox.addItems([_("As graded under Reading"), _("Positive"), _("Negative")])
+        ui.referenceComboBox.addItems([_("As graded under Reading"), _("Positive"), _("Negative")])
 
     @property
     def grades(self) -> Grades:
-        """As entered so far."""
+        """The grades that have been entered so far."""
         ui = self._ui
         return pneumo.Grades(
             {zone: box.currentText for zone, box in self._zones.items() if box.currentText},
@@ -66,22 +66,27 @@ class ReadingSection:
         return bool(self.grades == pneumo.Grades({}))
 
     def refresh(self) -> None:
-        """Load the grades whenever the radiograph, the sheet or the reader is another."""
+        """Load the grades if the radiograph, the sheet or the reader has changed."""
         if self._shown != self._chosen:
             self._load()
-        ui, saved = self._ui, _("Saved in the study sheet.")
-        unsaved = _("Not saved. Name the sheet, patient and reader, and press Add to study.")
+        ui, saved = self._ui, _("The grades are saved in the study sheet.")
+        unsaved = _(
+            "The grades are not saved. Enter the sheet, the patient and the reader, then press "
+            "Add to study."
+        )
         ui.stageLabel.setText("" if self.isBlank else str(self.grades.stage()))
         ui.savedLabel.setText("" if self.isBlank else saved if self._isSaved else unsaved)
 
     def addToStudy(self) -> None:
-        """The grades, or a plain verdict."""
+        """Save the grades, or a plain positive or negative."""
         self.refresh()
-        yesOrNo = _YES_OR_NO[self._ui.truthComboBox.currentIndex]
+        yesOrNo = _YES_OR_NO[self._ui.referenceComboBox.currentIndex]
         if yesOrNo and (self.grades.overall or self.grades.large_opacity):
             raise InputError(_("The radiograph is graded, so choose 'As graded under Reading'."))
         if not yesOrNo and self.isBlank:
-            raise InputError(_("Grade the radiograph under Reading, or say positive or negative."))
+            raise InputError(
+                _("Grade the radiograph under Reading, or choose Positive or Negative.")
+            )
         self._save(yesOrNo or self.grades)
         self._panel.resetReferenceStandard()
 
@@ -94,7 +99,7 @@ class ReadingSection:
         return self._saved == (self.grades, self._ui.patientEdit.text.strip())
 
     def _load(self) -> None:
-        """This reader's, and never another's. Grades entered under no name are anyone's."""
+        """Load this reader's grades, never another's. Any reader gets grades that have no name."""
         if self._shown[2] and self._shown[2] != self._chosen[2]:
             self._panel.resetReferenceStandard()
         self._shown = volumeNode, sheet, reader = self._chosen
@@ -137,7 +142,9 @@ class ReadingSection:
             try:
                 self._save(self.grades)
             except XRayCADError as error:
-                self._ui.savedLabel.setText(_("Not saved. {cause}").format(cause=error))
+                self._ui.savedLabel.setText(
+                    _("The grades are not saved. {cause}").format(cause=error)
+                )
         else:
             self._changed()
 

@@ -58,7 +58,7 @@ def isEdited(node: Node) -> bool:
 
 
 def userLungs(volumeNode: Node) -> Node:
-    """The user's lungs, if they have drawn any. Zones that they drew on become those, untouched."""
+    """The lungs that the user has drawn, if any. Zones that they edited become lungs."""
     if isEdited(zones := zonesOf(volumeNode)):
         scene.segments.change_role(zones, "zones", "lungs")
     edited = (n for n in linking_to(volumeNode, "lungs", "vtkMRMLSegmentationNode") if isEdited(n))
@@ -86,13 +86,13 @@ def _digests(volumeNode: Node) -> list[str]:
 
 
 def forget(volumeNode: Node) -> None:
-    """Drop the scores, so that a run that fails leaves none of another model's standing."""
+    """Remove the scores, so that a failed run does not leave those of another model."""
     if zones := zonesOf(volumeNode):
         tables.put_rows(zones, _COLUMNS, [])
 
 
 def showOnly(shown: Node) -> None:
-    """Radiographs all lie in one plane, where another's zones would pass for this one's."""
+    """Hide other radiographs' zones. They lie in the same plane, and would mislead."""
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if recall(node, "segments") is not None:
             node.SetDisplayVisibility(node == shown)
@@ -108,12 +108,12 @@ def labelImage(node: Node, volumeNode: Node) -> NDArray[np.uint8]:
         if labels[box].size:
             labels[box][mask.on(grid.cropped(box)).voxels] = label
     if not labels.any():
-        raise InputError(f"{node.GetName()} holds no lung on this radiograph.")
+        raise InputError(f"{node.GetName()} has no lung segment on this radiograph.")
     return np.asarray(labels[0])
 
 
 def editableLungs(volumeNode: Node) -> Node:
-    """The user's lungs, or else two segments to start from: ours, or empty ones."""
+    """The user's lungs, or else two segments to start from, which may be empty."""
     if node := userLungs(volumeNode):
         return node
     zones = zonesOf(volumeNode)
@@ -130,7 +130,7 @@ def editableLungs(volumeNode: Node) -> Node:
 def show(
     screening: Screening, zones: NDArray[np.uint8] | None, volumeNode: Node
 ) -> ScreeningResult:
-    """In the place of the last result."""
+    """Put a result in the scene, replacing the previous one."""
     remember(volumeNode, "screened", _digests(volumeNode))
     node = zonesOf(volumeNode) or scene.segments.add_segmentation(volumeNode, "zones")
     colours = dict.fromkeys(pneumo.ZONES if screening.chest else (), (0, 0, 0))
@@ -146,7 +146,7 @@ def show(
 
 
 def colourZones(node: Node, *, byScore: bool) -> None:
-    """From the scores in the table, or all alike."""
+    """Colour the zones by their scores in the table, or give them all one colour."""
     scores = {row["Zone"]: row["Score"] for row in tables.rows_of(node) if byScore}
     for segmentID in scene.segments.segment_ids(node):
         segment = scene.segments.segment_of(node, segmentID)

@@ -18,12 +18,12 @@ class PneumoCADTest(ScriptedLoadableModuleTest):
         packages.ensure(packages.WAVELETS, in_testing=True)
 
     def runTest(self, **_options: object) -> None:
-        """Every test."""
+        """Run every test."""
         self.setUp()
         self.test_phantoms()
 
     def test_phantoms(self) -> None:
-        """Outline and score a chest with opacities, and the same chest without."""
+        """Segment and score a chest with opacities, and the same chest without them."""
         logic, healthy = PneumoCADLogic(), pneumo.chest_phantom(pneumo.simulation.SAMPLE_SEED)
         result = logic.screen(logic.loadSample(), model="demo")
         zones = results.labelImage(result.segmentationNode, result.volumeNode)

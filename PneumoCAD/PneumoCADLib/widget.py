@@ -35,7 +35,7 @@ class PneumoCADWidget(Panel):
         self.onClick(ui.reportButton, lambda: self.screen(self._saveReport))
 
     def enter(self) -> None:
-        """The chosen radiograph is the one in view, and lungs that were corrected are scored."""
+        """Choose the radiograph that is in view, and score any lungs that were corrected."""
         self._followView()
         super().enter()
         self.removeObservers(self._followView)
@@ -44,7 +44,7 @@ class PneumoCADWidget(Panel):
         self._showResult()
 
     def exit(self) -> None:
-        """Other modules may show what they like."""
+        """Stop following the view, which other modules may change."""
         self.removeObservers(self._followView)
 
     def loadSample(self) -> None:
@@ -114,7 +114,7 @@ class PneumoCADWidget(Panel):
     def addToStudy(self) -> None:
         """See `Panel`."""
         self.reading.addToStudy()
-        self.trainer.say(_("The radiograph is in the sheet."))
+        self.trainer.say(_("The radiograph was saved in the sheet."))
 
     def _followView(self, *_event: Any) -> None:
         """A reader grades what they see, so a newly loaded radiograph becomes the chosen one."""
@@ -146,5 +146,5 @@ def _headline(overall: dict[str, Any]) -> str:
     return _("Score {score:.3f}, threshold {threshold:.3f}: {finding}").format(
         score=overall["Score"],
         threshold=overall["Threshold"],
-        finding=overall["Finding"] or _("no finding until the image is reviewed"),
+        finding=overall["Finding"] or _("no finding is given until the image is reviewed"),
     )

@@ -99,7 +99,7 @@ class WorklistSection:
 
 
 def _removeUnlessWorkedOn(volumeNode: Node) -> None:
-    """A day's reading would fill the memory. Corrected lungs and unsaved grades stay."""
+    """Free the memory of a finished case, unless it has corrected lungs or unsaved grades."""
     if volumeNode is None or results.userLungs(volumeNode) or recall(volumeNode, "unsaved"):
         return
     zones = results.zonesOf(volumeNode)

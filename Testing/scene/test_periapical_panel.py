@@ -175,7 +175,7 @@ def test_add_to_study(marked, tmp_path):
     assert "choose a .csv sheet" in marked.ui.studyLabel.text
     marked.ui.sheetPath.currentPath, marked.ui.patientEdit.text = str(tmp_path / "a.csv"), "P1"
     for truth in (2, 1):
-        marked.ui.truthComboBox.setCurrentIndex(truth)
+        marked.ui.referenceComboBox.setCurrentIndex(truth)
         marked.press("addButton")
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
         assert [(row["patient"], row["diagnosis"]) for row in csv.DictReader(file)] == [
@@ -198,7 +198,7 @@ def test_a_diagnosis_is_never_made_up_or_carried_to_the_next_lesion(marked, jaw,
     marked.ui.sheetPath.currentPath, marked.ui.patientEdit.text = str(tmp_path / "a.csv"), "P1"
     for _ in range(2):
         marked.press("addButton")
-        marked.ui.truthComboBox.setCurrentIndex(1)
+        marked.ui.referenceComboBox.setCurrentIndex(1)
         mark(marked, jaw.clicks)
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
         assert [row["diagnosis"] for row in csv.DictReader(file)] == ["", ""]
@@ -216,9 +216,9 @@ def test_each_lesion_keeps_its_own_k(marked, jaw):
 
 def test_another_scan_shows_nothing_of_the_first(marked, jaw):
     node = marked.panel.segment[0]
-    marked.ui.truthComboBox.setCurrentIndex(2)
+    marked.ui.referenceComboBox.setCurrentIndex(2)
     marked.ui.volumeSelector.setCurrentNode(scene.volumes.add_volume(jaw.volume, "Other"))
-    assert (node.GetDisplayVisibility(), marked.ui.truthComboBox.currentIndex) == (False, 0)
+    assert (node.GetDisplayVisibility(), marked.ui.referenceComboBox.currentIndex) == (False, 0)
     marked.ui.segmentationSelector.setCurrentNode(node)
     assert marked.table("resultsTable") == {}
 

@@ -108,7 +108,7 @@ def test_add_to_study_keeps_corrected_lungs(screened, app, tmp_path):
     screened.press("editButton")
     erase_first_half(app.edited[0], app.edited[2])
     screened.ui.sheetPath.currentPath, screened.ui.patientEdit.text = str(tmp_path / "a.csv"), "P"
-    screened.ui.truthComboBox.setCurrentIndex(1)
+    screened.ui.referenceComboBox.setCurrentIndex(1)
     screened.press("addButton")
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
         (row,) = csv.DictReader(file)
@@ -216,12 +216,12 @@ def test_the_film_in_view_is_the_one_that_is_graded(reading):
 
 def test_nothing_passes_from_one_reader_to_the_next(reading):
     grade(reading, "2/2")
-    reading.ui.truthComboBox.setCurrentIndex(2)
+    reading.ui.referenceComboBox.setCurrentIndex(2)
     reading.press("addButton")
     assert "is graded" in reading.ui.studyLabel.text
     reading.ui.readerEdit.text = "B"
     reading.ui.qualityComboBox.setCurrentIndex(2)  # by the mouse wheel, before the name is finished
-    assert (reading.ui.truthComboBox.currentIndex, reading.ui.overallComboBox.currentText) == (
+    assert (reading.ui.referenceComboBox.currentIndex, reading.ui.overallComboBox.currentText) == (
         0,
         "",
     )

@@ -43,5 +43,8 @@ def run_demo(out: Path, cohort: int | None) -> None:
                 sheet, share = f"{name}/cases.csv", part_of(progress, n / 2, (n + 1) / 2)
                 with folder.replacing([sheet]) as draft:
                     simulation.write_cohort(draft / name, cohort, share)
-                say(f"Next: xraycad {name} train {out / sheet} --out {out / f'{name}-model'}")
+                say(
+                    f"To train a model, run: xraycad {name} train {out / sheet} --out "
+                    f"{out / f'{name}-model'}"
+                )
     say(xraycad.DISCLAIMER)

@@ -17,7 +17,10 @@ from xraycad.errors import InputError, OutputError, XRayCADError
 @click.group(context_settings={"help_option_names": ["-h", "--help"]}, epilog=xraycad.DISCLAIMER)
 @click.version_option(xraycad.__version__, prog_name="xraycad")
 def commands() -> None:
-    """Periapical lesions in dental CBCT, and pneumoconiosis in chest radiographs."""
+    """Measure periapical lesions in dental CBCT, and screen chest radiographs.
+
+    To see how a command is used, add --help after its name.
+    """
 
 
 commands.add_command(periapical)
@@ -25,17 +28,25 @@ commands.add_command(pneumo)
 
 
 @commands.command()
-@click.option("--out", type=options.PATH, default="xraycad-demo", show_default=True, metavar="DIR")
+@click.option(
+    "--out",
+    type=options.PATH,
+    default="xraycad-demo",
+    show_default=True,
+    metavar="DIR",
+    help="Folder for the phantoms and the pictures.",
+)
 @click.option(
     "--cohort",
     type=click.IntRange(16),
     is_flag=False,
     flag_value=40,
     metavar="[N]",
-    help="Also write a simulated cohort of each kind to train on; 40 patients unless N is given.",
+    help="Also write simulated patients for practising training. N is the number of patients for "
+    "each module, and its default is 40.",
 )
 def demo(out: Path, cohort: int | None) -> None:
-    """Run both jobs on phantoms, and write a picture of each."""
+    """Run both modules on simulated images, and write a picture of each result."""
     from xraycad.cli.demo import run_demo
 
     run_demo(out, cohort)
@@ -44,7 +55,10 @@ def demo(out: Path, cohort: int | None) -> None:
 @commands.command()
 @click.argument("path", type=options.PATH)
 def inspect(path: Path) -> None:
-    """List the scans and radiographs in a folder, and their problems."""
+    """List the scans and radiographs in a folder, and any problems with them.
+
+    PATH is a folder or a file.
+    """
     from xraycad.imaging.inventory import inventory
 
     for line in inventory(path):
@@ -63,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except click.ClickException as error:
         _fail(error.format_message(), 2)
     except click.Abort:
-        _fail("Stopped. A batch resumes when the same command is run again.", 130)
+        _fail("The command was stopped. To resume a batch, run the same command again.", 130)
     except XRayCADError as error:
         _fail(str(error), 2 if isinstance(error, InputError | OutputError) else 1)
 

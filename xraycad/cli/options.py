@@ -17,7 +17,7 @@ PATH = click.Path(path_type=Path, readable=False)
 
 
 def numbers(*counts: int) -> Callable[[Any, Any, Any], Any]:
-    """A callback that reads numbers parted by commas."""
+    """A callback that reads numbers separated by commas."""
 
     def parse(context: Any, option: Any, text: str | tuple[str, ...] | None) -> Any:
         if not isinstance(text, str):
@@ -28,7 +28,7 @@ def numbers(*counts: int) -> Callable[[Any, Any, Any], Any]:
             values = []
         if len(values) not in counts:
             wanted = " or ".join(map(str, counts))
-            raise click.BadParameter(f"give {wanted} numbers parted by commas, not '{text}'.")
+            raise click.BadParameter(f"give {wanted} numbers separated by commas, not '{text}'.")
         return values
 
     return parse
@@ -40,7 +40,7 @@ def _check_pairs(option: Any, texts: tuple[str, ...]) -> None:
 
 
 def _columns(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, list[str]]:
-    """Every repeat is kept: the sheet knows which columns may have one for each reader."""
+    """Keep every repeat, because some columns can occur once for each reader."""
     _check_pairs(option, texts)
     columns: dict[str, list[str]] = {}
     for ours, theirs in (text.split("=", 1) for text in texts):
@@ -61,19 +61,31 @@ out = click.option("--out", type=PATH, required=True, metavar="DIR", help="Folde
 method = click.option(
     "--method",
     type=click.Choice([method.value for method in Method]),
-    help="Our recipe, or the one that the paper printed.",
+    help="Use XRayCAD's own method (default), or the method as it was published (paper).",
 )
 model = click.option(
-    "--model", metavar="FILE", help="A model.json, or 'demo' for the demonstration."
+    "--model",
+    metavar="FILE",
+    help="Trained model (a model.json file). Use 'demo' for the demonstration model, which was "
+    "trained on simulated images.",
 )
 scanner = click.option(
     "--scanner",
     default="",
     metavar="NAME",
-    help="Name of the device, as the model knows it. Give it if the files name none.",
+    help="Name of the device, as it was given in training. It is needed if the image files do not "
+    "name their device.",
 )
-seed = click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Of the folds.")
-masks = click.option("--masks", is_flag=True, help="Also write each outline in masks/.")
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31),
+    default=0,
+    metavar="N",
+    help="Random seed for cross-validation. The default is 0.",
+)
+masks = click.option(
+    "--masks", is_flag=True, help="Also write each segmentation into the subfolder 'masks'."
+)
 
 
 def sheet(command: Command) -> Command:
@@ -85,16 +97,20 @@ def sheet(command: Command) -> Command:
         multiple=True,
         callback=_columns,
         metavar="NAME=YOURS",
-        help="What the sheet calls a column. Repeat reading=YOURS for each reader's column.",
+        help="Read the column NAME from your column YOURS, as in 'patient=Case ID'. This option "
+        "can be repeated.",
     )
     @click.option(
         "--label",
         multiple=True,
         callback=_labels,
         metavar="TEXT=MEANING",
-        help="What a diagnosis or reading means, such as 'pocket cyst=cyst'.",
+        help="Say what a text in the sheet means, as in 'pocket cyst=cyst' or 'suspect=0/1'. This "
+        "option can be repeated.",
     )
-    @click.option("--worksheet", metavar="NAME", help="In a workbook of several.")
+    @click.option(
+        "--worksheet", metavar="NAME", help="Worksheet to read, if the workbook has several."
+    )
     @wraps(command)
     def with_sheet(sheet: Path, column: Any, label: Any, worksheet: str, **others: Any) -> None:
         from xraycad.study.io.sheets import Sheet
@@ -111,9 +127,12 @@ def batch(command: Command) -> Command:
         "--jobs",
         type=click.IntRange(0, 1024),
         metavar="N",
-        help="Worker processes; by default one a core. 0 uses none.",
+        help="Number of worker processes. The default is one for each core. With 0, all work runs "
+        "in the main process.",
     )
-    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+    @click.option(
+        "--scheduler", metavar="ADDRESS", help="Address of a Dask cluster that does the work."
+    )
     @click.option("--progress-lines", is_flag=True, hidden=True)
     @wraps(command)
     def with_workers(jobs: int, scheduler: str, progress_lines: bool, **others: Any) -> None:
@@ -151,7 +170,7 @@ def say(*lines: object) -> None:
 
 
 def finish_batch(summary: Any, *, named_files_only: bool) -> None:
-    """A batch that could read none of the files named to it has not done its job."""
+    """Print the summary, or fail if none of the files that were named could be read."""
     from xraycad.errors import InputError
 
     if summary.nothing_read and named_files_only:

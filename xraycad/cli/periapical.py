@@ -11,16 +11,23 @@ from xraycad.cli import options
 from xraycad.cli.options import PATH, Command, numbers, say
 
 _k = click.option(
-    "--k", type=float, default=1.0, help="Likelihood ratio to cut at; more gives a smaller outline."
+    "--k",
+    type=float,
+    default=1.0,
+    metavar="K",
+    help="Threshold on the likelihood ratio. A larger value gives a smaller segmentation. The "
+    "default is 1.",
 )
 _sensitivity = click.option(
-    "--sensitivity", is_flag=True, help="Also find how much other clicks would change the volume."
+    "--sensitivity",
+    is_flag=True,
+    help="Also measure how much slightly different clicks would change the volume.",
 )
 
 
 @click.group()
 def periapical() -> None:
-    """Outline, measure and classify lesions in dental CBCT."""
+    """Segment, measure and classify periapical lesions in dental CBCT."""
 
 
 def _point(name: str, text: str, **more: Any) -> Callable[[Command], Command]:
@@ -31,17 +38,50 @@ def _lesion_in_scan(command: Command) -> Command:
     """A scan and a way to mark its lesion, handed on as `volume` and `lesion_by(**options)`."""
 
     @click.argument("scan", type=PATH)
-    @_point("--center", "A point in the lesion, in LPS mm.")
-    @click.option("--inner", type=float, metavar="MM", help="Radius of a sphere within it.")
-    @click.option("--outer", type=float, metavar="MM", help="Radius of a sphere around it.")
-    @_point("--inside", "A further point that belongs to it.", multiple=True)
-    @_point("--outside", "A point that does not.", multiple=True)
-    @click.option("--points", type=PATH, help="The clicks as a .mrk.json or .fcsv file.")
-    @click.option("--mask", type=PATH, help="An outline of your own, in the place of clicks.")
-    @click.option("--segment", default="", metavar="NAME", help="In a mask of several.")
-    @click.option("--series", metavar="N", help="In a folder of several; see 'xraycad inspect'.")
+    @_point("--center", "A point near the centre of the lesion, in LPS mm.")
     @click.option(
-        "--voxel-size", callback=numbers(1, 3), metavar="MM", help="If the file has none."
+        "--inner", type=float, metavar="MM", help="Radius of a sphere that lies inside the lesion."
+    )
+    @click.option(
+        "--outer", type=float, metavar="MM", help="Radius of a sphere that encloses the lesion."
+    )
+    @_point(
+        "--inside",
+        "Another point that belongs to the lesion. This option can be repeated.",
+        multiple=True,
+    )
+    @_point(
+        "--outside",
+        "A point that does not belong to the lesion. This option can be repeated.",
+        multiple=True,
+    )
+    @click.option(
+        "--points",
+        type=PATH,
+        help="File with clicks from Slicer (.mrk.json or .fcsv). Use it instead of --center, "
+        "--inner and --outer.",
+    )
+    @click.option(
+        "--mask", type=PATH, help="File with your own segmentation. Use it instead of clicks."
+    )
+    @click.option(
+        "--segment",
+        default="",
+        metavar="NAME",
+        help="Segment to use, if the mask file has several.",
+    )
+    @click.option(
+        "--series",
+        metavar="N",
+        help="Series to use, if the DICOM folder has several. 'xraycad inspect' shows their "
+        "numbers.",
+    )
+    @click.option(
+        "--voxel-size",
+        callback=numbers(1, 3),
+        metavar="MM",
+        help="Voxel size in mm, as one number or as three separated by commas. Overrides the value "
+        "in the scan.",
     )
     @options.method
     @_k
@@ -75,7 +115,10 @@ def _seeds(
     typed = [value is not None for value in (center, inner, outer)]
     ways = [any(typed), points is not None, mask is not None]
     if ways.count(True) != 1 or any(typed) != all(typed):
-        raise click.UsageError("Give --center, --inner and --outer, or --points, or --mask.")
+        raise click.UsageError(
+            "Mark the lesion in one of three ways: with --center, --inner and --outer, with "
+            "--points, or with --mask."
+        )
     if points:
         saved = Seeds.read(points)
         center, inner, outer = saved.center_lps, saved.inner_mm, saved.outer_mm
@@ -90,7 +133,11 @@ def _seeds(
 @_sensitivity
 @options.out
 def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
-    """Outline and measure one lesion. SCAN is a volume file or a DICOM folder."""
+    """Segment and measure one lesion.
+
+    SCAN is a NRRD, NIfTI or MetaImage file, or a DICOM folder. Mark the lesion in one of three
+    ways: with --center, --inner and --outer, with --points, or with --mask.
+    """
     from xraycad.periapical.report import save
 
     lesion = lesion_by(**choices)
@@ -101,15 +148,32 @@ def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
 @periapical.command("follow-up")
 @_lesion_in_scan
 @click.argument("later", type=PATH)
-@click.option("--later-series", metavar="N", help="As --series, for LATER.")
-@click.option("--later-voxel-size", callback=numbers(1, 3), metavar="MM", help="As --voxel-size.")
-@_point("--near", "Roughly where the lesion lies in LATER, if far from where it was.")
-@click.option("--later-mask", type=PATH, help="Your own outline in LATER, in the place of ours.")
+@click.option("--later-series", metavar="N", help="Series to use, if the folder LATER has several.")
+@click.option(
+    "--later-voxel-size",
+    callback=numbers(1, 3),
+    metavar="MM",
+    help="Voxel size of LATER in mm. Overrides the value in that scan.",
+)
+@_point(
+    "--near",
+    "Approximate position of the lesion in LATER, in LPS mm. Give it if the scans cannot be "
+    "registered without it.",
+)
+@click.option(
+    "--later-mask",
+    type=PATH,
+    help="File with your own segmentation of LATER. It replaces the automatic one.",
+)
 @options.out
 def follow_up(
     volume: Any, lesion_by: Any, later: Path, near: Any, out: Path, **reading: Any
 ) -> None:
-    """Mark a lesion in SCAN, find it again in LATER, and measure the change."""
+    """Measure how a lesion has changed between two scans.
+
+    SCAN is the earlier scan, and LATER is the later scan. Mark the lesion in SCAN, in the same way
+    as for 'segment'. The lesion is then found automatically in LATER.
+    """
     from xraycad.imaging.volume_files import read_volume
     from xraycad.periapical.followup import volume_change
     from xraycad.periapical.report import save
@@ -133,7 +197,11 @@ def follow_up(
 @options.batch
 @options.out
 def measure(**given: Any) -> None:
-    """Measure every lesion of a sheet of saved clicks or masks."""
+    """Segment and measure every lesion in a sheet.
+
+    SHEET is a .csv or .xlsx file with one row for each lesion. It needs the column 'scan', and
+    clicks or a mask. To resume an interrupted run, run the same command again.
+    """
     from xraycad.periapical.batch import measure_sheet
 
     options.finish_batch(measure_sheet(**given), named_files_only=False)
@@ -145,13 +213,19 @@ def measure(**given: Any) -> None:
 @click.option(
     "--criterion",
     default="mta",
-    help="Chooses k: mta (the default), bcv-accuracy, bcv-sensitivity or bcv-specificity.",
+    metavar="NAME",
+    help="Criterion for choosing k: mta, bcv-accuracy, bcv-sensitivity or bcv-specificity. The "
+    "default, mta, chooses the k with the best cross-validated accuracy.",
 )
 @options.seed
 @options.batch
 @options.out
 def train(method: str | None, criterion: str, seed: int, **given: Any) -> None:
-    """Train and validate a model on a sheet of diagnosed lesions."""
+    """Train and validate a model that tells cysts from granulomas.
+
+    SHEET is a .csv or .xlsx file with one row for each lesion. It needs the columns 'scan',
+    'patient' and 'diagnosis', and clicks or a mask.
+    """
     from xraycad.periapical import training
 
     run = training.train(options=training.Options(method or "default", criterion, seed), **given)
@@ -162,11 +236,19 @@ def train(method: str | None, criterion: str, seed: int, **given: Any) -> None:
 @click.argument("first", type=PATH)
 @click.argument("second", type=PATH)
 @click.option(
-    "--segments", nargs=2, default=("", ""), metavar="NAME NAME", help="In masks of several."
+    "--segments",
+    nargs=2,
+    default=("", ""),
+    metavar="NAME NAME",
+    help="Segments to use from FIRST and from SECOND, if the files have several.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 def agree(first: Path, second: Path, segments: tuple[str, str], as_json: bool) -> None:
-    """Compare two outlines: Dice, surface distance and volume."""
+    """Compare two segmentations of one lesion.
+
+    FIRST and SECOND are mask files. The command prints the Dice coefficient, the distances between
+    the two surfaces and the difference of volume.
+    """
     from xraycad.imaging.volume_files import read_mask
     from xraycad.output import to_json
     from xraycad.periapical.segmentation import agreement

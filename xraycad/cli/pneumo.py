@@ -10,13 +10,24 @@ from xraycad.cli import options
 from xraycad.cli.options import PATH, say
 
 _pixel_size = click.option(
-    "--pixel-size", "pixel_size_mm", type=float, metavar="MM", help="In the place of the files'."
+    "--pixel-size",
+    "pixel_size_mm",
+    type=float,
+    metavar="MM",
+    help="Pixel size in mm. Overrides the value in the image files.",
 )
 _polarity = click.option(
-    "--invert/--no-invert", "inverted", default=None, help="By default the image shows which."
+    "--invert/--no-invert",
+    "inverted",
+    default=None,
+    help="Use --invert for negatives, in which bone is dark. Use --no-invert for normal images. By "
+    "default this is detected in each image.",
 )
 _lungs = click.option(
-    "--lungs", type=PATH, help="Your own lung mask, or a folder of them named as the images are."
+    "--lungs",
+    type=PATH,
+    help="Your own lung mask. For several images, give a folder in which each mask has the name of "
+    "its image.",
 )
 
 
@@ -37,7 +48,11 @@ def pneumo() -> None:
 @options.batch
 @options.out
 def screen(paths: tuple[Path, ...], **given: Any) -> None:
-    """Check, measure and score radiographs and folders of them. Run it again to resume."""
+    """Check, measure and score many radiographs.
+
+    Each PATH is an image file or a folder. Scores are given only with --model. To resume an
+    interrupted run, run the same command again.
+    """
     from xraycad.pneumo.batch import screen_files
 
     summary = screen_files(paths, **given)
@@ -54,7 +69,10 @@ def screen(paths: tuple[Path, ...], **given: Any) -> None:
 @options.scanner
 @options.out
 def report(image: Path, out: Path, **given: Any) -> None:
-    """Write a printable page on one radiograph."""
+    """Write a printable report about one radiograph.
+
+    IMAGE is a DICOM, PNG, JPEG or TIFF file. Scores are given only with --model.
+    """
     from xraycad.imaging.radiograph_files import read_radiograph
     from xraycad.pneumo import pipeline
     from xraycad.pneumo.batch import user_masks
@@ -71,15 +89,33 @@ def report(image: Path, out: Path, **given: Any) -> None:
 @pneumo.command()
 @options.sheet
 @options.method
-@click.option("--sensitivity", default=0.9, show_default=True, help="That the threshold aims at.")
-@click.option("--prevalence", default=0.02, show_default=True, help="For referrals per 1,000.")
-@click.option("--kernels", is_flag=True, help="Also compare other kernels; up to 1,000 images.")
+@click.option(
+    "--sensitivity",
+    default=0.9,
+    show_default=True,
+    help="Target sensitivity. The decision threshold is set to reach it.",
+)
+@click.option(
+    "--prevalence",
+    default=0.02,
+    show_default=True,
+    help="Expected fraction of positive cases among the people you will screen. It is used only to "
+    "estimate the referrals per 1,000 people.",
+)
+@click.option(
+    "--kernels",
+    is_flag=True,
+    help="Also compare the other SVM kernels of the paper. The limit for this is 1,000 images.",
+)
 @_pixel_size
 @options.seed
 @options.batch
 @options.out
 def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **choices: Any) -> None:
-    """Train and validate a model on a sheet of read radiographs."""
+    """Train and validate a model on radiographs that readers have classified.
+
+    SHEET is a .csv or .xlsx file. It needs the columns 'image', 'patient' and 'reading'.
+    """
     from xraycad.pneumo import training
 
     chosen = training.Options(method or "default", **choices)
@@ -89,19 +125,40 @@ def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **cho
 
 @pneumo.command()
 @click.argument("zones", nargs=6, metavar="RU RM RL LU LM LL")
-@click.option("--overall", default="", metavar="CODE", help="The ILO profusion of the whole image.")
-@click.option("--quality", type=click.IntRange(1, 4), help="1 (good) to 4 (unreadable).")
 @click.option(
-    "--large-opacity", type=click.Choice("ABC", case_sensitive=False), help="ILO category."
+    "--overall", default="", metavar="CODE", help="ILO profusion of the whole image, such as 1/0."
 )
-@click.option("--axes", callback=options.numbers(2), metavar="MM,MM", help="Of the largest one.")
-@click.option("--aggregation", is_flag=True, help="Small opacities have aggregated.")
-@click.option("--save", type=PATH, metavar="SHEET", help="Put the reading in this .csv sheet.")
-@click.option("--image", type=PATH, help="With --save: the radiograph.")
-@click.option("--patient", default="", help="With --save: the patient's code.")
-@click.option("--reader", default="", help="With --save: the reader's name.")
+@click.option(
+    "--quality", type=click.IntRange(1, 4), help="Image quality, from 1 (good) to 4 (unreadable)."
+)
+@click.option(
+    "--large-opacity",
+    type=click.Choice("ABC", case_sensitive=False),
+    help="ILO category of the large opacities.",
+)
+@click.option(
+    "--axes",
+    callback=options.numbers(2),
+    metavar="MM,MM",
+    help="Long and short axis of the largest opacity, in mm.",
+)
+@click.option("--aggregation", is_flag=True, help="Use this if small opacities have aggregated.")
+@click.option(
+    "--save",
+    type=PATH,
+    metavar="SHEET",
+    help="Save the reading in this .csv sheet. This also needs --overall, --quality, --image, "
+    "--patient and --reader.",
+)
+@click.option("--image", type=PATH, help="File of the radiograph that was read, for --save.")
+@click.option("--patient", default="", help="Code of the patient, for --save.")
+@click.option("--reader", default="", help="Name of the reader, for --save.")
 def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given: Any) -> None:
-    """The GBZ 70-2015 stage of a reader's six zone profusions, such as 1/0."""
+    """Give the GBZ 70-2015 stage for a reader's grades.
+
+    Give the profusion of each of the six zones, such as 1/0. The order is right upper, right
+    middle, right lower, left upper, left middle and left lower.
+    """
     from xraycad.pneumo.lungs.zones import ZONES
     from xraycad.pneumo.readings.gbz import Grades, saved_patient
     from xraycad.study.io.sheets import patient_key
@@ -116,12 +173,13 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
     )
     if save:
         if not (image and image.is_file() and grades.is_complete):
-            raise click.UsageError("--save needs --overall, --quality and an existing --image.")
+            raise click.UsageError("--save needs --overall, --quality, and an --image that exists.")
         patient = saved_patient(save, image, given["reader"])
         if patient and given["patient"] and patient_key(patient) != patient_key(given["patient"]):
             raise click.UsageError(
-                f"{save.name} has this reader's row for {image} under patient {patient}, and it "
-                "would be lost. Give each film a path of its own, or correct the code in the sheet."
+                f"In {save.name}, this reader has already saved {image} under the patient "
+                f"{patient}. That row would be lost. Give each radiograph its own path, or "
+                "correct the patient in the sheet."
             )
         grades.save(save, image, given["patient"], given["reader"])
     say(grades.stage())

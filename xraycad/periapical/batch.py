@@ -46,14 +46,33 @@ def measure_sheet(
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> BatchSummary:
-    """Measure each row's lesion, and write the results in `out`. Called again, it resumes.
+    """Segment and measure the lesion in each row of a sheet.
 
-    With `masks` the outlines are written too. `scanner` serves the rows that name none. The other
-    arguments are those of `segment`.
+    If a row cannot be used, it is marked `failed` and the batch continues. If the batch is
+    interrupted, call the function again to resume it.
+
+    Args:
+        sheet: a .csv or .xlsx sheet with the column `scan`, and clicks or a mask in each row.
+        out: the folder for results.csv, results.xlsx and worklist.html.
+        method: "default" or "paper".
+        k: the threshold on the likelihood ratio. A larger k gives a smaller segmentation.
+        model: a `PeriapicalModel`, the path of its file, or "demo".
+        scanner: the name of the device, for the rows that do not give one.
+        sensitivity: whether to measure how much other clicks would change each volume.
+        masks: whether to write each segmentation into the folder `masks` of `out`.
+        workers: where the work runs. By default it uses one process for each core.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        The number of rows with each status, and the folder of the results.
+
+    Raises:
+        InputError: if the sheet, the model or an option cannot be used.
+        OutputError: if the results cannot be written, or would overwrite the user's work.
     """
     sheet, out = Sheet.of(sheet), as_path(out, "`out`")
     if sheet.path.resolve() in (out.resolve() / "results.csv", out.resolve() / "results.xlsx"):
-        raise InputError(f"The results would replace {sheet.path}; choose another folder.")
+        raise InputError(f"The results would replace {sheet.path}. Choose another folder.")
     check_k(k)
     check_scanner(scanner)
     model = None if model is None else PeriapicalModel.load(model)
@@ -106,9 +125,10 @@ def _measure_row(row: LesionRow | str, *, masks: bool, **options: Any) -> Outcom
 
 
 def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:
-    """What every batch keeps of a lesion, with some cells of the caller's.
+    """The cells and the thumbnail that every batch stores for a lesion, plus `cells`.
 
-    Its fingerprint covers the scan and the user's marks, so it outlasts a change of k or method.
+    The fingerprint covers only the scan and the user's marks, so it does not change with k or the
+    method.
     """
     scan, case_identity = lesion.scan, lesion.case_identity
     marks = (

@@ -1,4 +1,4 @@
-"""What is measured of an outlined lesion."""
+"""The measurements of a segmented lesion: grey-value features, diameter and periapical index."""
 
 from bisect import bisect_left
 from typing import Any
@@ -16,10 +16,11 @@ _PAI_ABOVE_MM = (0.5, 1, 2, 4, 8)
 
 
 def grey_features(values: NDArray[Any]) -> dict[str, float]:
-    """The paper's eight, by `FEATURES`.
+    """The eight grey-value features of Okada et al. 2015, named by `FEATURES`.
 
-    The SD is over n, the kurtosis of a normal distribution is 3, and the entropy is in bits, of
-    equal bins between the extremes. A flat region has a skewness and a kurtosis of 0.
+    The SD is the population SD, and the kurtosis of a normal distribution is 3. The entropy is in
+    bits, over equal bins between the minimum and the maximum. A uniform region has a skewness and a
+    kurtosis of 0.
 
     >>> grey_features(np.array([1, 2, 2, 3, 7]))["median"]
     2.0
@@ -38,7 +39,7 @@ def grey_features(values: NDArray[Any]) -> dict[str, float]:
 
 
 def largest_diameter_mm(mask: Mask) -> float:
-    """Between the two voxel centres farthest apart, plus half a voxel.
+    """The largest distance between two voxel centres, plus half a voxel.
 
     The outermost centres lie on average a quarter of a voxel within the true surface.
     """
@@ -57,10 +58,10 @@ def largest_diameter_mm(mask: Mask) -> float:
 
 
 def periapical_index(diameter_mm: float) -> int:
-    """Estrela's CBCT periapical index, 0 to 5.
+    """The CBCT periapical index of Estrela et al., from 0 to 5.
 
-    An approximation: the index takes the largest of three measurements in set directions, which
-    a three-dimensional diameter can exceed.
+    This is an approximation. The index uses the largest of three measurements in fixed directions,
+    and the largest diameter in 3D can exceed that.
 
     >>> [periapical_index(mm) for mm in (0.5, 1, 2, 4, 8, 8.1)]
     [0, 1, 2, 3, 4, 5]

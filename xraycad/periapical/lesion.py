@@ -1,4 +1,4 @@
-"""An outlined lesion, with all that is known of it."""
+"""A segmented lesion, with its measurements, its status and its predicted class."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,18 +14,21 @@ from xraycad.periapical.segmentation.probability_map import ProbabilityMap
 from xraycad.status import Status
 from xraycad.study.training.model_file import DEMONSTRATION
 
-NO_MODEL = "No model, so no diagnosis. Train one on your own cases with 'xraycad periapical train'."
+NO_MODEL = (
+    "No model was chosen, so no diagnosis is given. To train a model on your own cases, use "
+    "'xraycad periapical train'."
+)
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """A model's word. Where the lesion is under review, only the raw score is given.
+    """The predicted class of a lesion.
 
     Attributes:
-        label: "cyst" or "granuloma".
-        probability: of a cyst.
-        score: the rules' vote, from -1 (granuloma) to 1 (cyst).
-        model: that gave it.
+        label: "cyst" or "granuloma". It is None if the status is `review`.
+        probability: the probability of a cyst. It is None if the status is `review`.
+        score: the weighted vote of the weak learners, from -1 (granuloma) to 1 (cyst).
+        model: the model that made the prediction.
     """
 
     label: str | None
@@ -35,7 +38,7 @@ class Diagnosis:
 
     @property
     def name(self) -> str:
-        """The label as a reader should see it."""
+        """The label as it is shown to the user."""
         if self.label is None:
             return "withheld until the lesion is reviewed"
         if self.model.demonstration:
@@ -50,7 +53,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Classification:
-    """What a model makes of the outline of its own recipe, and its doubts about that outline."""
+    """A model's output on the segmentation made with its own method and k."""
 
     model: PeriapicalModel
     score: float
@@ -60,16 +63,17 @@ class Classification:
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
-    """An outline and its measurements.
+    """A segmented lesion and its measurements. Print it to see the main results.
 
     Attributes:
-        mask: the outline, cropped to its extent.
-        scan: the part of the scan around it.
-        segmentation_reasons: about the scan and the outline.
-        probability_map: the solved random walk; None for a mask that the user gave.
-        k: the likelihood ratio at which the walk was cut.
-        classification: a model's, if one was asked for.
-        sensitivity_mm3: the most that other careful clicks changed the volume, if they were tried.
+        mask: the segmentation, cropped to its extent. Use `mask.on(volume.grid)` for the whole
+            scan.
+        scan: the part of the scan around the lesion.
+        segmentation_reasons: the review reasons that concern the scan or the segmentation.
+        probability_map: the result of the random walker, or None if the user gave a mask.
+        k: the threshold on the likelihood ratio, or None if the user gave a mask.
+        classification: the raw output of the model, or None without a model. See `diagnosis`.
+        sensitivity_mm3: the largest change of volume with other clicks, if that was measured.
     """
 
     mask: Mask
@@ -82,7 +86,7 @@ class Lesion:
 
     @classmethod
     def from_probability_map(cls, probability_map: ProbabilityMap, k: float) -> Self:
-        """Where a solved walk's likelihood ratio passes k."""
+        """The lesion that results from thresholding a probability map at the ratio k."""
         mask, review_reasons = probability_map.threshold(k)
         return cls(
             mask,
@@ -93,43 +97,55 @@ class Lesion:
         )
 
     def with_k(self, k: float) -> Self:
-        """At another k, with no new solve. A model keeps to its own k, so its vote stands."""
+        """Threshold the same probability map at another k. This is fast.
+
+        The predicted class does not change, because a model always uses its own k.
+
+        Args:
+            k: the threshold on the likelihood ratio, from 0.02 to 50.
+
+        Returns:
+            A new lesion.
+
+        Raises:
+            InputError: if k is out of range, or if the lesion was given as a mask.
+        """
         if self.probability_map is None:
-            raise InputError("A lesion given as a mask has no k.")
+            raise InputError("This lesion was given as a mask, so k cannot be changed.")
         return replace(
             self.from_probability_map(self.probability_map, k), classification=self.classification
         )
 
     @property
     def volume_mm3(self) -> float:
-        """Voxel count times voxel volume."""
+        """The number of voxels times the volume of one voxel."""
         return self.mask.volume_mm3
 
     @cached_property
     def diameter_mm(self) -> float:
-        """The largest, in any direction."""
+        """The largest diameter in any direction."""
         return largest_diameter_mm(self.mask)
 
     @property
     def periapical_index(self) -> int:
-        """Estrela's, approximated from `diameter_mm`."""
+        """The CBCT periapical index of Estrela et al., estimated from `diameter_mm`."""
         return periapical_index(self.diameter_mm)
 
     @cached_property
     def features(self) -> Mapping[str, float]:
-        """The paper's eight statistics of the grey values."""
+        """The eight grey-value features of the paper, by name."""
         corner = self.scan.grid.to_kji(self.mask.grid.to_lps([0, 0, 0])).round().astype(int)
         box = tuple(slice(c, c + n) for c, n in zip(corner, self.mask.grid.shape, strict=True))
         return grey_features(self.scan.voxels[box][self.mask.voxels])
 
     @property
     def case_identity(self) -> CaseIdentity:
-        """Which lesion of which scan this is; see `with_scan_fingerprint`."""
+        """Which lesion of which scan this is. See `with_scan_fingerprint`."""
         return CaseIdentity.of_lesion(scan_fingerprint(self.scan), self.mask)
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        """Why the status is not `ok`."""
+        """The review reasons. There are none if the status is `ok`."""
         reasons = self.segmentation_reasons
         if self.classification:
             reasons += self.classification.review_reasons
@@ -137,19 +153,19 @@ class Lesion:
 
     @property
     def status(self) -> Status:
-        """`ok` or `review`."""
+        """The status, which is `ok` or `review`."""
         return Status.REVIEW if self.reasons else Status.OK
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What else a user should know."""
+        """Remarks for the user that do not affect the status."""
         if self.classification and self.classification.model.demonstration:
             return (*self.scan.notes, DEMONSTRATION)
         return self.scan.notes
 
     @property
     def diagnosis(self) -> Diagnosis | None:
-        """None without a model."""
+        """The predicted class, or None if no model was given."""
         if (classification := self.classification) is None:
             return None
         if self.reasons:
@@ -160,7 +176,7 @@ class Lesion:
         )
 
     def summary(self) -> dict[str, Any]:
-        """What result.json holds."""
+        """The content of result.json."""
         found, seeds = self.diagnosis, self.probability_map and self.probability_map.roi.seeds
         return {
             "status": self.status,
@@ -187,7 +203,7 @@ class Lesion:
         }
 
     def facts(self) -> list[tuple[str, str]]:
-        """The main results, named and worded for a reader."""
+        """The main results as pairs of a name and a text, for display."""
         volume = f"{self.volume_mm3:.1f} mm³"
         if self.sensitivity_mm3 is not None:
             volume += f" (other clicks changed it by up to {self.sensitivity_mm3:.1f} mm³)"
@@ -202,7 +218,7 @@ class Lesion:
 
     @property
     def model_summary(self) -> str:
-        """The model's record, or the way to a model."""
+        """The model's validation summary, or a sentence that says how to get a model."""
         return self.classification.model.describe() if self.classification else NO_MODEL
 
     def __str__(self) -> str:
@@ -213,6 +229,6 @@ class Lesion:
 
 
 def with_scan_fingerprint(lesion: Lesion, volume: Volume) -> Lesion:
-    """With the fingerprint of the whole scan, by which its other lesions and copies are known."""
+    """Attach the fingerprint of the whole scan, which identifies copies of that scan."""
     source = scan_fingerprint(volume, lesion.scan)
     return replace(lesion, scan=replace(lesion.scan, source_fingerprint=source))

@@ -24,7 +24,15 @@ Field = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class JawPhantom:
-    """A simulated scan, its true lesion, and the clicks of a careful user."""
+    """A simulated scan with a known lesion.
+
+    Attributes:
+        volume: the scan.
+        lesion: the true segmentation.
+        clicks: the seeds that a careful user would place.
+        diagnosis: "cyst" or "granuloma".
+        is_open: whether the lesion breaks through the cortex.
+    """
 
     volume: Volume
     lesion: Mask
@@ -43,23 +51,30 @@ def jaw_phantom(
     noise_sd: float | None = None,
     visit: int = 0,
 ) -> JawPhantom:
-    """Simulate a scan.
+    """Simulate a CBCT scan of a lower jaw with a periapical lesion.
 
-    Cysts are darker, smoother and often have a bony rim; granulomas are mottled and have softer
-    edges. That is a teaching device, not a finding about real lesions.
+    The simulated cysts are darker and smoother, and often have a bony rim. The simulated granulomas
+    are mottled and have softer edges. These differences were made up for demonstration, and they
+    say nothing about real lesions.
 
     Args:
-        seed: chooses the anatomy, and whatever is not given.
+        seed: the random seed. It decides the anatomy and every value that is not given.
         diagnosis: "cyst" or "granuloma".
-        voxel_mm: one size, or three along x, y and z.
-        lesion_scale: below 1 the lesion has shrunk, and at 0 healed; the clicks stay.
-        pose: a rigid 4 x 4 move of the patient, in LPS.
-        noise_sd: in grey values; by default 45 to 100.
-        visit: another number gives the same jaw other noise, gain and offset.
+        voxel_mm: one voxel size, or three along x, y and z.
+        lesion_scale: the relative size of the lesion. At 0 it has healed. The clicks do not change.
+        pose: a 4 x 4 rigid transform of the patient, in LPS mm.
+        noise_sd: the SD of the noise in grey values. By default it is between 45 and 100.
+        visit: another number gives the same jaw with other noise, gain and offset.
+
+    Returns:
+        The scan, which is 30 mm wide, with its true segmentation and its clicks.
+
+    Raises:
+        InputError: if the seed or the diagnosis is not valid.
     """
     check_seed(seed)
     if diagnosis not in (None, "cyst", "granuloma"):
-        raise InputError(f"The diagnosis is 'cyst' or 'granuloma', not '{diagnosis}'.")
+        raise InputError(f"The diagnosis must be 'cyst' or 'granuloma', not '{diagnosis}'.")
     diagnosis = diagnosis or ("cyst", "granuloma")[seed % 2]
     pose = np.eye(4) if pose is None else pose
     voxel_xyz = np.ones(3) * np.asarray(voxel_mm)
@@ -82,7 +97,7 @@ def jaw_phantom(
 def _scan(
     grey: Field, grid: Grid, noise_sd: float | None, rng: np.random.Generator
 ) -> NDArray[np.int16]:
-    """Blur, correlated noise, and the scanner's own gain and offset."""
+    """Add blur, correlated noise, and the scanner's own gain and offset."""
     blur_mm, usual_sd = rng.uniform(0.18, 0.32), rng.uniform(45, 100)
     gain, offset = rng.uniform(0.9, 1.1), rng.normal(0, 25)
     noise = ndimage.gaussian_filter(

@@ -1,4 +1,4 @@
-"""From clicks or a mask to a measured, and with a model classified, lesion."""
+"""From clicks or a mask to a measured lesion, which is classified if there is a model."""
 
 from dataclasses import replace
 from os import PathLike
@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError, expect
+from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.volume import Volume
 from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
 from xraycad.periapical.classifier.model import PeriapicalModel, case_values
@@ -21,14 +21,14 @@ from xraycad.study.training.acquisition import Acquisition
 
 ModelSource = PeriapicalModel | str | PathLike[str] | None
 
-# A careful user's other tries: a direction for the centre, and a sign for each radius.
-_OTHER_TRIES = (
+# The perturbations of the seeds: a direction for the centre, and a sign for each radius.
+_PERTURBATIONS = (
     ((1, 1, 1), 1, 1),
     ((1, -1, -1), 1, -1),
     ((-1, 1, -1), -1, 1),
     ((-1, -1, 1), -1, -1),
 )
-_CENTRE_SLIP, _RADIUS_SLIP = 0.1, 0.2
+_CENTRE_ERROR, _RADIUS_ERROR = 0.1, 0.2
 
 
 def segment(
@@ -46,22 +46,33 @@ def segment(
     sensitivity: bool = False,
     progress: Progress = ignore_progress,
 ) -> Lesion:
-    """Outline and measure a lesion.
+    """Segment and measure a lesion from a centre and two radii.
 
     Args:
-        volume: the scan.
-        center: a point in the lesion, in LPS mm.
-        inner: radius in mm of a sphere within the lesion.
-        outer: radius in mm of a sphere around it, which may leave the scan.
-        inside: further points that belong to the lesion.
-        outside: points that do not.
+        volume: the scan, or its path.
+        center: a point in the lesion, as (x, y, z) in LPS mm.
+        inner: the radius in mm of a sphere that lies inside the lesion.
+        outer: the radius in mm of a sphere that encloses the lesion. It may extend beyond the scan.
+        inside: more points that belong to the lesion, with shape (n, 3) in LPS mm.
+        outside: points that do not belong to the lesion, in the same form.
         method: "default" or "paper".
-        k: the likelihood ratio to cut at; a larger one gives a smaller outline.
-        model: a model, its file, or "demo". It classifies by its own method and k, and never
-            changes the outline or the volume.
-        scanner: the device's name as the model knows it, for a file that names none.
-        sensitivity: also find how much other careful clicks would change the volume.
-        progress: told the share done; may raise to cancel.
+        k: the threshold on the likelihood ratio. A larger k gives a smaller segmentation.
+        model: a `PeriapicalModel`, the path of its file, or "demo". The model uses its own method
+            and k to classify. It never changes the returned segmentation.
+        scanner: the name of the device, as it was given in training. It is needed if the file does
+            not name its device.
+        sensitivity: whether to measure how much other clicks would change the volume.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        The lesion. Check its `status` before you use its measurements.
+
+    Raises:
+        InputError: if the scan, the seeds or the model cannot be used.
+        SolverError: if the random walker does not converge.
+
+    References:
+        Okada et al., Medical Physics 42(4), 2015. Grady, IEEE TPAMI 28(11), 2006.
     """
     seeds = Seeds.of(center, inner, outer, inside, outside)
     return segment_from_seeds(
@@ -87,7 +98,25 @@ def segment_from_seeds(
     sensitivity: bool = False,
     progress: Progress = ignore_progress,
 ) -> Lesion:
-    """`segment`, for clicks that are at hand as one object."""
+    """Segment and measure a lesion from seeds that are in an object or a file.
+
+    Args:
+        volume: the scan, or its path.
+        seeds: a `Seeds` object, or the path of a .mrk.json or .fcsv file with the clicks.
+        method: see `segment`.
+        k: see `segment`.
+        model: see `segment`.
+        scanner: see `segment`.
+        sensitivity: see `segment`.
+        progress: see `segment`.
+
+    Returns:
+        The lesion. Check its `status` before you use its measurements.
+
+    Raises:
+        InputError: if the scan, the seeds or the model cannot be used.
+        SolverError: if the random walker does not converge.
+    """
     expect(seeds, Seeds | str | PathLike, "The seeds must be a Seeds object or a path")
     if not isinstance(seeds, Seeds):
         seeds = Seeds.read(seeds)
@@ -119,7 +148,20 @@ def segment_from_seeds(
 def measure(
     volume: VolumeOrPath, mask: MaskOrPath, *, model: ModelSource = None, scanner: str = ""
 ) -> Lesion:
-    """Measure an outline from anywhere, on any grid, and with a model classify it."""
+    """Measure a lesion from an existing mask, and classify it if there is a model.
+
+    Args:
+        volume: the scan, or its path.
+        mask: the segmentation, or its path. It is resampled if its grid differs from the scan's.
+        model: a `PeriapicalModel`, the path of its file, or "demo".
+        scanner: see `segment`.
+
+    Returns:
+        The lesion. Its `k` and its `probability_map` are None.
+
+    Raises:
+        InputError: if a file cannot be read, or if the mask is empty or lies outside the scan.
+    """
     volume, mask = as_volume(volume), as_mask(mask)
     model = None if model is None else PeriapicalModel.load(model)
     if not mask.voxels.any():
@@ -128,19 +170,26 @@ def measure(
     box = volume.grid.box_around(mask.grid.corners_lps(), radius_mm=2)
     size = np.prod([part.stop - part.start for part in box], dtype=float)
     if size > 2 * MAX_SPHERE_VOXELS:
-        raise InputError(f"The mask spans past the limit of {2 * MAX_SPHERE_VOXELS:,} voxels.")
+        raise InputError(
+            f"The box around the mask is larger than the limit of {2 * MAX_SPHERE_VOXELS:,} "
+            "voxels.",
+            ErrorKind.TOO_LARGE,
+        )
     if min(part.stop - part.start for part in box) < 2:
-        raise InputError("The mask lies outside the scan.")
+        raise InputError("The mask lies outside the scan.", ErrorKind.OUTSIDE_SCAN)
     scan = volume.cropped(box)
     placed = mask.on(scan.grid).tight()
     if not placed.voxels.any():
-        raise InputError("The mask lies outside the scan, or is smaller than its voxels.")
+        raise InputError(
+            "The mask lies outside the scan, or it is smaller than one voxel.",
+            ErrorKind.OUTSIDE_SCAN,
+        )
     review_reasons = scan.review_reasons
     if is_cut_off(placed, scan, volume.grid):
         review_reasons += (CUT_OFF,)
     lesion = Lesion(placed, scan, review_reasons)
     if not np.isfinite(list(lesion.features.values())).all():
-        raise InputError("The scan holds NaN or infinite values within the mask.")
+        raise InputError("The scan has NaN or infinite values inside the mask.")
     return replace(lesion, classification=_classify(model, lesion, scanner)) if model else lesion
 
 
@@ -158,22 +207,24 @@ def _classify(model: PeriapicalModel, lesion: Lesion, scanner: str) -> Classific
 
 
 def perturbed_seeds(lesion: Lesion) -> list[Seeds]:
-    """Its clicks, with the centre off by a tenth of its radius and the radii by a fifth."""
+    """Other seeds: the centre moves by 10% of the lesion's radius, and the radii by 20%."""
     if lesion.probability_map is None:
         return []
     seeds, grid = lesion.probability_map.roi.seeds, lesion.scan.grid
-    slip_mm = _CENTRE_SLIP * (lesion.volume_mm3 * 3 / 4 / np.pi) ** (1 / 3) / np.sqrt(3)
+    shift_mm = _CENTRE_ERROR * (lesion.volume_mm3 * 3 / 4 / np.pi) ** (1 / 3) / np.sqrt(3)
     axes = grid.kji_to_lps[:3, :3] / grid.spacing_mm
     return [
-        seeds.perturbed(slip_mm * axes @ toward, 1 + _RADIUS_SLIP * inner, 1 + _RADIUS_SLIP * outer)
-        for toward, inner, outer in _OTHER_TRIES
+        seeds.perturbed(
+            shift_mm * axes @ toward, 1 + _RADIUS_ERROR * inner, 1 + _RADIUS_ERROR * outer
+        )
+        for toward, inner, outer in _PERTURBATIONS
     ]
 
 
 def with_sensitivity(
     lesion: Lesion, volume: Volume, progress: Progress = ignore_progress
 ) -> Lesion:
-    """With the largest change of volume over the valid `perturbed_seeds`."""
+    """Add the largest change of volume that any valid `perturbed_seeds` cause."""
     changes, tries = [], perturbed_seeds(lesion)
     for n, seeds in enumerate(tries):
         assert lesion.probability_map

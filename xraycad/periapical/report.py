@@ -1,4 +1,4 @@
-"""A lesion or a follow-up as a picture, a page and files."""
+"""The picture, the report page and the result files of a lesion or a follow-up."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,13 +29,11 @@ _PLANES = {
 }
 
 
-def picture(
-    scan: Volume, outlines: Sequence[tuple[Mask, Colour]], side_px: int = 320
-) -> Image.Image:
-    """Three planes through the middle of the last outline."""
-    last = outlines[-1][0]
+def picture(scan: Volume, masks: Sequence[tuple[Mask, Colour]], side_px: int = 320) -> Image.Image:
+    """Three orthogonal planes through the middle of the last mask, with each mask's contour."""
+    last = masks[-1][0]
     centre = last.grid.to_lps(np.argwhere(last.voxels).mean(axis=0))
-    side_mm = 1.5 * max(np.ptp(mask.grid.corners_lps(), axis=0).max() for mask, _ in outlines)
+    side_mm = 1.5 * max(np.ptp(mask.grid.corners_lps(), axis=0).max() for mask, _ in masks)
     side_mm = min(side_mm, np.ptp(scan.grid.corners_lps(), axis=0).max())
     planes = []
     for directions in _PLANES.values():
@@ -51,7 +49,7 @@ def picture(
     sheet = Image.new("RGB", (3 * side_px + 8, side_px), "white")
     for n, (name, plane, view) in enumerate(zip(_PLANES, planes, views, strict=True)):
         shown = grey_picture(view, black, white)
-        for mask, colour in outlines:
+        for mask, colour in masks:
             draw_outline(
                 shown, mask.grid.resample(mask.voxels.astype("f"), plane, 1)[0] > 0.5, colour
             )
@@ -62,12 +60,20 @@ def picture(
 
 
 def lesion_picture(lesion: Lesion, side_px: int = 320) -> Image.Image:
-    """See `picture`."""
+    """The `picture` of one lesion."""
     return picture(lesion.scan, [(lesion.mask, LESION_COLOUR)], side_px)
 
 
 def write_report(path: Path, result: Lesion | FollowUp) -> None:
-    """One printable page."""
+    """Write a printable HTML page about a lesion or a follow-up.
+
+    Args:
+        path: the file to write.
+        result: the result of `segment`, `measure` or `follow_up`.
+
+    Raises:
+        OutputError: if the file cannot be written.
+    """
     tables = [Table("Measurements", [], result.facts())]
     if isinstance(result, Lesion):
         title, shown = "Periapical lesion", lesion_picture(result)
@@ -77,15 +83,20 @@ def write_report(path: Path, result: Lesion | FollowUp) -> None:
             if result.probability_map
             else "user"
         )
-        notes = [f"Outlined by the {how}.", *result.notes, result.model_summary]
+        notes = [f"The lesion was segmented by the {how}.", *result.notes, result.model_summary]
     else:
         title, shown = "Periapical follow-up", lesion_picture(result.earlier)
-        notes = ["The earlier scan and its outline."]
+        notes = ["The picture shows the earlier scan and its segmentation."]
         if result.scan:
-            outlines = [(result.earlier_mask, EARLIER_COLOUR)]
-            outlines += [(result.later.mask, LESION_COLOUR)] if result.later else []
-            shown = picture(result.scan, outlines)
-            notes = ["The later scan, with the earlier outline in blue and the later in orange."]
+            masks = [(result.earlier_mask, EARLIER_COLOUR)]
+            masks += [(result.later.mask, LESION_COLOUR)] if result.later else []
+            shown = picture(result.scan, masks)
+            notes = [
+                (
+                    "The picture shows the later scan. The earlier segmentation is blue, and the "
+                    "later one is orange."
+                )
+            ]
     write_page(
         path,
         "case.html",
@@ -99,7 +110,16 @@ def write_report(path: Path, result: Lesion | FollowUp) -> None:
 
 
 def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
-    """Write the masks, report.html and result.json. `scans` are the whole scans, earlier first."""
+    """Write the masks, report.html and result.json.
+
+    Args:
+        result: the result of `segment`, `measure` or `follow_up`.
+        out: the folder to write in.
+        scans: the whole scan of a lesion, or the two scans of a follow-up with the earlier first.
+
+    Raises:
+        OutputError: if the files cannot be written, or would overwrite the user's work.
+    """
     if isinstance(result, Lesion):
         lesion, masks = result, {MASK_FILE: (result.mask, scans[0])}
     else:
@@ -113,7 +133,7 @@ def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
     if scans[0].resized_by is not None:  # it is the same lesion with a corrected voxel size
         grid = grid.moved(np.linalg.inv(scans[0].resized_by))
     folder = ResultFolder(out, [CaseIdentity.of_lesion(images, Mask(lesion.mask.voxels, grid))])
-    # An edited mask that this result lacks would pass for one of its own.
+    # An edited mask that stayed in the folder would be mistaken for a part of this result.
     names = [MASK_FILE] if isinstance(result, Lesion) else _FOLLOW_UP_MASKS
     with folder.replacing(["result.json", "report.html", *names]) as draft:
         for name, (mask, scan) in masks.items():

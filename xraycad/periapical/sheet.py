@@ -21,14 +21,17 @@ _COLUMNS = (
     *("patient", "diagnosis", "diagnosis_2", "mask", "points", *_CLICK_COLUMNS),
     *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
 )
-_NO_SEEDS = "The lesion is not marked. Fill in mask, or points, or x, y, z, inner and outer."
+_NO_SEEDS = (
+    "The lesion is not marked. Fill in the column mask, the column points, or the five columns "
+    "x, y, z, inner and outer."
+)
 _SITE_WORDS = re.compile(r"\b(radicular|periapical|apical)\b|根尖周?")
 _NAMES = {"cyst": True, "granuloma": False, "囊肿": True, "肉芽肿": False}
 
 
 @dataclass(frozen=True)
 class LesionRow:
-    """What one row says of its lesion. A mask, the user's last word, comes before clicks."""
+    """The lesion that one row describes. If the row has a mask, its clicks are ignored."""
 
     scan: Path
     series: str | None
@@ -41,7 +44,7 @@ class LesionRow:
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        """Raises `InputError`, naming the cell."""
+        """Read a row. An `InputError` names the cell that cannot be used."""
         mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
         if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
             raise RowError.in_fixed_words(_NO_SEEDS, row.number)
@@ -54,11 +57,11 @@ class LesionRow:
 
     @property
     def job(self) -> Job:
-        """That measures it."""
+        """The batch job that measures this lesion."""
         return Job((self,), (self.scan, *filter(None, [self.mask, self.points])), is_scan=True)
 
     def lesion(self, *, model: Any = None, **options: Any) -> Lesion:
-        """Read and outline it; `options` are those of `outline`."""
+        """Read and segment the lesion. `options` are passed to `segment_from_seeds`."""
         volume = read_volume(self.scan, series=self.series, voxel_size_mm=self.voxel_size_mm)
         if self.mask:
             mask = read_mask(self.mask, self.segment)
@@ -73,29 +76,31 @@ class LesionRow:
 
 
 def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
-    """The rows of a sheet that gives its lesions in one of the three ways."""
+    """The rows of a sheet that has columns for masks, for point files or for clicks."""
     rows = sheet.rows("scan", *required, optional=_COLUMNS)
     columns = {name for row in rows for name in row.cells}
     if not ({"mask", "points"} & columns or columns >= set(_CLICK_COLUMNS)):
         missing = ", ".join(name for name in _CLICK_COLUMNS if name not in columns)
         raise InputError(
-            f"{sheet.path.name} has no column mask or points, and lacks {missing}; "
-            "name yours with --column NAME=YOURS."
+            f"{sheet.path.name} has no column mask or points, and these columns for clicks are "
+            f"missing: {missing}. If your columns have other names, use --column NAME=YOURS."
         )
     return rows
 
 
 def diagnosed_rows(sheet: Sheet) -> list[Row]:
-    """The rows of a training sheet, unless a second column could be the diagnosis."""
+    """The rows of a training sheet. It is refused if two columns look like the diagnosis."""
     rows = lesion_rows(sheet, "patient", "diagnosis")
     refuse_look_alikes(rows, "diagnosis", lambda row, name: _name(sheet, row, name) in _NAMES)
     return rows
 
 
 def is_cyst(sheet: Sheet, row: Row, column: str = "diagnosis") -> bool:
-    """Only whole names count: 'keratocyst' and 'no evidence of cyst' are neither class."""
+    """Whether a row's diagnosis is a cyst. 'Keratocyst' and 'no cyst' are neither class."""
     if (name := _name(sheet, row, column)) not in _NAMES:
-        raise row.problem(column, f"is neither {' nor '.join(CLASSES[::-1])}; map it with --label")
+        raise row.problem(
+            column, f"is neither {' nor '.join(CLASSES[::-1])}. Say what it means with --label"
+        )
     return _NAMES[name]
 
 
@@ -104,9 +109,9 @@ def _name(sheet: Sheet, row: Row, column: str) -> str:
 
 
 def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis: str) -> None:
-    """Put a lesion in a .csv sheet, with its part of the scan and its clicks or mask at `stem`.
+    """Add a lesion to a .csv sheet, and save its scan region and its marks at `stem`.
 
-    A blank diagnosis leaves any that has been filled in since.
+    If `diagnosis` is blank, a diagnosis that is already in the sheet is kept.
     """
     check_writable(sheet)  # before the files that it names are replaced
     scan, points, mask = (stem.with_suffix(end) for end in (".nrrd", ".mrk.json", ".seg.nrrd"))

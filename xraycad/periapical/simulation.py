@@ -1,4 +1,4 @@
-"""Jaw phantoms to try the module on: one sample, and a cohort with its sheet."""
+"""Jaw phantoms for trying the module: one sample, and a cohort with its sheet."""
 
 from pathlib import Path
 
@@ -12,19 +12,19 @@ from xraycad.study.io.tables import write_csv
 
 
 def sample() -> JawPhantom:
-    """A cyst that the demonstration model was not trained on."""
+    """A simulated cyst that the demonstration model was not trained on."""
     return jaw_phantom(4)
 
 
 def later_sample() -> JawPhantom:
-    """The sample at a second visit: shrunk, moved, and scanned with other voxels."""
+    """The sample at a second visit. It has shrunk and moved, and has other voxels."""
     cos, sin = np.cos(0.15), np.sin(0.15)
     pose = np.array([[cos, -sin, 0, 4], [sin, cos, 0, -3], [0, 0, 1, 2], [0, 0, 0, 1]])
     return jaw_phantom(4, lesion_scale=0.75, pose=pose, voxel_mm=0.35, visit=1)
 
 
 def write_case(folder: Path, name: str, phantom: JawPhantom) -> dict[str, str]:
-    """A scan and its clicks; returns their cells of a sheet."""
+    """Write a phantom's scan and clicks, and return their cells for a sheet."""
     cells = {"scan": f"{name}.nrrd", "points": f"{name}.mrk.json"}
     write_bytes(folder / cells["scan"], volume_bytes(phantom.volume))
     write_text(folder / cells["points"], phantom.clicks.to_markups())
@@ -34,7 +34,7 @@ def write_case(folder: Path, name: str, phantom: JawPhantom) -> dict[str, str]:
 def write_cohort(
     folder: Path, patients: int, progress: Progress = ignore_progress, first_seed: int = 10_000
 ) -> Path:
-    """Cysts and granulomas in turn; returns the sheet."""
+    """Write simulated cysts and granulomas in equal numbers, and return their sheet's path."""
     rows = []
     for n in range(patients):
         phantom = jaw_phantom(first_seed + n, voxel_mm=(0.3, 0.25, 0.4)[n % 3])

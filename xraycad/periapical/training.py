@@ -50,12 +50,12 @@ _AT_K_1 = K_GRID.index(1)
 
 @dataclass(frozen=True)
 class Options:
-    """How to train.
+    """The options of `train`.
 
     Attributes:
-        method: of outlining, "default" or "paper".
-        criterion: one of `CRITERIA`, which chooses k.
-        seed: of the folds.
+        method: the segmentation method, which is "default" or "paper".
+        criterion: how k is chosen: "mta", "bcv-accuracy", "bcv-sensitivity" or "bcv-specificity".
+        seed: the random seed of the cross-validation folds.
     """
 
     method: str = "default"
@@ -66,7 +66,7 @@ class Options:
         Method(self.method)
         check_seed(self.seed)
         if self.criterion not in CRITERIA:
-            raise InputError(f"The criterion is one of {', '.join(CRITERIA)}.")
+            raise InputError(f"The criterion must be one of {', '.join(CRITERIA)}.")
 
 
 def train(
@@ -77,7 +77,26 @@ def train(
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> TrainingResult[PeriapicalModel]:
-    """Measure, validate and train, and write model.json, validation.json and report.html."""
+    """Train and validate a model that tells cysts from granulomas.
+
+    Args:
+        sheet: a sheet with the columns `scan`, `patient` and `diagnosis`, and with clicks or a mask
+            in each row.
+        out: the folder for model.json, validation.json and report.html.
+        options: the method, the criterion for k and the random seed.
+        workers: where the lesions are measured. By default it uses one process for each core.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        The model, its held-out results and the warnings.
+
+    Raises:
+        InputError: if the sheet cannot be read, or a class has fewer than 8 usable patients.
+        OutputError: if the results cannot be written, or would overwrite the user's work.
+
+    References:
+        Okada et al., Medical Physics 42(4), 2015.
+    """
     sheet, out, options = Sheet.of(sheet), as_path(out, "`out`"), options or Options()
     expect(options, Options, "`options` must be a periapical.Options")
     method, exclusions, cases = Method(options.method), Exclusions(), []
@@ -107,7 +126,7 @@ def _measure_at_each_k(method: Method, row: LesionRow) -> Outcome:
 
 
 class _Pipeline:
-    """The choice of k, LDA-AdaBoost and its calibration, with the simpler rules."""
+    """Everything that is fitted in a fold: k, LDA-AdaBoost, calibration and the baselines."""
 
     def __init__(self, cohort: Cohort, options: Options) -> None:
         self._cohort, self._options = cohort, options
@@ -118,7 +137,7 @@ class _Pipeline:
         self.has_k = not all(case.row["mask"] for case in cohort.cases)
 
     def cross_validation_scores(self, train: Labels) -> dict[str, Floats]:
-        """With masks alone every k gives the same, so 1 stands for them all."""
+        """The score of each k. If every lesion has a mask, k has no effect."""
         if not self.has_k:
             return {self._options.criterion: np.zeros(len(K_GRID))}
         return choice_of_k.cross_validation_scores(
@@ -126,7 +145,7 @@ class _Pipeline:
         )
 
     def fit(self, train: Labels, k_index: int) -> tuple[adaboost.WeakLearners, Floats]:
-        """The rules, and a sigmoid from the votes of rules that did not see each patient."""
+        """Fit the weak learners, and calibrate them on the votes for held-out patients."""
         features, labels = self._by_k[k_index, train], self._cohort.labels[train]
         folds = assign_folds(labels, self._cohort.patients[train], _INNER_FOLDS, self._options.seed)
         held_out = np.empty(len(labels))
@@ -135,7 +154,7 @@ class _Pipeline:
         return self._boost(features, labels), fit_sigmoid(held_out, labels)
 
     def boosted(self, train: Labels, k_index: int) -> Prediction:
-        """Of every case, at one k."""
+        """Fit at one k, and predict every case."""
         weak_learners, sigmoid = self.fit(train, k_index)
         probabilities = apply_sigmoid(sigmoid, weak_learners.margin(self._by_k[k_index]))
         return Prediction.of_probabilities(probabilities, 0.5)
@@ -176,7 +195,7 @@ def _spelled(criterion: str) -> str:
 def fit_and_validate(
     cohort: Cohort, options: Options, progress: Progress
 ) -> tuple[Study, PeriapicalModel]:
-    """All that follows measuring."""
+    """Validate the pipeline on a measured cohort, then fit the final model to all cases."""
     pipeline = _Pipeline(cohort, options)
     study = Study(cohort, pipeline, options.seed, jobs=1)
     summary = study.validate(progress)
@@ -191,7 +210,10 @@ def fit_and_validate(
             (_spelled(n), *m.tolist(), f"{K_GRID[choice_of_k.best_k(m)]:g}")
             for n, m in cross_validation_scores.items()
         ]
-        note = "On all cases, for the final model; the held-out results chose k within each fold."
+        note = (
+            "These scores use all cases, and chose k for the final model. For the held-out "
+            "results, k was chosen again within each fold."
+        )
         columns = ["Criterion", *(f"k = {k:g}" for k in K_GRID), "Best"]
         study.tables.append(Table("Choice of k", columns, rows, note))
     return study, PeriapicalModel(
@@ -209,7 +231,7 @@ def fit_and_validate(
 
 
 def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
-    """Validate afresh against each of two reference standards, on the lesions that have both."""
+    """Validate against each of two reference standards, on the lesions that have both."""
     cohort, second, unread = study.cohort, {}, []
     for n, case in enumerate(cohort.cases):
         try:
@@ -239,10 +261,10 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
         its = again.performance(MODEL)
         rows.append((name, its.auc, its.sensitivity, its.specificity, its.accuracy))
     note = (
-        f"Trained and validated against each, on the {len(second)} lesions that have both. "
-        f"They agree on {np.equal(*standards.values()).mean():.0%} "
-        f"(kappa {kappa(*standards.values()):.2f}). "
-        "Agreeing with a reading of the same scan does not show that reading to be right."
+        f"The model was trained and validated against each standard, on the {len(second)} lesions "
+        f"that have both. The two standards agree on {np.equal(*standards.values()).mean():.0%} "
+        f"of them (kappa {kappa(*standards.values()):.2f}). If a standard was read from the same "
+        "scan, agreement with it does not show that it is correct."
     )
     columns = ["Standard", "AUC", "Sensitivity", "Specificity", "Accuracy"]
     study.tables.append(Table("Two reference standards", columns, rows, note))
@@ -250,16 +272,23 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
 
 
 def _methods(model: PeriapicalModel, options: Options) -> str:
-    outlines = "Lesions were given as masks."
+    segmentation = "Lesions were given as masks."
     if model.k is not None:
-        kind = "a plain" if model.method is Method.PAPER else "a prior-guided"
-        outlines = (
-            f"Lesions without a mask were outlined from three clicks by {kind} random walk, cut at "
-            f"the likelihood ratio k that {_spelled(options.criterion)} chose ({model.k:g})."
+        kind = "the random walker with a prior (Grady 2005, 2006)"
+        if model.method is Method.PAPER:
+            kind = "the random walker (Grady 2006)"
+        segmentation = (
+            f"Lesions without a mask were segmented from three clicks by {kind}. The probability "
+            f"map was thresholded at the likelihood ratio k = {model.k:g}, which was chosen by "
+            f"{_spelled(options.criterion)}."
         )
+    stopping = ""
+    if model.method is Method.PAPER:
+        stopping = "Boosting stopped when the vote made no error on the training cases. "
     return (
-        f"{outlines} Eight statistics of their grey values were classified by up to "
-        f"{adaboost.DEFAULT_ROUNDS} rounds of AdaBoost over weighted LDAs on 85 feature "
-        "subsets (Okada et al. 2015), calibrated by Platt's method on inner held-out votes. Cysts "
-        "were positive. The thresholds on volume and minimum grey value were learnt in each fold."
+        f"{segmentation} Eight statistics of the grey values were classified by up to "
+        f"{adaboost.DEFAULT_ROUNDS} rounds of AdaBoost over weighted LDAs on 85 feature subsets "
+        f"(Okada et al. 2015). {stopping}The vote was calibrated by Platt's method on inner "
+        "held-out votes. Cysts were the positive class. The baseline thresholds on volume and on "
+        "minimum grey value were learnt in each fold."
     )

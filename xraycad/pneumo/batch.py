@@ -53,11 +53,31 @@ def screen_files(
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> BatchSummary:
-    """Screen every image, and write the results in `out`. Called again, it resumes.
+    """Screen many radiographs, and write a table of results and a worklist.
 
-    `paths` is a file or a folder, or several.
-    `lungs` is a folder of the user's masks, named as their images are, or one image's mask.
-    With `masks` the zones are written too. The other arguments are those of `screen`.
+    If a file cannot be read, its row is marked `failed` and the batch continues. If the batch is
+    interrupted, call the function again to resume it.
+
+    Args:
+        paths: an image file or a folder, or a list of them. Subfolders are searched too.
+        out: the folder for results.csv, results.xlsx and worklist.html.
+        model: a `PneumoModel`, the path of its file, or "demo". Without one there are no scores.
+        method: see `screen`.
+        pixel_size_mm: the pixel size. It overrides the value in the image files.
+        inverted: see `screen`.
+        lungs: a folder of your own lung masks, each with the name of its image. For a single image,
+            it can be the mask file.
+        scanner: see `screen`.
+        masks: whether to write each image's zones into the folder `masks` of `out`.
+        workers: where the work runs. By default it uses one process for each core.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        The number of images with each status, and the folder of the results.
+
+    Raises:
+        InputError: if there is no image, or if the model, the masks or an option cannot be used.
+        OutputError: if the results cannot be written, or would overwrite the user's work.
     """
     out, lungs = as_path(out, "`out`"), None if lungs is None else as_path(lungs, "`lungs`")
     model = None if model is None else PneumoModel.load(model)
@@ -66,7 +86,9 @@ def screen_files(
     if pixel_size_mm is not None:
         check_pixel_size(pixel_size_mm)
     if masks and lungs and lungs.resolve().is_relative_to(out.resolve() / MASKS_FOLDER):
-        raise InputError("--masks would replace the masks of --lungs; choose another --out.")
+        raise InputError(
+            "--masks would replace the masks that you gave with --lungs. Choose another --out."
+        )
     if isinstance(paths, str) or not isinstance(paths, Iterable):
         paths = [paths]
     files = _images([as_path(path, "Each image or folder") for path in paths], out, lungs)
@@ -107,14 +129,24 @@ def _job(image: Path, mask: Path | None, mask_owner: str = "") -> Job:
 
 
 def worklist(out: str | PathLike[str]) -> list[Path]:
-    """The files of a finished batch, the most urgent first."""
+    """List the radiographs of a finished batch in the order in which to read them.
+
+    Args:
+        out: the folder that `screen_files` wrote.
+
+    Returns:
+        The paths of the images, with the most urgent one first.
+
+    Raises:
+        InputError: if the folder has no readable results.csv.
+    """
     rows = read_sheet(as_path(out, "`out`") / "results.csv", ["file", "status"])
     rows.sort(key=lambda row: urgency(row["status"], float(row["score"] or 0)))
     return [Path(row["file"]) for row in rows]
 
 
 def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
-    """Every file that was named, and those in folders that are meant as images."""
+    """Every file that was named, and the image files in the folders that were named."""
     named, skip = set(paths), [out / MASKS_FOLDER, *filter(None, [lungs])]
     files = dict.fromkeys(f for f in files_in(paths, skip) if f in named or is_image(f))
     if not files:
@@ -125,12 +157,15 @@ def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
 
 
 def user_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
-    """By the name that our own masks get, so that a corrected masks folder is taken back."""
+    """Pair masks with images by name, so that a corrected `masks` folder can be reused."""
     with reading(lungs):
         is_folder = lungs.is_dir()
     if not is_folder:
         if len(files) > 1:
-            raise InputError("For several images, --lungs is a folder of masks named as they are.")
+            raise InputError(
+                "For several images, --lungs must be a folder in which each mask has the name of "
+                "its image."
+            )
         return {files[0]: next(files_in([lungs])).absolute()}
     images: dict[str, list[Path]] = {}
     for file in files:
@@ -147,8 +182,8 @@ def user_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
             strays.append(mask)
     if strays and len(masks) < len(images):
         raise InputError(
-            f"The mask {strays[0].name} is not named as any of the images is, and some images "
-            f"have no mask. Rename it, or move it out of {lungs}."
+            f"No image has the same name as the mask {strays[0].name}, and some images have no "
+            f"mask. Rename that mask, or move it out of {lungs}."
         )
     if not masks:
         raise InputError(f"There is no mask in {lungs}.")
@@ -156,7 +191,7 @@ def user_masks(files: list[Path], lungs: Path) -> dict[Path, Path]:
         if len(images[stem]) > 1 or len(found) > 1 or stem_of(found[0]).casefold() != stem:
             raise InputError(
                 f"Several images or masks are named {stem_of(images[stem][0])}, so they cannot be "
-                "paired; screen such an image by itself, with its mask file as --lungs."
+                "paired. Screen each of these images alone, and give its mask file with --lungs."
             )
     return {images[stem][0]: found[0] for stem, found in masks.items()}
 
@@ -172,7 +207,7 @@ def _screen_file(
 ) -> Outcome:
     radiograph = read_radiograph(path, pixel_size_mm=options.pop("pixel_size_mm", None))
     if lungs and mask_owner and mask_owner != fingerprint(radiograph.pixels):
-        raise InputError(f"The mask {lungs.name} was made for another image than {path.name}.")
+        raise InputError(f"The mask {lungs.name} was made for another image, not for {path.name}.")
     found = screen(radiograph, lungs=lungs, **options)
     scores = {f"score_{zone}": score for zone, score in found.zone_scores.items()}
     features = {name: float(f"{value:.7g}") for name, value in found.features.items()}
@@ -185,12 +220,12 @@ def _screen_file(
 
 
 def _zones_fingerprint(zones: NDArray[np.uint8]) -> str:
-    """An editor may recolour the zones, and only the lungs that they cover count."""
+    """A fingerprint of the lung area alone, because an editor may recolour the zones."""
     return hashlib.sha256(np.packbits(zones > 0).tobytes()).hexdigest()[:24]
 
 
 def outcome_of(radiograph: Radiograph, found: Screening, cells: dict[str, Any]) -> Outcome:
-    """What every batch keeps of a radiograph, with some cells of the caller's."""
+    """The cells and the thumbnail that every batch stores for a radiograph, plus `cells`."""
     row = {"status": found.status, "reasons": found.reasons, "notes": found.notes} | cells
     row |= {"scanner": radiograph.scanner, "fingerprint": fingerprint(radiograph.pixels)}
     if found.chest is None:

@@ -31,7 +31,7 @@ from xraycad.study.training.cohort import (
 CLASSES = ("negative", "positive")
 FINEST_WORKING_PIXEL_MM = 0.2
 _SURVEYED = 48
-_SURVEY_PIXEL_MM = 2.0  # only the technical check is wanted of the survey
+_SURVEY_PIXEL_MM = 2.0  # the survey needs only the technical check
 
 
 def measure_cohort(
@@ -43,7 +43,7 @@ def measure_cohort(
     workers: Workers,
     progress: Progress,
 ) -> tuple[Cohort, float]:
-    """The cohort and its working pixel size. A case's values are its features."""
+    """Return the cohort, whose values are the features, and its working pixel size."""
     cases = [
         Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm), image.scanner)
         for image in images
@@ -103,7 +103,7 @@ def _measure_file(
 
 
 def working_pixel_mm(sizes_mm: NDArray[Any]) -> float:
-    """The coarsest of the cohort's sizes, a few stragglers aside, rounded up to 0.05 mm."""
+    """The largest pixel size in the cohort without outliers, rounded up to 0.05 mm."""
     sizes_mm = sizes_mm[np.isfinite(sizes_mm)]
     if not sizes_mm.size:
         return _SURVEY_PIXEL_MM
@@ -112,7 +112,7 @@ def working_pixel_mm(sizes_mm: NDArray[Any]) -> float:
 
 
 def _refuse_resolution_by_class(sizes_mm: NDArray[Any], labels: NDArray[Any]) -> None:
-    """Resampling leaves traces, and a model would learn those."""
+    """Refuse classes of different pixel size, or a model would learn the resampling."""
     groups = [sizes_mm[(labels == label) & np.isfinite(sizes_mm)] for label in (False, True)]
     if min(map(len, groups)) == 0:
         return
@@ -122,6 +122,8 @@ def _refuse_resolution_by_class(sizes_mm: NDArray[Any], labels: NDArray[Any]) ->
         and stats.mannwhitneyu(*groups).pvalue < 0.01
     ):
         raise InputError(
-            f"The resolution differs by class (pixels of {positive:.2g} mm in the positives and "
-            f"{negative:.2g} mm in the negatives), so a model would learn that. Use like images."
+            f"The resolution differs by class. The pixels measure {positive:.2g} mm in the "
+            f"positive images and {negative:.2g} mm in the negative images. A model would learn "
+            "this difference instead of the disease. Use images of similar resolution in both "
+            "classes."
         )

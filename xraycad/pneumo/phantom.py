@@ -25,7 +25,12 @@ _SOFT_TISSUE_STEP_MM = 1.5
 
 @dataclass(frozen=True)
 class ChestPhantom:
-    """A simulated radiograph and its true zones, 1-6 on the same grid."""
+    """A simulated radiograph with known lungs.
+
+    Attributes:
+        radiograph: the image.
+        zone_image: the true zones on the same grid, labelled 1 to 6 in the order of `ZONES`.
+    """
 
     radiograph: Radiograph
     zone_image: NDArray[np.uint8]
@@ -63,7 +68,21 @@ def chest_phantom(
     zones: Collection[str] = ZONES,
     pixel_size_mm: float = 0.3,
 ) -> ChestPhantom:
-    """Simulate a PA chest radiograph; see `add_opacities` for the ILO arguments."""
+    """Simulate a PA chest radiograph, with or without small opacities.
+
+    Args:
+        seed: the random seed. It decides the anatomy and the opacities.
+        profusion: an ILO subcategory, from "0/-" to "3/+".
+        size: an ILO letter. The opacities p, q and r are rounded, and s, t and u are irregular.
+        zones: the names of the zones that get opacities, from `ZONES`.
+        pixel_size_mm: the pixel size. The image is always 384 mm wide.
+
+    Returns:
+        The radiograph and its true zones.
+
+    Raises:
+        InputError: if the seed, the profusion, the size or a zone is not valid.
+    """
     check_seed(seed)
     rng = np.random.default_rng([seed, 2014])
     build = _Build(
@@ -164,7 +183,7 @@ class _Sketch:
 
 
 def _bones(build: _Build, side_px: int, rng: np.random.Generator) -> Floats:
-    """Back ribs, front ribs and the rest are sketched apart, so that crossings add up."""
+    """Back ribs, front ribs and other bones are drawn separately, so that crossings add up."""
     back, front, rest = (_Sketch(build, side_px) for _ in range(3))
     pitch_mm, density = build.height / rng.uniform(8.6, 9.6), rng.uniform(0.08, 0.13)
     for side in (-1, 1):

@@ -20,22 +20,25 @@ from xraycad.status import Method, Status
 from xraycad.study.training.acquisition import Acquisition, check_scanner
 from xraycad.study.training.model_file import DEMONSTRATION
 
-NO_MODEL = "No model, so no score. Train one on your own cases with 'xraycad pneumo train'."
+NO_MODEL = (
+    "No model was chosen, so no score is given. To train a model on your own cases, use 'xraycad "
+    "pneumo train'."
+)
 ABOVE, BELOW = "above threshold", "below threshold"
 
 
 @dataclass(frozen=True, eq=False)
 class Screening:
-    """What was found in one radiograph.
+    """The result for one radiograph. Print it to see the main results.
 
     Attributes:
-        reasons: why the status is not `ok`.
-        notes: what else a user should know.
-        chest: its outline; None if the image failed the technical check.
-        features: by name, such as `energy_RU_LH1`.
-        model: the one that was asked for.
-        score: the model's probability of a positive reading.
-        zone_scores: the same from each zone alone. They are no profusion grades.
+        reasons: why the status is `review` or `failed`. There are none if it is `ok`.
+        notes: remarks for the user that do not affect the status.
+        chest: the lungs and zones, or None if the image failed the technical check.
+        features: the features by name, such as `energy_RU_LH1`.
+        model: the model that was used, or None.
+        score: the model's probability that a reader would classify the image as positive.
+        zone_scores: that probability from each zone alone. These are not profusion grades.
     """
 
     reasons: tuple[str, ...] = ()
@@ -48,26 +51,26 @@ class Screening:
 
     @property
     def status(self) -> Status:
-        """`ok`, `review` or `failed`."""
+        """The status, which is `ok`, `review` or `failed`."""
         if self.chest is None:
             return Status.FAILED
         return Status.REVIEW if self.reasons else Status.OK
 
     @property
     def finding(self) -> str | None:
-        """The score against the model's threshold; only where the status is `ok`."""
+        """Either "above threshold" or "below threshold". It needs a model and status `ok`."""
         if self.model is None or self.score is None or self.reasons:
             return None
         return ABOVE if self.score >= self.model.threshold else BELOW
 
     @property
     def zone_image(self) -> NDArray[np.uint8] | None:
-        """1-6 in the order of `ZONES`, on the radiograph's own grid."""
+        """The zones on the radiograph's own grid, labelled 1 to 6 in the order of `ZONES`."""
         return None if self.chest is None else self.chest.zone_image()
 
     @property
     def model_summary(self) -> str:
-        """The model's record, or the way to a model."""
+        """The model's validation summary, or a sentence that says how to get a model."""
         return self.model.describe() if self.model else NO_MODEL
 
     def __str__(self) -> str:
@@ -90,20 +93,30 @@ def screen(
     scanner: str = "",
     progress: Progress = ignore_progress,
 ) -> Screening:
-    """Check a radiograph, measure its six zones and, with a model, score them.
+    """Check a radiograph and measure its six lung zones. With a model, also score them.
 
     Args:
-        radiograph: one in memory, or its file.
-        model: a model, its file, or "demo".
-        method: "default" or "paper"; by default the model's. The score always follows the model.
-        pixel_size_mm: in the place of what the file says.
-        lungs: a mask of the user's own, or its file, in the place of ours.
-        inverted: whether dense tissue is dark; by default the image shows it.
-        scanner: the device's name as the model knows it, for a file that names none.
-        progress: told the share done; may raise to cancel.
+        radiograph: the image, or its path.
+        model: a `PneumoModel`, the path of its file, or "demo". Without one there is no score.
+        method: "default" or "paper", for the returned zones and features. If it is not given, the
+            model's method is used. The score always comes from the model's own method.
+        pixel_size_mm: the pixel size. It overrides the value in the file.
+        lungs: your own lung mask, as a 2D array over the whole image or as a path. It replaces the
+            automatic segmentation.
+        inverted: whether the image is a negative, in which bone is dark. By default this is
+            detected.
+        scanner: the name of the device, as it was given in training. It is needed if the file does
+            not name its device.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        The result. If the image is not a usable chest radiograph, its status is `failed`.
 
     Raises:
-        InputError: for a file that cannot be read. An image that can is `failed` instead.
+        InputError: if a file cannot be read, or an argument is not valid.
+
+    References:
+        Zhu et al., BioMedical Engineering OnLine 13:141, 2014.
     """
     check_progress(progress)
     check_options(inverted, scanner)
@@ -137,7 +150,7 @@ def check_options(inverted: bool | None, scanner: str) -> None:
 
 
 def acquisition_of(radiograph: Radiograph, chest: Chest, scanner: str = "") -> Acquisition:
-    """An estimated pixel size tells of the patient, and not of the protocol."""
+    """The acquisition group. An estimated pixel size depends on the patient, so is left out."""
     is_stated = chest.pixel_size_source != FROM_LUNG_WIDTH
     return Acquisition.of(radiograph, chest.pixel_size_mm if is_stated else (), scanner)
 
@@ -149,7 +162,7 @@ def measure(
     user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
 ) -> Screening:
-    """Everything but the score."""
+    """Find the zones and measure their features, without a score."""
     try:
         chest = find_chest(radiograph, method, user_lungs, inverted)
         features = measure_texture(
@@ -186,6 +199,6 @@ def _scored(
 def too_coarse(pixel_mm: float, limit_mm: float) -> str:
     """The reason for giving no score."""
     return (
-        f"The pixels of {pixel_mm:.2g} mm are too coarse for the model, which needs {limit_mm:.2g} "
-        "mm or finer: missing detail would read as healthy."
+        f"The pixels of {pixel_mm:.2g} mm are too coarse for the model, which needs "
+        f"{limit_mm:.2g} mm or finer. Without fine detail, a diseased lung could look healthy."
     )

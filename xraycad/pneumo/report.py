@@ -1,4 +1,4 @@
-"""A screened radiograph as a picture, and as a page."""
+"""The picture and the report page of a screened radiograph."""
 
 import re
 from pathlib import Path
@@ -27,7 +27,7 @@ _MOST_PAGES = 100_000
 
 
 def zone_colour(score: float | None) -> Colour:
-    """From blue through yellow to red, 0 to 255."""
+    """The RGB colour of a score, from blue through yellow to red."""
     if score is None:
         return _NO_SCORE
     ramps = zip(_LOW, _MIDDLE, _HIGH, strict=True)
@@ -35,7 +35,7 @@ def zone_colour(score: float | None) -> Colour:
 
 
 def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
-    """The zones on the upright chest, cropped to the lungs, where no name is burnt in."""
+    """The zones on the upright chest. It is cropped to the lungs, to hide burnt-in names."""
     if (chest := screening.chest) is None:
         return None
     box = bounding_box(chest.zones, margin=6)
@@ -74,12 +74,12 @@ def zone_rows(screening: Screening) -> list[tuple[str, float | None, float | Non
 
 
 def stem_of(image: Path) -> str:
-    """A file's name without its image suffix. In 1.2.840.55.101 the last number is no suffix."""
+    """A file's name without its image suffix. The end of 1.2.840.55.101 is not a suffix."""
     return _SUFFIX.sub("", image.name) or image.name
 
 
 def save_report(out: Path, image: Path, radiograph: Radiograph, screening: Screening) -> Path:
-    """Write a page named for its image, with a number where another's page has that name."""
+    """Write a page named after its image. A number is added if that name is taken."""
     folder, stem = ResultFolder(out, [CaseIdentity(fingerprint(radiograph.pixels))]), stem_of(image)
     names = (f"{stem}.html" if n == 1 else f"{stem}-{n}.html" for n in range(1, _MOST_PAGES))
     name = next(filter(folder.is_free, names), f"{stem}.html")
@@ -89,7 +89,16 @@ def save_report(out: Path, image: Path, radiograph: Radiograph, screening: Scree
 
 
 def write_report(path: Path, screening: Screening, grades: Grades | None = None) -> None:
-    """One printable page, with the reader's grades if there are any."""
+    """Write a printable HTML page about one radiograph.
+
+    Args:
+        path: the file to write.
+        screening: the result of `screen`.
+        grades: the reader's grades, if they should be on the page.
+
+    Raises:
+        OutputError: if the file cannot be written.
+    """
     model, chest, tables = screening.model, screening.chest, []
     if chest:
         size = f"{max(chest.pixel_size_mm):.3g} mm, from {chest.pixel_size_source}"

@@ -13,8 +13,7 @@ from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.ilo import IRREGULAR_OPACITIES, OPACITY_SIZES_MM, PROFUSIONS
 
-# Share of a zone that the opacities cover at each profusion. These are chosen to look
-# plausible; they are not calibrated against the ILO standard radiographs.
+# The fraction of a zone that the opacities cover at each profusion.
 _COVERAGE = (0.0, 0.0, 0.015, 0.04, 0.06, 0.09, 0.13, 0.18, 0.25, 0.34, 0.45, 0.6)
 
 
@@ -28,16 +27,25 @@ def add_opacities(
     zones: Collection[str] = ZONES,
     seed: int = 0,
 ) -> NDArray[np.float32]:
-    """A copy of a radiograph with small opacities in the named zones.
+    """Add simulated small opacities to some zones of a radiograph.
+
+    The profusions were chosen to look plausible. They are not calibrated against the ILO standard
+    radiographs.
 
     Args:
-        pixels: the radiograph, dense tissue bright.
-        zone_image: zones 1-6 on the same grid.
-        pixel_size_mm: side of a pixel.
-        profusion: an ILO subcategory, "0/-" to "3/+".
-        size: an ILO letter: p, q, r (rounded) or s, t, u (irregular).
-        zones: names from `ZONES`.
-        seed: the same seed gives the same opacities.
+        pixels: the radiograph, as a 2D array, a `Radiograph` or a path. Bone must be bright.
+        zone_image: the zones on the same grid, labelled 1 to 6, or the path of that image.
+        pixel_size_mm: the pixel size.
+        profusion: an ILO subcategory, from "0/-" to "3/+".
+        size: an ILO letter. The opacities p, q and r are rounded, and s, t and u are irregular.
+        zones: the names of the zones that get opacities, from `ZONES`.
+        seed: the random seed. The same seed gives the same opacities.
+
+    Returns:
+        A new array with the shape of the radiograph.
+
+    Raises:
+        InputError: if a code or a zone is unknown, or if the two images differ in shape.
     """
     for given, allowed in (([profusion], PROFUSIONS), ([size], OPACITY_SIZES_MM), (zones, ZONES)):
         if unknown := set(given) - set(allowed):
@@ -48,7 +56,9 @@ def add_opacities(
         zone_image = read_lung_mask(zone_image)
     image = np.array(pixels.pixels if isinstance(pixels, Radiograph) else pixels, np.float32)
     if image.shape != zone_image.shape or not zone_image.any():
-        raise InputError("The zone image must hold the zones on the radiograph's own grid.")
+        raise InputError(
+            "The zone image must have the same shape as the radiograph, and it must not be empty."
+        )
     sites = np.flatnonzero(np.isin(zone_image, [ZONES.index(zone) + 1 for zone in zones]))
     uncovered_px = _COVERAGE[PROFUSIONS.index(profusion)] * sites.size
     shadow = np.zeros_like(image)

@@ -1,4 +1,4 @@
-"""Chest phantoms to try the module on: one sample, and a cohort with its sheet."""
+"""Chest phantoms for trying the module: one sample, and a cohort with its sheet."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def sample() -> ChestPhantom:
 def write_cohort(
     folder: Path, patients: int, progress: Progress = ignore_progress, first_seed: int = 10_000
 ) -> Path:
-    """Negative and positive readings in turn, many of them near the border; returns the sheet."""
+    """Write negative and positive chests, many of them borderline, and return their sheet."""
     rows = []
     for n in range(patients):
         rng = np.random.default_rng(first_seed + n)

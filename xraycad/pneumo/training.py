@@ -1,4 +1,4 @@
-"""From a sheet of read radiographs to a validated model."""
+"""From a sheet of radiographs and their readings to a validated model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,16 +36,18 @@ MOST_CASES_FOR_PAPER = 2000
 
 @dataclass(frozen=True)
 class Options:
-    """How to train.
+    """The options of `train`.
 
     Attributes:
         method: "default" or "paper".
-        sensitivity: the share of positives that the threshold should find.
-        prevalence: where the model will screen; only the workload table uses it.
-        kernels: also compare the paper's other kernels.
-        finest_level: 2 leaves out the finest wavelet bands, so the model takes coarser images.
-        pixel_size_mm: in the place of what the files say.
-        seed: of the folds and resamples.
+        sensitivity: the target sensitivity. The decision threshold is set to reach it.
+        prevalence: the expected fraction of positive cases among the people to be screened. It is
+            used only to estimate the referrals per 1,000 people.
+        kernels: whether to compare the other SVM kernels of the paper too.
+        finest_level: the finest wavelet level to use, from 1 to 7. Each level that is left out lets
+            the model accept pixels twice as large.
+        pixel_size_mm: the pixel size. It overrides the value in the image files.
+        seed: the random seed of the cross-validation folds and the bootstrap.
     """
 
     method: str = "default"
@@ -62,9 +64,9 @@ class Options:
         for share in (self.sensitivity, self.prevalence):
             expect(share, Real, "Sensitivity and prevalence must be numbers")
         if self.finest_level not in range(1, 8):
-            raise InputError("The finest wavelet level is a whole number from 1 to 7.")
+            raise InputError("The finest wavelet level must be a whole number from 1 to 7.")
         if not (0 < self.sensitivity < 1 and 0 < self.prevalence < 1):
-            raise InputError("Sensitivity and prevalence are shares between 0 and 1, such as 0.9.")
+            raise InputError("Sensitivity and prevalence must be between 0 and 1, such as 0.9.")
         if self.pixel_size_mm is not None:
             check_pixel_size(self.pixel_size_mm)
 
@@ -77,7 +79,25 @@ def train(
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> TrainingResult[PneumoModel]:
-    """Measure, validate and train, and write model.json, validation.json and report.html."""
+    """Train and validate a model that screens radiographs for pneumoconiosis.
+
+    Args:
+        sheet: a sheet with the columns `image`, `patient` and `reading`.
+        out: the folder for model.json, validation.json and report.html.
+        options: the method, the target sensitivity and the other options.
+        workers: where the images are measured. By default it uses one process for each core.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        The model, its held-out results and the warnings.
+
+    Raises:
+        InputError: if the sheet cannot be read, or a class has fewer than 8 usable patients.
+        OutputError: if the results cannot be written, or would overwrite the user's work.
+
+    References:
+        Zhu et al., BioMedical Engineering OnLine 13:141, 2014.
+    """
     sheet, out, options, workers = (
         Sheet.of(sheet),
         as_path(out, "`out`"),
@@ -88,7 +108,9 @@ def train(
     exclusions = Exclusions()
     images = read_image_readings(sheet, exclusions)
     if options.kernels and len(images) > MOST_CASES_FOR_KERNELS:
-        raise InputError(f"Other kernels are compared on up to {MOST_CASES_FOR_KERNELS:,} images.")
+        raise InputError(
+            f"Other kernels can be compared on at most {MOST_CASES_FOR_KERNELS:,} images."
+        )
     with feature_cache(sheet.path, out) as store:
         cohort, working_mm = measure_cohort(
             images,
@@ -109,7 +131,7 @@ def train(
 
 
 class _Pipeline:
-    """The ensemble and its threshold, with each zone alone and the paper's rivals."""
+    """Everything that is fitted in a fold: the ensemble, its threshold and the baselines."""
 
     def __init__(self, cohort: Cohort, options: Options) -> None:
         self._cohort, self._options = cohort, options
@@ -148,7 +170,7 @@ class _Pipeline:
 def fit_and_validate(
     cohort: Cohort, working_mm: float, options: Options, jobs: int, progress: Progress
 ) -> tuple[Study, PneumoModel]:
-    """All that follows measuring."""
+    """Validate the pipeline on a measured cohort, then fit the final model to all cases."""
     pipeline = _Pipeline(cohort, options)
     study = Study(cohort, pipeline, options.seed, jobs)
     summary = study.validate(part_of(progress, 0, 0.4))
@@ -169,8 +191,9 @@ def fit_and_validate(
     per_1000 = workload(summary.sensitivity[0], summary.specificity[0], options.prevalence)
     study.figures |= {"threshold": threshold, "working_pixel_mm": working_mm, "per_1000": per_1000}
     note = (
-        f"At a prevalence of {options.prevalence:.1%}, from the held-out calls. "
-        f"The threshold of {threshold:.3f} aims at a sensitivity of {options.sensitivity:.0%}."
+        "These numbers come from the held-out predictions, for a prevalence of "
+        f"{options.prevalence:.1%}. The threshold of {threshold:.3f} was set for a target "
+        f"sensitivity of {options.sensitivity:.0%}."
     )
     columns = ["Referred", "Found", "Referred needlessly", "Missed"]
     row = [f"{count:.1f}" for count in per_1000.values()]
@@ -221,9 +244,9 @@ def _methods(model: PneumoModel, options: Options) -> str:
     if model.method is Method.PAPER:
         lungs = "Otsu's threshold and morphological reconstruction"
         classifier = (
-            "An entropy tree (CART) selected each zone's features for a linear SVM with C = 1000. "
-            "Zones with a held-out AUC under 0.7 were dropped, and the rest weighted by their "
-            "training AUC."
+            "An entropy tree (CART) selected each zone's features for a linear SVM with C = "
+            "1000. A zone was dropped if its SVM on all features had a held-out AUC under 0.7. "
+            "The other zones were weighted by their training AUC."
         )
     else:
         lungs = "a small convolutional network"
@@ -233,9 +256,10 @@ def _methods(model: PneumoModel, options: Options) -> str:
             "a vote weighted by its held-out AUC above chance."
         )
     return (
-        f"Lungs were outlined by {lungs} unless a mask was given, and cut in thirds from apex to "
-        f"diaphragm dome. At {model.working_pixel_mm:g} mm a pixel, with grey values scaled to the "
-        f"{model.normalisation}, the logarithms of the db7 wavelet energies of levels "
+        f"Unless a mask was given, the lungs were segmented by {lungs}. Each lung was divided "
+        "into thirds between its apex and the dome of the diaphragm. Images were resampled to "
+        f"pixels of {model.working_pixel_mm:g} mm, and their grey values were scaled to the "
+        f"{model.normalisation}. The logarithms of the db7 wavelet energies of levels "
         f"{options.finest_level} to 7 were measured in each zone (Zhu et al. 2014). {classifier} "
         "Probabilities were calibrated by Platt's method on inner held-out scores. A reading of "
         "1/0 or more, or a large opacity, was positive."

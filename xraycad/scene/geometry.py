@@ -1,4 +1,4 @@
-"""Between the RAS frames of nodes, under their parent transforms, and the world's LPS frame."""
+"""Conversion between the RAS frames of nodes and the world's LPS frame."""
 
 import numpy as np
 import slicer
@@ -13,12 +13,12 @@ IJK_TO_KJI = np.eye(4)[[2, 1, 0, 3]]  # and back
 
 
 def to_world_lps(node: Node) -> Floats:
-    """4 x 4, from a node's own RAS frame."""
+    """The 4 x 4 matrix from a node's own RAS frame to the world's LPS frame."""
     matrix, parent = vtk.vtkMatrix4x4(), node.GetParentTransformNode()
     if parent and not parent.IsTransformToWorldLinear():
         raise InputError(
-            f"{node.GetName()} lies under a warping transform, as when slices are uneven; "
-            "harden that in the Data module first."
+            f"{node.GetName()} is under a non-linear transform, which Slicer adds when slices are "
+            "unevenly spaced. First harden the transform in the Data module."
         )
     if parent:
         parent.GetMatrixTransformToWorld(matrix)
@@ -26,7 +26,7 @@ def to_world_lps(node: Node) -> Floats:
 
 
 def grid_of(volume_node: Node) -> Grid:
-    """Where a volume's voxels lie."""
+    """The grid of a volume node, in the world's LPS frame."""
     if volume_node.GetImageData() is None:
         raise InputError(f"{volume_node.GetName()} is empty.")
     volume_node.GetIJKToRASMatrix(matrix := vtk.vtkMatrix4x4())
@@ -35,12 +35,12 @@ def grid_of(volume_node: Node) -> Grid:
 
 
 def ijk_to_ras(grid: Grid) -> Floats:
-    """A grid's matrix as a node under no transform holds it."""
+    """A grid's IJK-to-RAS matrix, for a node that has no parent transform."""
     return np.asarray(RAS_TO_LPS @ grid.kji_to_lps @ IJK_TO_KJI)
 
 
 def points_of(markups_node: Node) -> tuple[Floats, list[str]]:
-    """The placed points and their labels; one that follows the mouse is not placed."""
+    """The placed points in LPS mm and their labels, without one that follows the mouse."""
     placed = [
         n
         for n in range(markups_node.GetNumberOfControlPoints())
@@ -51,7 +51,7 @@ def points_of(markups_node: Node) -> tuple[Floats, list[str]]:
 
 
 def add_points(name: str, points_lps: ArrayLike = (), labels: tuple[str, ...] = ()) -> Node:
-    """A new point list."""
+    """Add a point list to the scene."""
     node = new_node("vtkMRMLMarkupsFiducialNode", name)
     node.CreateDefaultDisplayNodes()
     points_ras = transformed(RAS_TO_LPS, np.reshape(points_lps, (-1, 3)))

@@ -19,12 +19,24 @@ File = str | PathLike[str]
 
 
 class StudyLogic(ScriptedLoadableModuleLogic):
-    """`ENGINE` names the package of `xraycad`, and the command, that does the work."""
+    """The base of both logic classes. `ENGINE` names the package of `xraycad` that they use."""
 
     ENGINE: ClassVar[str]
 
     def train(self, sheet: File, out: File, **options: Any) -> TrainingResult[Any]:
-        """Train and validate on a study sheet, in this process. `options` are the engine's."""
+        """Train and validate a model on a study sheet, in Slicer's own process.
+
+        Args:
+            sheet: the study sheet.
+            out: the folder for model.json, validation.json and report.html.
+            **options: the fields of `periapical.Options` or `pneumo.Options`.
+
+        Returns:
+            The model, its held-out results and the warnings.
+
+        Raises:
+            InputError: if the sheet cannot be read, or a class has fewer than 8 usable patients.
+        """
         packages.ensure(packages.EVERYTHING)
         from xraycad.study.batch.runner import Workers
 
@@ -33,8 +45,10 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
 
 def case_stem(sheet: File, patient: str, key: str) -> Path:
-    """Where a case's files go, beside its sheet and without their suffix."""
+    """The path of a case's files without their suffix, in a folder next to the sheet."""
     if Path(sheet).suffix.lower() != ".csv" or not patient.strip():
-        raise InputError("Under Study, choose a .csv sheet and enter the patient's code.")
+        raise InputError(
+            "In the section Study and training, choose a .csv sheet and enter the patient's code."
+        )
     packages.ensure(packages.CSV)
     return Path(sheet).with_name(f"{Path(sheet).stem}-cases") / f"case-{key[:12]}"

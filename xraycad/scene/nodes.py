@@ -14,7 +14,7 @@ _PREFIX = "XRayCAD."
 
 
 def new_node(class_name: str, name: str) -> Node:
-    """In the scene, under a name that no other node has."""
+    """Add a node to the scene, with a name that no other node has."""
     scene = slicer.mrmlScene
     return scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
 
@@ -31,18 +31,18 @@ def require(node: Node, class_name: str, what: str) -> None:
 
 
 def remember(node: Node, key: str, value: Any) -> None:
-    """As JSON, in an attribute."""
+    """Store a value as JSON in an attribute of the node."""
     node.SetAttribute(_PREFIX + key, json.dumps(value))
 
 
 def recall(node: Node, key: str, default: Any = None) -> Any:
-    """What `remember` stored."""
+    """The value that `remember` stored, or `default`."""
     stored = node and node.GetAttribute(_PREFIX + key)
     return json.loads(stored) if stored else default
 
 
 def link(node: Node, role: str, target: Node) -> None:
-    """A reference, which follows the target when a scene is imported under other IDs."""
+    """Store a node reference, which stays valid when a scene is imported with other IDs."""
     node.SetNodeReferenceID(_PREFIX + role, target and target.GetID())
 
 

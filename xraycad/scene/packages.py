@@ -25,7 +25,7 @@ EVERYTHING = (
 
 
 def ensure(requirements: tuple[str, ...], *, in_testing: bool = False) -> None:
-    """Every other installed package is held at its version, so nothing of Slicer's changes."""
+    """Install missing packages. All others are pinned, so Slicer's own do not change."""
     if not (missing := _missing(requirements)):
         return
     from packaging.utils import canonicalize_name
@@ -39,7 +39,9 @@ def ensure(requirements: tuple[str, ...], *, in_testing: bool = False) -> None:
         try:
             pip_ensure(missing, constraints, requester="XRayCAD", skip_in_testing=not in_testing)
         except Exception as error:
-            raise XRayCADError(f"This needs {', '.join(missing)}: {error}.") from error
+            raise XRayCADError(
+                f"This needs {', '.join(missing)}, but the installation failed: {error}."
+            ) from error
     invalidate_caches()
     if missing := _missing(requirements):
         raise XRayCADError(f"This needs {', '.join(missing)}, which was not installed.")

@@ -24,7 +24,11 @@ _MOST_MESSAGE_LINES = 8
 
 
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    """Widgets named in `SETTINGS` are kept in the parameter node, `PER_VOLUME` in the volume."""
+    """The base class of both panels.
+
+    The widgets named in `SETTINGS` are stored in the parameter node. Those named in `PER_VOLUME`
+    are stored in the volume node.
+    """
 
     LOGIC: ClassVar[Any]
     FLAT: ClassVar[bool]
@@ -64,7 +68,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._attach()
 
     def enter(self) -> None:
-        """With no volume chosen, take the newest that fits."""
+        """If no volume is chosen, choose the newest one that this module can use."""
         if self.state and not self.volume:
             nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
             self.ui.volumeSelector.setCurrentNode(next(filter(self.fits, nodes[::-1]), None))
@@ -78,17 +82,17 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     @property
     def volume(self) -> Node:
-        """The chosen one."""
+        """The chosen volume node."""
         return self.ui.volumeSelector.currentNode()
 
     @property
     def method(self) -> Method:
-        """The chosen one."""
+        """The chosen method."""
         return list(Method)[self.ui.methodComboBox.currentIndex]
 
     @property
     def model(self) -> str | None:
-        """The user's; the demonstration model serves the phantom alone, unless it is named."""
+        """The chosen model. Without one, only the phantom uses the demonstration model."""
         return self.ui.modelPath.currentPath or ("demo" if recall(self.volume, "sample") else None)
 
     def fits(self, volumeNode: Node) -> bool:
@@ -99,13 +103,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         return bool((image.GetDimensions()[2] == 1) == self.FLAT)
 
     def resetReferenceStandard(self) -> None:
-        """A diagnosis or a verdict is about one case, and must never pass to the next."""
-        self.ui.truthComboBox.setCurrentIndex(0)
+        """Clear the diagnosis or reading, so that it never passes to the next case."""
+        self.ui.referenceComboBox.setCurrentIndex(0)
 
     def onClick(
         self, button: Any, action: Callable[[], None], runner: Runner | None = None
     ) -> None:
-        """With errors shown in a runner's line for messages."""
+        """Connect a button to an action, and show its errors in a runner's message label."""
 
         def act() -> None:
             with (runner or self.runner).reporting():
@@ -114,7 +118,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         button.connect("clicked()", act)
 
     def fillTable(self, table: Any, rows: Sequence[Sequence[Any]]) -> None:
-        """As tall as its rows, and hidden without any."""
+        """Fill a table and fit its height to its rows. An empty table is hidden."""
         from xraycad.study.io.pages import cell_text
 
         table.setRowCount(len(rows))

@@ -22,12 +22,14 @@ _REVIEW_REASONS_KEY = "doubts"  # part of the format of saved scenes
 def radiograph_of(node: Node) -> Radiograph:
     """A node's pixels, described by the header of their file.
 
-    Slicer's readers disagree on pixel size and invent one for a JPEG, so the node's own spacing
-    counts only where there is no such file. Polarity is left for the image to show.
+    Slicer's readers disagree on the pixel size and invent one for a JPEG, so the node's own spacing
+    is used only if there is no file. The polarity is detected later, from the image.
     """
     require(node, "vtkMRMLScalarVolumeNode", "a radiograph")
     if grid_of(node).shape[0] > 1:
-        raise InputError(f"{node.GetName()} has several slices; load a radiograph by itself.")
+        raise InputError(
+            f"{node.GetName()} has several slices. Load each radiograph as a single file."
+        )
     stored = slicer.util.arrayFromVolume(node)[0]
     plain = Radiograph(to_grey(stored), in_colour=has_colour(stored))
     header = recall(node, "radiograph")
@@ -52,7 +54,7 @@ def radiograph_of(node: Node) -> Radiograph:
 
 
 def add_radiograph(radiograph: Radiograph, name: str, path: Path | None = None) -> Node:
-    """A new node, laid out as Slicer's reader would."""
+    """Add a radiograph to the scene, with the geometry that Slicer's reader would give it."""
     row_mm, column_mm = radiograph.pixel_size_mm or (radiograph.pixel_aspect, 1)
     grid = Grid.aligned((1, *radiograph.pixels.shape), (column_mm, row_mm, 1))
     name = slicer.mrmlScene.GenerateUniqueName(name)
@@ -62,7 +64,7 @@ def add_radiograph(radiograph: Radiograph, name: str, path: Path | None = None) 
 
 
 def _remember_header(node: Node, radiograph: Radiograph, path: Path | None) -> None:
-    """A saved scene has a file of its own, which holds none of this."""
+    """Store the header in the node, because the file of a saved scene does not keep it."""
     header = {name: value for name, value in vars(radiograph).items() if name != "pixels"}
     header[_REVIEW_REASONS_KEY] = header.pop("review_reasons")
     remember(node, "radiograph", header)

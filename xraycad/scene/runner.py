@@ -37,7 +37,7 @@ class _Run:
 
 
 class Runner:
-    """One task at a time: a new one takes the place of the last."""
+    """Runs one task at a time. A new task cancels the previous one."""
 
     def __init__(self, progressBar: Any, cancelButton: Any, label: Any) -> None:
         self._bar, self._button, self._label = progressBar, cancelButton, label
@@ -62,7 +62,7 @@ class Runner:
             self._timer.start(0)
 
     def cancel(self, message: str = "") -> None:
-        """The thread ends at its next report of progress, and its outcome is dropped."""
+        """Stop the thread at its next report of progress, and discard its result."""
         if self._run:
             self._run.cancelled = True
             self._ending.append(self._run)
@@ -71,13 +71,13 @@ class Runner:
         self.say(message)
 
     def say(self, message: str) -> None:
-        """In the line for messages."""
+        """Show a text in the message label."""
         self._label.setText(message)
         self._label.setVisible(bool(message))
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Errors become the message. One that is a fault of ours also reaches Slicer's log."""
+        """Show errors in the message label. An unexpected one also goes to Slicer's log."""
         try:
             yield
         except XRayCADError as error:

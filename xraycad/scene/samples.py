@@ -6,7 +6,7 @@ import slicer
 
 
 def register_sample(module: Any, sample_name: str) -> None:
-    """Once Slicer has started. The phantom is computed, so nothing is downloaded."""
+    """Register the phantom after Slicer has started. It is computed, not downloaded."""
 
     def register() -> None:
         import SampleData

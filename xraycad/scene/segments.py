@@ -15,7 +15,7 @@ from xraycad.imaging.volume import Mask
 from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps
 from xraycad.scene.nodes import Node, link, linked, new_node, require
 
-_OUTLINE_TAG = "XRayCAD.outline"
+_DIGEST_TAG = "XRayCAD.outline"
 _LUNG = "SCT^123037004^Anatomical Structure", "SCT^39607008^Lung"
 MASS = segmentations.MASS
 LUNGS = tuple(
@@ -25,7 +25,7 @@ LUNGS = tuple(
 
 
 def add_segmentation(volume_node: Node, role: str) -> Node:
-    """On a volume's grid and under its transform, linked to it by `role`."""
+    """Add a segmentation with a volume's grid and transform, linked to it by `role`."""
     node = new_node("vtkMRMLSegmentationNode", f"{volume_node.GetName()} {role}")
     node.CreateDefaultDisplayNodes()
     node.SetAndObserveTransformNodeID(volume_node.GetTransformNodeID())
@@ -35,7 +35,7 @@ def add_segmentation(volume_node: Node, role: str) -> Node:
 
 
 def change_role(node: Node, old: str, new: str) -> None:
-    """Of a segmentation that `add_segmentation` made."""
+    """Change the role of a segmentation that `add_segmentation` made."""
     volume_node = linked(node, old)
     link(node, old, None)
     link(node, new, volume_node)
@@ -43,20 +43,20 @@ def change_role(node: Node, old: str, new: str) -> None:
 
 
 def add_segment(node: Node, name: str, terminology: str, colour: Sequence[int]) -> str:
-    """An empty one, named and coloured 0 to 255; returns its ID."""
+    """Add an empty segment with an RGB colour from 0 to 255, and return its ID."""
     segment_id = node.GetSegmentation().AddEmptySegment("", name, [c / 255 for c in colour])
     segment_of(node, segment_id).SetTerminology(terminology)
-    segment_of(node, segment_id).SetTag(_OUTLINE_TAG, mask_of(node, segment_id).digest)
+    segment_of(node, segment_id).SetTag(_DIGEST_TAG, mask_of(node, segment_id).digest)
     return str(segment_id)
 
 
 def segment_ids(node: Node) -> list[str]:
-    """In order; none without a node."""
+    """The IDs of a node's segments, in order. The list is empty if the node is None."""
     return list(node.GetSegmentation().GetSegmentIDs()) if node else []
 
 
 def segment_of(node: Node, segment_id: str) -> Any:
-    """By its ID."""
+    """The segment that has this ID."""
     require(node, "vtkMRMLSegmentationNode", "a segmentation")
     if segment_id not in segment_ids(node):
         raise InputError(f"Choose a segment of {node.GetName()}.")
@@ -64,7 +64,7 @@ def segment_of(node: Node, segment_id: str) -> Any:
 
 
 def mask_of(node: Node, segment_id: str) -> Mask:
-    """A copy of a segment."""
+    """A copy of a segment as a mask."""
     segment_of(node, segment_id)
     node.CreateBinaryLabelmapRepresentation()
     node.GetBinaryLabelmapRepresentation(segment_id, image := slicer.vtkOrientedImageData())
@@ -92,10 +92,10 @@ def put_mask(node: Node, segment_id: str, mask: Mask, volume_node: Node) -> None
     node.GetSegmentation().SeparateSegmentLabelmap(segment_id)  # so that it takes no other's voxels
     logic = slicer.vtkSlicerSegmentationsModuleLogic
     logic.SetBinaryLabelmapToSegment(image, node, segment_id, logic.MODE_REPLACE, image.GetExtent())
-    segment_of(node, segment_id).SetTag(_OUTLINE_TAG, mask_of(node, segment_id).digest)
+    segment_of(node, segment_id).SetTag(_DIGEST_TAG, mask_of(node, segment_id).digest)
 
 
 def is_edited(node: Node, segment_id: str) -> bool:
-    """Whether a segment is anything but what `put_mask` left."""
-    segment_of(node, segment_id).GetTag(_OUTLINE_TAG, digest := vtk.reference(""))
+    """Whether a segment has changed since `put_mask` wrote it."""
+    segment_of(node, segment_id).GetTag(_DIGEST_TAG, digest := vtk.reference(""))
     return bool(digest.get() != mask_of(node, segment_id).digest)

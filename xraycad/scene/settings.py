@@ -44,7 +44,7 @@ class Settings:
                 widget.setMRMLScene(slicer.mrmlScene)
 
     def load(self) -> None:
-        """Show the node's values, or else the defaults. That counts as no change."""
+        """Show the node's values, or else the defaults, without reporting a change."""
         self._loading, node = True, self._holder()
         for name, (widget, field, default) in self._bound.items():
             if not field:

@@ -20,12 +20,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Task(Generic[T]):
-    """One job.
+    """One job, split into its computation and its change to the scene.
 
     Attributes:
-        compute: may run on any thread, and so touches no node.
-        show: puts its outcome in the scene, on the main thread.
-        needs: the nodes without which there is nothing to show.
+        compute: the computation. It may run on any thread, so it must not touch a node.
+        show: puts the result in the scene. It runs on the main thread.
+        needs: the nodes that must still exist when the result is shown.
     """
 
     compute: Callable[[Progress], Any]
@@ -33,13 +33,15 @@ class Task(Generic[T]):
     needs: tuple[Node, ...] = ()
 
     def run(self) -> T:
-        """Both parts, here and now."""
+        """Compute and show the result, on the calling thread."""
         return self.finish(self.compute(ignore_progress))
 
     def finish(self, outcome: Any) -> T:
-        """The second part."""
+        """Show a computed result."""
         if not all(map(is_present, self.needs)):
-            raise CancelledError("Stopped, because its data was removed from the scene.")
+            raise CancelledError(
+                "The work was stopped, because its data was removed from the scene."
+            )
         return self.show(outcome)
 
 
@@ -50,7 +52,7 @@ def command_task(*arguments: str | Path) -> Task[str]:
     """
     packages.ensure(packages.EVERYTHING)
     if not (python := shutil.which("PythonSlicer")):
-        raise XRayCADError("PythonSlicer was not found; reinstall Slicer.")
+        raise XRayCADError("PythonSlicer was not found. Install Slicer again.")
     words = [str(word.absolute()) if isinstance(word, Path) else word for word in arguments]
 
     def compute(progress: Progress) -> str:

@@ -1,4 +1,4 @@
-"""Steering Slicer's views and other modules. Without a main window there is nothing to steer."""
+"""Control of Slicer's views and other modules. Without a main window, this does nothing."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +11,7 @@ from xraycad.scene.nodes import Node
 
 
 def show_scan(volume_node: Node, *, fresh: bool = False) -> None:
-    """In the slice views; a `fresh` one is also fitted, in the four-up layout."""
+    """Show a scan in the slice views. If it is `fresh`, fit it in the four-up layout."""
     layouts = slicer.app.layoutManager()
     if layouts and fresh:
         layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
@@ -19,7 +19,7 @@ def show_scan(volume_node: Node, *, fresh: bool = False) -> None:
 
 
 def show_radiograph(volume_node: Node) -> None:
-    """By itself in the red view."""
+    """Show a radiograph alone in the red view."""
     if layouts := slicer.app.layoutManager():
         layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
         view = layouts.sliceWidget("Red").mrmlSliceNode()
@@ -34,13 +34,13 @@ def red_layers() -> Node:
 
 
 def jump_to_segment(node: Node, segment_id: str) -> None:
-    """Every slice view passes through its middle."""
+    """Move every slice view to the middle of a segment."""
     if centre := node.GetSegmentCenterRAS(segment_id):
         slicer.modules.markups.logic().JumpSlicesToLocation(*centre, True)
 
 
 def place_points(markups_node: Node) -> None:
-    """The next clicks in a view add points to this list; None ends that."""
+    """Let the next clicks in a view add points to this list. None ends placing."""
     scene = slicer.mrmlScene
     interaction = scene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
     if markups_node is None:
@@ -54,7 +54,7 @@ def place_points(markups_node: Node) -> None:
 
 
 def edit_segment(node: Node, segment_id: str, volume_node: Node) -> None:
-    """In Segment Editor."""
+    """Open a segment in Segment Editor."""
     slicer.util.selectModule("SegmentEditor")
     editor = slicer.util.getModuleWidget("SegmentEditor").editor
     editor.setSegmentationNode(node)
@@ -71,5 +71,5 @@ def save_report(write: Callable[[Path], None]) -> None:
 
 
 def open_page(path: Path) -> None:
-    """In the user's browser."""
+    """Open a page in the user's browser."""
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

@@ -19,15 +19,15 @@ from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.nodes import Node, recall, remember, require, source_file
 
 _CHECK_VOXEL_SIZE = (
-    "The file states two voxel sizes. Check the one in the Volumes module, and then confirm that "
-    "the voxel size has been checked."
+    "The file states two voxel sizes. Check the size in the Volumes module. Then, under "
+    "Advanced, tick 'The voxel size has been checked'."
 )
 
 
 def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
     """A node's scan. It shares the voxels and keeps them alive, so a thread may read them.
 
-    Slicer puts 1 mm where a file states no spacing. `spacing_checked` says that it is right.
+    Slicer uses 1 mm if a file states no spacing. `spacing_checked` confirms the node's spacing.
     """
     require(node, "vtkMRMLScalarVolumeNode", "a scan")
     grid = grid_of(node)
@@ -39,13 +39,13 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
         return volume
     if states_size is False and np.isclose(node.GetSpacing(), 1).any():
         raise InputError(
-            f"The file of {node.GetName()} states no voxel size; enter it in the Volumes module."
+            f"The file of {node.GetName()} states no voxel size. Enter it in the Volumes module."
         )
     file_mm = recall(node, "pixel_mm")
     if file_mm and not np.isclose(node.GetSpacing()[0], file_mm, rtol=0.01):
         raise InputError(
-            f"The file of {node.GetName()} states pixels of {file_mm:.4g} mm, which Slicer "
-            "misread; enter the voxel size in the Volumes module."
+            f"The file of {node.GetName()} states pixels of {file_mm:.4g} mm, but Slicer read "
+            "another size. Enter the voxel size in the Volumes module."
         )
     if recall(node, "two_sizes"):
         return replace(volume, review_reasons=(_CHECK_VOXEL_SIZE,))
@@ -93,7 +93,7 @@ def _read_header(path: Path) -> dict[str, Any]:
 
 
 def add_volume(volume: Volume, name: str) -> Node:
-    """A new node."""
+    """Add a scan to the scene."""
     name = slicer.mrmlScene.GenerateUniqueName(name)
     node = slicer.util.addVolumeFromArray(volume.voxels, ijk_to_ras(volume.grid), name)
     remember(node, "scan", [volume.scanner, True])

@@ -19,7 +19,7 @@ _LEAST_ERROR = 1e-3  # caps the alpha of a weak learner that makes no mistake
 
 @dataclass(frozen=True, eq=False)
 class WeakLearners:
-    """Linear rules, each saying "positive" past its threshold, and the weight of their votes."""
+    """Linear classifiers, each of which predicts "positive" above its threshold."""
 
     directions: Floats
     thresholds: Floats
@@ -32,7 +32,7 @@ class WeakLearners:
 
 
 def reweight(weights: Floats, wrong: Labels) -> tuple[float, Floats]:
-    """A rule's vote, and the cases' weights for the next round."""
+    """Return a weak learner's alpha, and the weights of the cases for the next round."""
     error = max(weights[wrong].sum(), _LEAST_ERROR)
     alpha = float(np.log((1 - error) / error) / 2)
     weights = weights * np.exp(np.where(wrong, alpha, -alpha))
@@ -46,7 +46,10 @@ def boost(
     subset_sizes: tuple[int, ...] | None = None,
     target_error: float | None = None,
 ) -> WeakLearners:
-    """AdaBoost over weighted LDA on feature subsets; ties go to the smaller subset."""
+    """Fit AdaBoost. Among equally good feature subsets, the smallest one is used.
+
+    It stops early if the training error of the vote falls to `target_error`.
+    """
     mean, sd = standardisation(features)
     scaled, subsets = (features - mean) / sd, feature_subsets(features.shape[1], subset_sizes)
     weights = np.full(len(labels), 1 / len(labels))
@@ -60,7 +63,8 @@ def boost(
             break
         wrong = (projections[best] > thresholds[best]) != labels
         alpha, weights = reweight(weights, wrong)
-        # Many rules part a few cases, and any one of them is a poor guess: all share the vote.
+        # With few cases, many weak learners make no mistake. Choosing one would be arbitrary, so
+        # they all share the vote.
         winners = [best] if wrong.any() else np.flatnonzero(errors < errors[best] + 1e-12).tolist()
         for winner in winners:
             direction = directions[winner] / sd

@@ -1,4 +1,4 @@
-"""Choosing k by how well its outlines classify: the paper's MTA and BCV criteria."""
+"""Choosing k by how well its segmentations classify: the paper's MTA and BCV criteria."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,22 +14,22 @@ _MOST_FOLDS = 30
 
 
 def k_prior(k: Floats) -> Floats:
-    """The paper's Gaussian about 1, relative to its peak."""
+    """The paper's Gaussian prior around k = 1, relative to its peak."""
     return np.exp(-np.square(k - 1) / 2)
 
 
 def cross_validation_scores(
     by_k: Floats, labels: Labels, patients: NDArray[np.intp]
 ) -> dict[str, Floats]:
-    """Each criterion's value at each of `K_GRID`.
+    """The score of each k in `K_GRID`, for each criterion.
 
-    One patient is left out at a time, or a thirtieth of them in a larger cohort. BCV's pilot
-    study is the best feature subset at k = 1 on these same cases.
+    One patient is left out at a time. With more than 30 patients, 30 folds are used. The pilot
+    study that BCV needs is the best feature subset at k = 1 on these same cases.
 
     Args:
-        by_k: (k, cases, features).
+        by_k: the features, with shape (k, cases, features).
         labels: true for a cyst.
-        patients: of each case.
+        patients: the patient of each case.
     """
     subsets, folds = feature_subsets(by_k.shape[2]), assign_folds(labels, patients, _MOST_FOLDS)
     right = np.empty((len(by_k), len(labels), len(subsets)), bool)
@@ -46,5 +46,5 @@ def cross_validation_scores(
 
 
 def best_k(scores: Floats) -> int:
-    """A place in `K_GRID`; a tie goes to the k nearest 1."""
+    """The index in `K_GRID` of the best score. Among equal scores, the k nearest 1 wins."""
     return int(np.lexsort((np.abs(np.array(K_GRID) - 1), -scores.round(12)))[0])

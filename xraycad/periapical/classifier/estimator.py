@@ -10,16 +10,22 @@ from xraycad.study.training.estimator import BinaryClassifier
 
 
 class LDAAdaBoost(BinaryClassifier):
-    """AdaBoost whose weak learners are weighted LDAs on subsets of the features (Okada 2015).
+    """A scikit-learn classifier: AdaBoost over weighted LDAs on subsets of the features.
 
     Args:
-        n_rounds: the most rules to add. Boosting ends sooner at a rule that makes no mistake, or
-            when none beats chance.
-        subset_sizes: by default pairs, triples and the whole set: 85 subsets of eight features.
-            `(1,)` gives AdaBoost with simple thresholds.
+        n_rounds: the largest number of boosting rounds. Boosting stops earlier if a weak learner
+            makes no mistake, or if none is better than chance.
+        subset_sizes: the sizes of the feature subsets. By default it uses all pairs, all triples
+            and the whole set, which makes 85 subsets of eight features. `(1,)` gives AdaBoost with
+            simple thresholds.
+        target_error: boosting stops when the training error of the vote falls to this fraction. By
+            default it does not stop for this reason. The `paper` method uses 0.
 
     Attributes:
-        weak_learners_: the fitted rules.
+        weak_learners_: the fitted weak learners and their alphas.
+
+    References:
+        Okada et al., Medical Physics 42(4), 2015.
     """
 
     def __init__(
@@ -33,7 +39,7 @@ class LDAAdaBoost(BinaryClassifier):
         self.target_error = target_error
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from (cases, features) and two classes."""
+        """Fit to X, with shape (cases, features), and to y, which has two classes."""
         self.weak_learners_ = boost(
             *self._training_data(X, y), self.n_rounds, self.subset_sizes, self.target_error
         )

@@ -1,7 +1,6 @@
-"""Weighted linear discriminants for many feature subsets at once, and their boosting.
+"""Weighted linear discriminant analysis (LDA), for many feature subsets at once.
 
-Okada et al. 2015, equations 5 to 10. The vote weight is ln((1 - e) / e) / 2, which the paper
-misprints.
+See Okada et al. 2015, equations 5 to 10.
 """
 
 from itertools import combinations
@@ -15,7 +14,7 @@ _RIDGE = 1e-9  # of the total variance; the scatter goes singular as the weights
 
 
 def feature_subsets(count: int, sizes: tuple[int, ...] | None = None) -> Labels:
-    """A row of flags for each subset; by default all pairs, all triples and the whole set."""
+    """One boolean row for each subset: by default all pairs, all triples and the whole set."""
     chosen = [
         c for size in sorted(set(sizes or (2, 3, count))) for c in combinations(range(count), size)
     ]
@@ -51,10 +50,11 @@ def weighted_lda(
 
 
 def best_thresholds(projections: Floats, labels: Labels, weights: Floats) -> tuple[Floats, Floats]:
-    """For each row, the cut with the least weighted error, and that error."""
+    """For each row, the threshold with the least weighted error, and that error."""
     order = np.argsort(projections, axis=1)
     ordered = np.take_along_axis(projections, order, axis=1)
     errors = weights[~labels].sum() + np.cumsum(np.where(labels, weights, -weights)[order], axis=1)
-    errors[:, :-1][ordered[:, 1:] == ordered[:, :-1]] = np.inf  # no cut parts equal values
+    # No threshold separates equal values.
+    errors[:, :-1][ordered[:, 1:] == ordered[:, :-1]] = np.inf
     rows, cut = np.arange(len(order)), errors[:, :-1].round(12).argmin(axis=1)
     return (ordered[rows, cut] + ordered[rows, cut + 1]) / 2, errors[rows, cut]

@@ -16,9 +16,13 @@ CLASSES = GRANULOMA, CYST = "granuloma", "cyst"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PeriapicalModel(Model):
-    """Boosted rules, the sigmoid that calibrates their vote, and the k of their outlines.
+    """A trained model that tells cysts from granulomas. Read one with `PeriapicalModel.load`.
 
-    A model of masks alone has no k, and is applied to outlines at 1.
+    Attributes:
+        weak_learners: the boosted weak learners.
+        sigmoid: the slope and the intercept that turn their vote into a probability.
+        k: the k of its training segmentations. It is None if only masks were used for training, and
+            such a model classifies segmentations made at k = 1.
     """
 
     KIND: ClassVar[str] = "periapical"
@@ -28,10 +32,10 @@ class PeriapicalModel(Model):
     k: float | None
 
     def probability(self, features: Floats) -> Floats:
-        """Of a cyst, for each row of features."""
+        """The probability of a cyst, for each row of features."""
         return apply_sigmoid(self.sigmoid, self.weak_learners.margin(features))
 
 
 def case_values(features: Mapping[str, float], volume_mm3: float) -> Floats:
-    """The eight features, then the log volume, which only the novelty measure sees."""
+    """The eight features, followed by the log volume, which only novelty detection uses."""
     return np.array([*features.values(), np.log(volume_mm3)])

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.formats.itk_files import to_itk
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.volume import Mask, Volume
@@ -16,8 +16,9 @@ from xraycad.periapical.segmentation.region_of_interest import Field, Flags, smo
 from xraycad.progress import Progress
 
 SEARCH_MM = 25.0
-# A jaw is an arc, so a shift along it mimics a turn. Each of these turns gets a search of its own.
-_TURNS = np.radians(10) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+# A jaw is an arc, so a shift along it looks like a rotation. Each of these rotations therefore gets
+# its own search.
+_ROTATIONS = np.radians(10) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _COARSE_CELLS, _FINE_CELLS = 10, 22  # along the region's radius
 
 
@@ -26,9 +27,9 @@ class Registration:
     """Where the earlier scan lies in the later one.
 
     Attributes:
-        earlier_to_later: 4 x 4, in LPS.
-        correlation: correlation of the two scans' fine detail around the lesion.
-        gain: with `offset`, from the earlier scan's grey values to the later one's.
+        earlier_to_later: the 4 x 4 rigid transform, in LPS mm.
+        correlation: the correlation of the two scans' fine detail around the lesion.
+        gain: with `offset`, it maps the earlier scan's grey values to the later scan's.
     """
 
     earlier_to_later: Floats
@@ -39,7 +40,7 @@ class Registration:
 
 @dataclass(frozen=True, eq=False)
 class _Cube:
-    """Smoothed grey values on a grid along L, P and S, and which of them count."""
+    """Smoothed grey values on a grid along L, P and S, with a mask of the valid ones."""
 
     grey: Field
     used: Flags
@@ -52,7 +53,7 @@ class _Cube:
 def register(
     earlier: Volume, lesion: Mask, later: Volume, near_lps: ArrayLike | None, progress: Progress
 ) -> Registration:
-    """Search within `SEARCH_MM` of `near_lps`, or else of where the lesion was."""
+    """Register two scans, searching within `SEARCH_MM` of `near_lps` or of the old position."""
     corners = lesion.grid.corners_lps()
     centre = corners.mean(axis=0)
     radius_mm = max(13.0, 0.5 * np.ptp(corners, axis=0).max() + 6)
@@ -64,14 +65,14 @@ def register(
 
     def cubes(cells: int, around: Floats, reach_mm: float) -> tuple[_Cube, _Cube]:
         fixed = _cube(before, centre[None], radius_mm, radius_mm / cells)
-        old_site = ndimage.binary_dilation(lesion.on(fixed.grid).voxels)
-        fixed.used[old_site | (fixed.grid.distance_mm(centre) > radius_mm)] = False
+        in_lesion = ndimage.binary_dilation(lesion.on(fixed.grid).voxels)
+        fixed.used[in_lesion | (fixed.grid.distance_mm(centre) > radius_mm)] = False
         return fixed, _cube(after, around, reach_mm, radius_mm / cells)
 
     coarse = cubes(_COARSE_CELLS, guesses, radius_mm + SEARCH_MM)
     tries = []
     for n, start in enumerate(_likely_starts(*coarse, centre)):
-        progress(n / (len(_TURNS) + 2))
+        progress(n / (len(_ROTATIONS) + 2))
         tries.append(_refined(*coarse, start))
     best = max(tries, key=lambda transform: _compared(*coarse, transform).correlation)
     fine = cubes(_FINE_CELLS, np.array([best.TransformPoint(centre.tolist())]), radius_mm + 3)
@@ -88,14 +89,16 @@ def _guesses(earlier: Grid, later: Grid, centre: Floats) -> Floats:
 
 
 def _read(volume: Volume, points: Floats, reach_mm: float) -> Volume:
-    """A filling would outweigh all the bone, so the brightest values are capped."""
+    """Read the search region. Its brightest values are clipped, or a filling would dominate."""
     box = volume.grid.box_around(points, reach_mm)
     if min(part.stop - part.start for part in box) < 2:
-        raise InputError("The later scan does not reach the place of the lesion.")
+        raise InputError(
+            "The later scan does not cover the position of the lesion.", ErrorKind.OUTSIDE_SCAN
+        )
     scan = volume.cropped(box)
     grey = scan.voxels.astype(np.float32)
     if not np.isfinite(grey).all():
-        raise InputError("The scan holds NaN or infinite values near the lesion.")
+        raise InputError("The scan has NaN or infinite values near the lesion.")
     return Volume(np.clip(grey, *np.percentile(grey[::3, ::3, ::3], [0.1, 99.9])), scan.grid)
 
 
@@ -119,10 +122,10 @@ def _cube(scan: Volume, points: Floats, reach_mm: float, cell_mm: float) -> _Cub
 
 
 def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[sitk.Euler3DTransform]:
-    """For each turn, the peak of the masked correlation over every translation."""
+    """For each rotation, the translation with the highest masked correlation."""
     correlation_filter = sitk.MaskedFFTNormalizedCorrelationImageFilter()
     correlation_filter.SetRequiredFractionOfOverlappingPixels(0.5)
-    for turn in _TURNS.tolist():
+    for turn in _ROTATIONS.tolist():
         start = sitk.Euler3DTransform(centre.tolist(), *turn)
         turned = fixed.grid.moved(_matrix(start))
         grey, used = (
@@ -162,13 +165,13 @@ def _refined(fixed: _Cube, moving: _Cube, start: sitk.Euler3DTransform) -> sitk.
     method.SetNumberOfWorkUnits(1)  # the same sums on any computer
     try:
         method.Execute(fixed_image, moving_image)
-    except RuntimeError:  # it slid off the scan, which the match will show
+    except RuntimeError:  # the images no longer overlap, which the correlation will show
         return start
     return transform
 
 
 def _compared(fixed: _Cube, moving: _Cube, transform: sitk.Euler3DTransform) -> Registration:
-    """Outlines of jaws are much alike; only the trabeculae show that this is the same bone."""
+    """Score a transform on the trabeculae, because the contours of all jaws look alike."""
     matrix = _matrix(transform)
     carried = fixed.grid.moved(matrix)
     used = fixed.used & (moving.grid.resample(moving.used.astype(np.float32), carried, 1) > 0.99)

@@ -19,32 +19,36 @@ from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Status
 
-MIN_CORRELATION = (
-    0.5  # on phantoms, wrong registrations gave up to 0.44 and right ones 0.54 or more
-)
+# On phantoms, wrong registrations gave up to 0.44, and right ones gave 0.54 or more.
+MIN_CORRELATION = 0.5
 RESCAN_ERROR = 0.1  # of the volume: what another voxel size and noise do to an unchanged phantom
 UNCHANGED = "no measurable change"
 NOT_REGISTERED = (
-    "The scans could not be registered. Check that they show the same jaw, or say where the "
-    "lesion lies in the later one."
+    "The scans could not be registered. Check that they show the same jaw, or mark where the "
+    "lesion lies in the later scan."
 )
-UNCLEAR = "The old site looks neither like a lesion nor like the bone around it."
-LEFT_OUT = "The later outline leaves out more tissue like the lesion's, at or beside the old site."
-UNSTEADY = "The outlines depend too much on the clicks to show a change; correct them."
-_UNSTEADY_SHARE = 0.3
+UNCLEAR = "In the later scan, the place of the lesion looks like neither a lesion nor normal bone."
+LEFT_OUT = (
+    "The later segmentation leaves out nearby tissue that looks like the lesion. Check it and "
+    "correct it."
+)
+UNSTABLE = (
+    "The segmentations depend too much on the clicks to show a change. Check them and correct them."
+)
+_UNSTABLE_SHARE = 0.3
 _MOST_TRIES = 3
 
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """Two visits.
+    """A lesion at two visits, and its change. Print it to see the main results.
 
     Attributes:
-        earlier: the lesion as it was.
-        registration: of the two scans.
-        scan: the later one, around the site.
-        later: the lesion as it is, on that scan's own grid; None if healed or not found.
-        comparison_reasons: about the comparison itself.
+        earlier: the lesion at the first visit.
+        registration: the transform from the earlier scan to the later one.
+        scan: the part of the later scan around the lesion, or None if it was not found.
+        later: the lesion on the later scan's grid, or None if it has healed or was not found.
+        comparison_reasons: the review reasons that concern the comparison itself.
     """
 
     earlier: Lesion
@@ -55,7 +59,7 @@ class FollowUp:
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        """Why no change is given."""
+        """The review reasons. If there are any, no change is reported."""
         visits = ("Earlier", self.earlier), ("Later", self.later)
         return self.comparison_reasons + tuple(
             f"{name} scan: {reason}"
@@ -66,41 +70,44 @@ class FollowUp:
 
     @property
     def status(self) -> Status:
-        """`ok` or `review`."""
+        """The status, which is `ok` or `review`."""
         return Status.REVIEW if self.reasons else Status.OK
 
     @property
     def healed(self) -> bool:
-        """Whether the old site now looks like the bone around it."""
+        """Whether the place of the lesion now looks like the bone around it."""
         return self.later is None and not self.reasons
 
     @property
     def later_volume_mm3(self) -> float | None:
-        """0 if healed, None if not found."""
+        """The later volume. It is 0 if the lesion has healed, and None if it was not found."""
         if self.later:
             return self.later.volume_mm3
         return 0.0 if self.healed else None
 
     @property
     def change_mm3(self) -> float | None:
-        """Later less earlier; None under review."""
+        """The later volume minus the earlier volume, or None if the status is `review`."""
         return None if self.reasons else (self.later_volume_mm3 or 0) - self.earlier.volume_mm3
 
     @property
     def change_percent(self) -> float | None:
-        """Of the earlier volume; None under review."""
+        """The change as a percentage of the earlier volume, or None under `review`."""
         change = self.change_mm3
         return None if change is None else 100 * change / self.earlier.volume_mm3
 
     @property
     def limit_mm3(self) -> float:
-        """The change that other clicks, or a second scan, could give with no real one."""
+        """The smallest measurable change. Other clicks or a new scan could cause this much."""
         by_clicks = [lesion.sensitivity_mm3 or 0 for lesion in (self.earlier, self.later) if lesion]
         return float(np.linalg.norm([*by_clicks, RESCAN_ERROR * self.earlier.volume_mm3]))
 
     @property
     def finding(self) -> str | None:
-        """In a word or three; None under review."""
+        """One of "healed", "smaller", "larger" and "no measurable change".
+
+        It is None if the status is `review`.
+        """
         if self.healed:
             return "healed"
         if (change := self.change_mm3) is None:
@@ -111,12 +118,12 @@ class FollowUp:
 
     @property
     def earlier_mask(self) -> Mask:
-        """The earlier outline, in its place in the later scan."""
+        """The earlier segmentation, moved to its position in the later scan."""
         mask = self.earlier.mask
         return Mask(mask.voxels, mask.grid.moved(self.registration.earlier_to_later))
 
     def summary(self) -> dict[str, Any]:
-        """What result.json holds."""
+        """The content of result.json."""
         names = "status", "reasons", "finding", "later_volume_mm3", "change_mm3", "change_percent"
         return {name: getattr(self, name) for name in (*names, "limit_mm3")} | {
             "earlier": self.earlier.summary(),
@@ -126,14 +133,14 @@ class FollowUp:
         }
 
     def facts(self) -> list[tuple[str, str]]:
-        """The main results, named and worded for a reader."""
+        """The main results as pairs of a name and a text, for display."""
         facts = [("Earlier volume", self.earlier.facts()[0][1])]
         if self.later or self.healed:
             facts.append(("Later volume", self.later.facts()[0][1] if self.later else "0 mm³"))
         if self.finding:
             facts.append(("Change", f"{self.change_mm3:+.1f} mm³ ({self.change_percent:+.0f}%)"))
             facts += [
-                ("Least measurable change", f"{self.limit_mm3:.1f} mm³"),
+                ("Smallest measurable change", f"{self.limit_mm3:.1f} mm³"),
                 ("Finding", self.finding),
             ]
         return facts
@@ -152,17 +159,26 @@ def follow_up(
     later_mask: MaskOrPath | None = None,
     progress: Progress = ignore_progress,
 ) -> FollowUp:
-    """Find a lesion again in a later scan of the same jaw, by the same method and k.
+    """Find a lesion again in a later scan of the same jaw, and measure its change of volume.
+
+    The later scan is registered to the earlier one, and is segmented with the same method and k.
 
     Args:
-        lesion: as outlined or measured in `earlier`.
-        earlier: its scan.
-        later: the new scan.
-        near: roughly where the lesion lies in `later` (LPS mm), if far from where it was.
-        later_mask: your own outline in `later`, in the place of ours.
-        progress: told the share done; may raise to cancel.
+        lesion: the result of `segment` or `measure` on the earlier scan.
+        earlier: the earlier scan, or its path.
+        later: the later scan, or its path.
+        near: the approximate position of the lesion in `later`, in LPS mm. It is needed only if the
+            lesion is more than 25 mm from its earlier position.
+        later_mask: your own segmentation in `later`, or its path. It replaces the automatic one.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
+
+    Returns:
+        Both visits and the change. If the registration fails, its status is `review`.
+
+    Raises:
+        InputError: if a scan cannot be used, or if the dates of the scans are in the wrong order.
     """
-    expect(lesion, Lesion, "The lesion must be a Lesion, as segment gives")
+    expect(lesion, Lesion, "The lesion must be a Lesion from `segment` or `measure`")
     earlier, later = as_volume(earlier), as_volume(later)
     if later_mask is not None:
         later_mask = as_mask(later_mask)
@@ -181,7 +197,7 @@ def follow_up(
     corners = old.grid.corners_lps()
     if not later.grid.contains(old.grid.to_lps(np.argwhere(old.voxels))).all():
         return replace(
-            result, comparison_reasons=("The later scan does not cover the whole of the old site.",)
+            result, comparison_reasons=("The later scan covers only a part of the earlier lesion.",)
         )
     scan = later.cropped(later.grid.box_around(corners, radius_mm=4))
     result = replace(result, scan=scan)
@@ -191,40 +207,39 @@ def follow_up(
     if bone_fill.is_healed:
         return replace(result, comparison_reasons=later.review_reasons)
     try:
-        again = _segment_again(lesion, later, bone_fill.seeds(_carried(lesion, found)))
+        again = _segment_again(lesion, later, bone_fill.seeds(_transformed_seeds(lesion, found)))
     except InputError:
         return replace(result, comparison_reasons=(UNCLEAR,))
     if bone_fill.may_be_healed and NO_BOUNDARY in again.segmentation_reasons:
-        return replace(
-            result, comparison_reasons=later.review_reasons
-        )  # the pocket is like those around it
+        # What is left looks like the normal marrow spaces around it.
+        return replace(result, comparison_reasons=later.review_reasons)
     again = with_sensitivity(again, later, part_of(progress, 0.8, 1))
     result = replace(result, later=again)
     if bone_fill.is_unclear:
         return replace(result, comparison_reasons=(UNCLEAR,))
     if bone_fill.has_more_than(again.mask):
         return replace(result, comparison_reasons=(LEFT_OUT,))
-    # Within so wide a limit, "no measurable change" would pass for a stable lesion.
-    if result.finding == UNCHANGED and result.limit_mm3 > _UNSTEADY_SHARE * lesion.volume_mm3:
-        return replace(result, comparison_reasons=(UNSTEADY,))
+    # With such a wide limit, "no measurable change" would be mistaken for a stable lesion.
+    if result.finding == UNCHANGED and result.limit_mm3 > _UNSTABLE_SHARE * lesion.volume_mm3:
+        return replace(result, comparison_reasons=(UNSTABLE,))
     return result
 
 
 def _segment_again(lesion: Lesion, later: Volume, seeds: Seeds) -> Lesion:
-    """Where the lesion has grown, so do the spheres, as they would in a user's hands."""
-    method, suits_mm3 = (
+    """Segment the later scan. If the lesion has grown, enlarge the spheres and repeat."""
+    method, expected_mm3 = (
         lesion.probability_map.method if lesion.probability_map else None,
         lesion.volume_mm3,
     )
     for _ in range(_MOST_TRIES):
         again = segment_from_seeds(later, seeds, method=method, k=lesion.k or 1)
-        if (growth := np.cbrt(again.volume_mm3 / suits_mm3)) < 1.04:
+        if (growth := np.cbrt(again.volume_mm3 / expected_mm3)) < 1.04:
             break
-        seeds, suits_mm3 = seeds.perturbed(0, growth, growth), again.volume_mm3
+        seeds, expected_mm3 = seeds.perturbed(0, growth, growth), again.volume_mm3
     return again
 
 
-def _carried(lesion: Lesion, registration: Registration) -> Seeds:
+def _transformed_seeds(lesion: Lesion, registration: Registration) -> Seeds:
     seeds = (
         lesion.probability_map.roi.seeds if lesion.probability_map else Seeds.around(lesion.mask)
     )

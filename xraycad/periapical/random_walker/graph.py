@@ -18,11 +18,14 @@ _BEYOND, _FREE, _OUTSIDE, _INSIDE = range(4)
 
 @dataclass(frozen=True)
 class Prior:
-    """What each voxel says by itself (Grady 2005): one more edge, to its own likelihood.
+    """A prior for `random_walk`. It joins each voxel by one more edge to its own likelihood.
 
     Attributes:
-        likelihood: of being inside, 0 to 1, on the image's grid.
-        weight: of that edge, where the strongest edge between voxels is 1.
+        likelihood: how likely each voxel is to be inside, from 0 to 1, with the image's shape.
+        weight: the weight of that edge. The strongest edge between two voxels has the weight 1.
+
+    References:
+        Grady, Multilabel random walker image segmentation using prior models, CVPR 2005.
     """
 
     likelihood: NDArray[np.floating]
@@ -47,29 +50,38 @@ def random_walk(
     prior: Prior | None = None,
     progress: Progress = ignore_progress,
 ) -> NDArray[np.float64]:
-    """The probability that a walker from each voxel meets an inside seed first.
+    """For each voxel, the probability that a random walker reaches an inside seed first.
 
     Args:
-        image: a three-dimensional array of grey values.
-        inside: true on the seeds fixed at 1.
-        outside: true on the seeds fixed at 0.
-        beta: see `edge_weights`; in 1 / (grey value)².
-        spacing: voxel size along each array axis. Weights fall with its square, which makes
-            the result independent of the sampling.
-        prior: an optional regional term.
-        progress: told the share done; may raise to cancel.
+        image: a 3D array of grey values.
+        inside: a boolean array of the same shape, which is true on the inside seeds.
+        outside: a boolean array of the same shape, which is true on the outside seeds.
+        beta: the edge between two voxels whose grey values differ by d has the weight exp(-beta d²)
+            + 1e-6. The unit of beta is 1 / (grey value)².
+        spacing: the voxel size along each array axis. Edge weights are divided by its square, so
+            that the result does not depend on the sampling.
+        prior: an optional prior for each voxel.
+        progress: a function that is called with the fraction done. It may raise `CancelledError`.
 
     Returns:
-        Probabilities within 0.01 of the exact ones, shaped like `image`.
+        The probabilities, with the shape of `image`. Each is within 0.01 of the exact value.
 
-    >>> chain = np.array([[[0, 0, 0, 1, 1]]])
-    >>> ends = np.eye(5, dtype=bool)[:, None, None]
-    >>> (7 * random_walk(chain, ends[0], ends[4], beta=np.log(4))).round(2)
-    array([[[7., 6., 5., 1., 0.]]])
+    Raises:
+        InputError: if the shapes differ, a kind of seed is missing, or a value is not finite.
+        SolverError: if the solver does not converge.
+
+    References:
+        Grady, Random walks for image segmentation, IEEE TPAMI 28(11), 2006.
+
+    Examples:
+        >>> chain = np.array([[[0, 0, 0, 1, 1]]])
+        >>> ends = np.eye(5, dtype=bool)[:, None, None]
+        >>> (7 * random_walk(chain, ends[0], ends[4], beta=np.log(4))).round(2)
+        array([[[7., 6., 5., 1., 0.]]])
     """
     image, inside, outside = np.asarray(image), np.asarray(inside, bool), np.asarray(outside, bool)
     _check(image, inside, outside, beta)
-    # A rim spares every bounds check. With odd strides, an index's parity is its colour.
+    # Padding removes all bounds checks. With odd strides, an index's parity is its colour.
     rim = [(1, 1 + (size + 1) % 2) for size in image.shape]
     state = np.full(image.shape, _FREE, np.uint8)
     state[outside], state[inside] = _OUTSIDE, _INSIDE
@@ -101,7 +113,7 @@ def _check(
     if (inside & outside).any():
         raise InputError("A voxel is both an inside and an outside seed.")
     if not np.isfinite(image).all():
-        raise InputError("The image holds NaN or infinite values.")
+        raise InputError("The image has NaN or infinite values.")
     if not 0 <= beta < np.inf:
         raise InputError(f"beta must be zero or a positive number, not {beta}.")
 

@@ -1,7 +1,7 @@
-"""Aggregation multigrid for a grounded graph Laplacian.
+"""Aggregation multigrid for a graph Laplacian with boundary conditions.
 
-Every node joins its strongest neighbour, level after level. No group ever spans a link that is
-weak for both of its ends, so an island that hangs by a thread becomes a coarse node of its own.
+On each level, every node joins the aggregate of its strongest neighbour. No aggregate spans an edge
+that is weak for both of its ends, so a weakly attached island becomes its own coarse node.
 """
 
 from typing import Any
@@ -16,7 +16,7 @@ Index = NDArray[np.integer]
 
 _DIRECT_BELOW_NODES = 1500
 _JACOBI_DAMPING = 0.8
-_OVERCORRECTION = 1.5  # a constant on each group is too stiff, so its correction is too small
+_OVERCORRECTION = 1.5  # a piecewise constant correction is always too small
 _IMMOVABLE = 1e30
 
 
@@ -37,10 +37,10 @@ def strength(
 
 
 def aggregate_nodes(strongest: Index) -> tuple[NDArray[np.int32], int]:
-    """Each node's group, and the number of groups.
+    """Each node's aggregate, and the number of aggregates.
 
-    A node that points at itself is held by the ground. All of those, with their followers,
-    make group 0, which needs no correction.
+    A node that points at itself is tied most strongly to the boundary. Those nodes, and the nodes
+    that point at them, form aggregate 0, which needs no correction.
     """
     nodes = np.arange(strongest.size)
     root = np.where(strongest[strongest] == nodes, np.minimum(nodes, strongest), strongest)
@@ -55,7 +55,7 @@ def aggregate_nodes(strongest: Index) -> tuple[NDArray[np.int32], int]:
 def merge_edges(
     edges: sparse.csr_array, row_aggregates: Index, column_aggregates: Index, count: int
 ) -> sparse.csr_array:
-    """Sum the edges between groups, and drop those within one."""
+    """Sum the edges between aggregates, and drop the edges within an aggregate."""
     rows = edges.shape[0]
     by_column = sparse.csr_array(
         (edges.data, column_aggregates.take(edges.indices), edges.indptr), (rows, count)
@@ -70,7 +70,7 @@ def merge_edges(
 
 
 class CoarseLevel:
-    """One level of groups, with all the levels below it."""
+    """One level of aggregates, with all the coarser levels below it."""
 
     def __init__(
         self, edges: sparse.csr_array, aggregates: Index, fine_boundary_weights: Vector

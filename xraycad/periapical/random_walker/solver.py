@@ -30,15 +30,16 @@ _MAX_ITERATIONS = 1000
 
 @dataclass(frozen=True)
 class CheckerboardSystem:
-    """A grounded graph Laplacian whose edges all join a red node to a black one.
+    """A graph Laplacian with boundary conditions, whose edges all join red to black.
 
     Vectors list the red nodes first.
 
     Attributes:
-        edges: weights, (red, black).
-        boundary_weights: each node's weight toward fixed values.
-        right_hand_side: the right-hand side, between 0 and `boundary_weights`.
-        strongest: each node's best-joined neighbour; the node itself where that is the ground.
+        edges: the edge weights, with shape (red, black).
+        boundary_weights: the total weight of each node's edges to fixed values.
+        right_hand_side: the right-hand side, which lies between 0 and `boundary_weights`.
+        strongest: each node's most strongly joined neighbour, or the node itself if that is a fixed
+            value.
     """
 
     edges: sparse.csr_array
@@ -51,7 +52,7 @@ def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> V
     """Each node's probability, within `MAX_ERROR`.
 
     Raises:
-        SolverError: if the iteration does not get there.
+        SolverError: if the iteration does not reach that accuracy.
     """
     to_red, to_black = system.edges, system.edges.T
     reds, blacks = to_red.shape
@@ -105,12 +106,12 @@ def _conjugate_gradients(
 
 
 def _dot(first: Vector, second: Vector) -> float:
-    """Without BLAS, whose threads cost more than they save here and change the rounding."""
+    """A dot product without BLAS, whose threads are slow here and change the rounding."""
     return float(np.einsum("i,i", first, second))
 
 
 def _smallest_eigenvalue(steps: list[float], residual_products: list[float]) -> float:
-    """The least share of an error that the estimate shows: the smallest Lanczos eigenvalue."""
+    """The smallest Lanczos eigenvalue, which bounds how much the estimate can miss."""
     if not steps:
         return 0.0
     inverse_steps = 1 / np.array(steps)

@@ -1,4 +1,4 @@
-"""How well two outlines of one lesion agree."""
+"""How well two segmentations of one lesion agree."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,16 @@ from xraycad.imaging.volume_files import MaskOrPath, as_mask
 
 @dataclass(frozen=True)
 class Agreement:
-    """Distances are between the two surfaces, both ways. Differences are second less first."""
+    """The agreement of two segmentations. Surface distances are measured in both directions.
+
+    Attributes:
+        dice: the Dice coefficient, from 0 (no overlap) to 1 (identical).
+        mean_distance_mm: the mean distance between the two surfaces.
+        hausdorff_95_mm: the 95th percentile of that distance.
+        hausdorff_mm: the largest distance.
+        volume_difference_mm3: the second volume minus the first.
+        volume_difference_percent: that difference as a percentage of the mean volume.
+    """
 
     dice: float
     mean_distance_mm: float
@@ -23,21 +32,33 @@ class Agreement:
 
     def __str__(self) -> str:
         return (
-            f"Dice {self.dice:.3f}. Surface distance {self.mean_distance_mm:.2f} mm on average, "
-            f"{self.hausdorff_95_mm:.2f} mm at the 95th percentile, {self.hausdorff_mm:.2f} mm at "
-            f"most. Volume difference {self.volume_difference_mm3:+.1f} mm³ "
-            f"({self.volume_difference_percent:+.1f}% of the mean)."
+            f"The Dice coefficient is {self.dice:.3f}. The surface distance is "
+            f"{self.mean_distance_mm:.2f} mm on average, {self.hausdorff_95_mm:.2f} mm at the "
+            f"95th percentile and {self.hausdorff_mm:.2f} mm at most. The volumes differ by "
+            f"{self.volume_difference_mm3:+.1f} mm³ ({self.volume_difference_percent:+.1f}% of "
+            "their mean)."
         )
 
 
 def agree(first: MaskOrPath, second: MaskOrPath) -> Agreement:
-    """Compare two outlines in physical space; their grids may differ."""
+    """Compare two segmentations in physical space. Their grids may differ.
+
+    Args:
+        first: a mask, or its path.
+        second: another mask, or its path.
+
+    Returns:
+        The Dice coefficient, the surface distances and the difference of volume.
+
+    Raises:
+        InputError: if a mask cannot be read or is empty.
+    """
     first, second = as_mask(first), as_mask(second)
     if not first.voxels.any() or not second.voxels.any():
-        raise InputError("An outline is empty.")
+        raise InputError("One of the masks is empty.")
     first, second = first.tight(), second.tight()
     fine, coarse = sorted((first, second), key=lambda mask: mask.grid.voxel_mm3)
-    # The coarse one on the fine one's lattice, over its own extent however far apart they are.
+    # Resample the coarse mask to the fine lattice, but only over its own extent.
     corners = fine.grid.to_kji(coarse.grid.corners_lps())
     low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
     coarse = coarse.on(fine.grid.cropped(tuple(map(slice, low, high + 1))))

@@ -1,7 +1,7 @@
-"""The random walk from a lesion's clicks, and the likelihood ratio test that cuts it.
+"""The random walker from a lesion's seeds, and the likelihood ratio test that thresholds it.
 
-The paper's walk sees only edges, and shrinks onto the inner sphere where they are soft. The
-default one runs on the same graph, with a prior from a first guess at the lesion's shape and grey.
+The paper's random walker (Grady 2006) sees only edges, so it shrinks onto the inner sphere where
+they are soft. The default method adds a prior (Grady 2005) from the lesion's shape and grey values.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numbers import Real
 import numpy as np
 from scipy import ndimage
 
-from xraycad.errors import InputError, expect
+from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.grid import Box, Floats
 from xraycad.imaging.volume import Mask
 from xraycad.periapical.random_walker.graph import random_walk
@@ -29,13 +29,13 @@ PAPER_BETA = 90.0  # Grady's usual value, on `RegionOfInterest.grey`
 
 @dataclass(frozen=True, eq=False)
 class ProbabilityMap:
-    """A solved walk, which serves every k.
+    """The result of the random walker. It can be thresholded at any k.
 
     Attributes:
-        roi: where it ran.
-        method: by which.
-        box: the part of the site that can hold the lesion.
-        probability: of each voxel of that box.
+        roi: the region of interest.
+        method: the method that made it.
+        box: the part of that region that can hold the lesion.
+        probability: the probability that each voxel of that box is lesion.
         inside_seeds: the inside seeds in that box.
         wall: see `Surface.wall`.
         runs_on: see `Shape.runs_on`.
@@ -50,7 +50,7 @@ class ProbabilityMap:
     runs_on: bool
 
     def threshold(self, k: float) -> tuple[Mask, tuple[str, ...]]:
-        """The voxels past the ratio k that are joined to a seed, and the doubts about them."""
+        """The voxels above the ratio k that are connected to a seed, and the review reasons."""
         pieces, count = ndimage.label(self.probability > threshold_for(k))
         seeded = np.bincount(pieces[self.inside_seeds], minlength=count + 1) > 0
         mask = Mask(seeded[pieces], self.roi.scan.grid.cropped(self.box)).tight()
@@ -60,7 +60,7 @@ class ProbabilityMap:
 
 
 def check_k(k: float) -> None:
-    """Beyond these, the walk's tolerance would decide the outline."""
+    """Refuse a k so extreme that the solver's tolerance would decide the segmentation."""
     expect(k, Real, "k must be a number")
     if not 0.02 <= k <= 50:
         raise InputError(f"k must be between 0.02 and 50, not {k:g}.")
@@ -75,7 +75,7 @@ def threshold_for(k: float) -> float:
 def compute_probability_map(
     roi: RegionOfInterest, method: Method, progress: Progress = ignore_progress
 ) -> ProbabilityMap:
-    """Seed the site and solve."""
+    """Place the seeds in the region of interest, and run the random walker."""
     shape = Shape.guess(roi)
     seeds, grid = roi.seeds, roi.scan.grid
     if method is Method.PAPER:
@@ -93,11 +93,16 @@ def compute_probability_map(
     inside = inside & ~removed | added
     outside = outside & ~inside | removed
     if (added & removed).any() or not inside.any():
-        raise InputError("An outside point lies on an inside point, or covers the inner sphere.")
+        raise InputError(
+            "An outside point lies on an inside point, or it covers the whole inner sphere. Move "
+            "it."
+        )
     if not outside.any():
         outside = distance_mm == distance_mm[~inside].max(initial=-1)
     if not outside.any():
-        raise InputError("The inner sphere holds the whole scan; make it smaller.")
+        raise InputError(
+            "The inner sphere covers the whole scan. Make it smaller.", ErrorKind.INVALID_RADII
+        )
     probability = random_walk(
         grey, inside, outside, beta=beta, spacing=grid.spacing_mm, prior=prior, progress=progress
     )

@@ -1,4 +1,4 @@
-"""Reasons to doubt a lesion's outline."""
+"""The checks that decide whether a lesion's segmentation needs a review."""
 
 import numpy as np
 from scipy import ndimage
@@ -8,11 +8,21 @@ from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.status import Method
 
-NO_BOUNDARY = "No boundary was found, so the outline is a guess: healthy bone also gives one."
-COLLAPSED = "The outline has stayed near the inner sphere; make that as large as the lesion allows."
-LEAK = "The outline reaches the outer sphere: it has leaked, or the sphere is too small."
-RUNS_ON = "Tissue like the lesion's runs on through the outer sphere, which may be too small."
-CUT_OFF = "The lesion is cut by the edge of the field of view, so its volume is too small."
+NO_BOUNDARY = (
+    "No boundary was found around the clicks, so this may be healthy bone. Check the segmentation."
+)
+COLLAPSED = (
+    "The segmentation is hardly larger than the inner sphere. Make that sphere as large as the "
+    "lesion allows."
+)
+LEAK = (
+    "The segmentation reaches the outer sphere. Either it has leaked, or that sphere is too small."
+)
+RUNS_ON = (
+    "Tissue that looks like the lesion continues beyond the outer sphere. That sphere may be too "
+    "small."
+)
+CUT_OFF = "The lesion is cut by the edge of the field of view, so the measured volume is too small."
 
 LEAST_WALL = 0.5  # on phantoms, healthy bone gave up to 0.45 and lesions 0.56 or more
 _LEAKED_SHARE = 0.004  # of the outer sphere's surface
@@ -21,13 +31,13 @@ _LEAKED_SHARE = 0.004  # of the outer sphere's surface
 def review_reasons_for(
     mask: Mask, roi: RegionOfInterest, method: Method, wall: float, runs_on: bool
 ) -> tuple[str, ...]:
-    """For an outline from clicks; see `Surface.wall` and `Shape.runs_on`."""
+    """Check a segmentation from clicks. See `Surface.wall` and `Shape.runs_on`."""
     inner_mm, outer_mm = roi.seeds.inner_mm, roi.seeds.outer_mm
     shell_mm = max(0.03 * outer_mm, 1.2 * mask.grid.spacing_mm.min())
     distance_mm = mask.grid.distance_mm(roi.seeds.center_lps)[mask.voxels]
     in_shell_mm3 = np.count_nonzero(distance_mm > outer_mm - shell_mm) * mask.grid.voxel_mm3
     radius_mm = np.cbrt(mask.volume_mm3 * 3 / 4 / np.pi)
-    # With no edge at all, the paper's walk is cut at the harmonic mean of the radii.
+    # With no edge at all, the paper's method ends at the harmonic mean of the radii.
     no_edge_mm = 2 * inner_mm * outer_mm / (inner_mm + outer_mm)
     reasons = []
     if wall < LEAST_WALL:
@@ -44,7 +54,7 @@ def review_reasons_for(
 
 
 def is_cut_off(mask: Mask, scan: Volume, whole_grid: Grid) -> bool:
-    """Whether an outline on a part of a scan meets the scan's edge, or its padding."""
+    """Whether a mask touches the edge of the whole scan, or the padding around its field."""
     start = whole_grid.to_kji(mask.grid.to_lps([0, 0, 0])).round()
     for axis, (first, size) in enumerate(zip(start, whole_grid.shape, strict=True)):
         used = first + np.flatnonzero(np.moveaxis(mask.voxels, axis, 0).any(axis=(1, 2)))

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from xraycad.errors import InputError
+from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.grid import Box, Floats, Grid
 from xraycad.imaging.volume import Volume
 from xraycad.periapical.segmentation.seeds import Seeds
@@ -22,13 +22,14 @@ Axes = list[NDArray[np.float32]]  # the mm of each slice, row and column
 
 @dataclass(frozen=True, eq=False)
 class RegionOfInterest:
-    """The outer sphere's box.
+    """The box around the outer sphere.
 
     Attributes:
-        scan: that box as it was read.
+        scan: the voxels of that box, as they were read.
         seeds: what the user marked.
-        whole_grid: of the scan that it was cut from.
-        grey: the box with the inner sphere's median at 0 and a typical departure from it at 1.
+        whole_grid: the grid of the whole scan.
+        grey: the normalised grey values. The inner sphere's median is 0, and a typical difference
+            from that median is 1.
     """
 
     scan: Volume
@@ -38,7 +39,7 @@ class RegionOfInterest:
 
     @classmethod
     def read(cls, volume: Volume, seeds: Seeds) -> Self:
-        """Check the clicks, and read what they need."""
+        """Check the seeds, and read the part of the scan that they need."""
         scan = volume.cropped(seeds.box_in(volume.grid))
         near = scan.grid.box_around(seeds.center_lps, seeds.inner_mm)
         distance_mm = scan.grid.cropped(near).distance_mm(seeds.center_lps)
@@ -47,7 +48,7 @@ class RegionOfInterest:
 
     @cached_property
     def axes(self) -> Axes:
-        """Of `grey`."""
+        """The position in mm of each slice, row and column, relative to the centre."""
         grid = self.scan.grid
         centre = grid.to_kji(self.seeds.center_lps).round(4)
         return [
@@ -61,20 +62,22 @@ class RegionOfInterest:
         return (grid.to_kji(points_lps) - grid.to_kji(self.seeds.center_lps)) * grid.spacing_mm
 
     def distance_mm(self, box: Box, point_lps: ArrayLike | None = None) -> Field:
-        """From the centre, or another point, to each voxel of a box."""
+        """The distance from the centre, or from another point, to each voxel of a box."""
         point_lps = self.seeds.center_lps if point_lps is None else point_lps
         return self.scan.grid.cropped(box).distance_mm(point_lps)
 
 
 def _normalised(voxels: NDArray[Any], core: NDArray[Any]) -> Field:
-    """The scale is a quartile, which a small bright filling cannot move."""
+    """Centre and scale the values. The scale is a quartile, so a filling cannot change it."""
     if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
-        raise InputError("The scan holds NaN or infinite values within the outer sphere.")
+        raise InputError("The scan has NaN or infinite values inside the outer sphere.")
     grey = np.subtract(voxels, float(np.median(core.astype(float))), dtype=float)
     departures = np.abs(grey[tuple(slice(None, None, _stride(size)) for size in grey.shape)])
     departures = departures[departures > 0] if departures.any() else np.abs(grey[grey != 0])
     if not departures.size:
-        raise InputError("The scan is flat within the outer sphere: it has one grey value.")
+        raise InputError(
+            "The scan has only one grey value inside the outer sphere.", ErrorKind.UNIFORM_IMAGE
+        )
     grey /= np.percentile(departures, 75)
     return grey.astype(np.float32)
 
@@ -85,7 +88,7 @@ def _stride(size: int) -> int:
 
 
 def smoothed(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
-    """A Gaussian average at other positions."""
+    """Gaussian averages of the values, at the positions `onto`."""
     matrices = []
     for old, new in zip(axes, onto, strict=True):
         squares = np.square((new[:, None] - old) / np.float32(sigma_mm))
@@ -95,7 +98,7 @@ def smoothed(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
 
 
 def interpolated(values: Field, axes: Axes, onto: Axes) -> Field:
-    """Linearly, at other positions."""
+    """Linear interpolation of the values, at the positions `onto`."""
     matrices = []
     for old, new in zip(axes, onto, strict=True):
         place = np.interp(new, old, np.arange(old.size))
@@ -104,7 +107,7 @@ def interpolated(values: Field, axes: Axes, onto: Axes) -> Field:
 
 
 def _mixed(values: Field, matrices: list[NDArray[Any]]) -> Field:
-    """Weighted means along each axis. Three matrix products beat a filter and a resampling."""
+    """Weighted means along each axis. Matrix products are faster than filtering here."""
     k, j, i = ((m / m.sum(axis=1, keepdims=True)).astype(np.float32) for m in matrices)
     values = (k @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
     return np.asarray(j @ values @ i.T)

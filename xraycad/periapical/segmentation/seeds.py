@@ -1,4 +1,4 @@
-"""The user's clicks: two spheres about one centre, and optional correction points."""
+"""The seeds of a lesion: two spheres around one centre, and optional correction points."""
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -9,26 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from xraycad.errors import InputError, as_path, expect
+from xraycad.errors import ErrorKind, InputError, as_path, expect
 from xraycad.imaging.formats.markups import points_json, read_points
 from xraycad.imaging.grid import Box, Floats, Grid
 from xraycad.imaging.volume_files import MaskOrPath, as_mask
 
 MAX_SPHERE_VOXELS = 64_000_000
 CLICK_LABELS = ("centre", "inner", "outer")
-_POINT_RULE = "A point is three numbers: x, y and z in LPS mm."
+_POINT_RULE = "A point must be three numbers: x, y and z in LPS mm."
 
 
 @dataclass(frozen=True, eq=False)
 class Seeds:
-    """A lesion as the user marked it.
+    """The marks that a user places on a lesion. Make them with `Seeds.of` or `Seeds.read`.
 
     Attributes:
-        center_lps: a point in the lesion.
-        inner_mm: radius of a sphere that lies within the lesion.
-        outer_mm: radius of a sphere that encloses it; this one may leave the scan.
-        inside_lps: (n, 3) points that must belong to the lesion.
-        outside_lps: (n, 3) points that must not.
+        center_lps: a point in the lesion, in LPS mm.
+        inner_mm: the radius of a sphere that lies inside the lesion.
+        outer_mm: the radius of a sphere that encloses the lesion. It may extend beyond the scan.
+        inside_lps: points that belong to the lesion, with shape (n, 3).
+        outside_lps: points that do not belong to the lesion, with shape (n, 3).
     """
 
     center_lps: Floats
@@ -46,7 +46,7 @@ class Seeds:
         inside: ArrayLike = (),
         outside: ArrayLike = (),
     ) -> Self:
-        """From plain sequences, checked."""
+        """Check a centre, two radii and any correction points, and make seeds from them."""
         for radius_mm in (inner_mm, outer_mm):
             expect(radius_mm, Real, "A radius must be a number of mm")
         try:
@@ -59,8 +59,9 @@ class Seeds:
             raise InputError("The points and the radii must be finite numbers.")
         if inner_mm >= outer_mm:
             raise InputError(
-                f"The inner radius ({inner_mm:.3g} mm) must be smaller than the outer one "
-                f"({outer_mm:.3g} mm)."
+                f"The inner radius ({inner_mm:.3g} mm) must be smaller than the outer radius "
+                f"({outer_mm:.3g} mm).",
+                ErrorKind.INVALID_RADII,
             )
         radii_mm = float(inner_mm), float(outer_mm)
         return cls(center, *radii_mm, inside.reshape(-1, 3), outside.reshape(-1, 3))
@@ -69,35 +70,35 @@ class Seeds:
     def from_points(
         cls, points_lps: ArrayLike, inside: ArrayLike = (), outside: ArrayLike = ()
     ) -> Self:
-        """From the three clicks: the centre, a point inside the lesion, a point beyond it."""
+        """Make seeds from three clicks: the centre, a point inside and a point outside."""
         points = np.asarray(points_lps, float)
         if points.shape != (3, 3):
             raise InputError(
-                f"A lesion takes three points (centre, inside, outside), not {len(points)}."
+                f"A lesion needs three points (centre, inner and outer), not {len(points)}."
             )
         inner_mm, outer_mm = np.linalg.norm(points[1:] - points[0], axis=1)
         return cls.of(points[0], inner_mm, outer_mm, inside, outside)
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
-        """From a markups file; see `labelled`."""
+        """Read seeds from a .mrk.json or .fcsv file. See `labelled`."""
         path = as_path(path, "The markups file")
         return cls.labelled(*read_points(path), path.name)
 
     @classmethod
     def labelled(cls, points: Floats, labels: list[str], list_name: str) -> Self:
-        """From a point list, where those after the third are labelled "inside" or "outside"."""
+        """Make seeds from a list whose points after the third are "inside" or "outside"."""
         sides = np.array([label.strip().lower()[:2] for label in labels[3:]], str)
         if not np.isin(sides, ["in", "ou"]).all():
             raise InputError(
-                f"{list_name} has {len(points)} points; label each after the third "
-                "'inside' or 'outside'."
+                f"{list_name} has {len(points)} points. Each point after the third must have the "
+                "label 'inside' or 'outside'."
             )
         return cls.from_points(points[:3], points[3:][sides == "in"], points[3:][sides == "ou"])
 
     @classmethod
     def around(cls, mask: MaskOrPath) -> Self:
-        """Where a careful user would click for a known outline."""
+        """The seeds that a careful user would place for a known segmentation."""
         mask = as_mask(mask).tight()
         depth_mm = ndimage.distance_transform_edt(np.pad(mask.voxels, 1), mask.grid.spacing_mm)
         depth_mm = depth_mm[1:-1, 1:-1, 1:-1][mask.voxels]
@@ -114,13 +115,13 @@ class Seeds:
         )
 
     def to_markups(self) -> str:
-        """The text of a .mrk.json file that `read` takes."""
+        """The text of a .mrk.json file that `read` can open."""
         labels = list(CLICK_LABELS)
         labels += ["inside"] * len(self.inside_lps) + ["outside"] * len(self.outside_lps)
         return points_json(np.vstack([self.points_lps, self.inside_lps, self.outside_lps]), labels)
 
     def perturbed(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
-        """The clicks of another try."""
+        """A copy with the centre shifted and the radii scaled."""
         return replace(
             self,
             center_lps=self.center_lps + np.asarray(shift_mm),
@@ -129,30 +130,41 @@ class Seeds:
         )
 
     def box_in(self, grid: Grid) -> Box:
-        """The part of a scan that the outer sphere needs, once the clicks prove usable there."""
+        """Check the seeds against a scan's grid, and return the box around the outer sphere."""
         if not grid.contains(self.center_lps):
             corners = grid.corners_lps()
             extent = ", ".join(
                 f"{axis} {low:.0f} to {high:.0f}"
                 for axis, low, high in zip("xyz", corners.min(0), corners.max(0), strict=True)
             )
-            raise InputError(f"The centre lies outside the scan, which spans {extent} (LPS mm).")
+            raise InputError(
+                f"The centre lies outside the scan. The scan covers {extent}, in LPS mm.",
+                ErrorKind.OUTSIDE_SCAN,
+            )
         voxel_mm = grid.spacing_mm.min()
         if self.inner_mm < voxel_mm * (1 - 1e-6):
-            raise InputError(f"The inner radius must be at least a voxel ({voxel_mm:.3g} mm).")
+            raise InputError(
+                f"The inner radius must be at least one voxel ({voxel_mm:.3g} mm).",
+                ErrorKind.INVALID_RADII,
+            )
         if self.outer_mm - self.inner_mm < 2 * voxel_mm:
             raise InputError(
-                f"The radii must differ by two voxels ({2 * voxel_mm:.3g} mm) or more."
+                f"The radii must differ by at least two voxels ({2 * voxel_mm:.3g} mm).",
+                ErrorKind.INVALID_RADII,
             )
         for point in self.inside_lps:
             if np.linalg.norm(point - self.center_lps) >= self.outer_mm or not grid.contains(point):
-                raise InputError("An inside point lies beyond the outer sphere or the scan.")
+                raise InputError(
+                    "An inside point lies outside the outer sphere or outside the scan.",
+                    ErrorKind.OUTSIDE_SCAN,
+                )
         box = grid.box_around(self.center_lps, self.outer_mm)
         in_box = np.prod(grid.cropped(box).shape, dtype=float)
         voxels = min(in_box, 4 / 3 * np.pi * min(self.outer_mm, 1e9) ** 3 / grid.voxel_mm3)
         if voxels > MAX_SPHERE_VOXELS:
             raise InputError(
-                f"The outer sphere holds {voxels / 1e6:.0f} million voxels; the limit is "
-                f"{MAX_SPHERE_VOXELS // 10**6} million. Make it smaller."
+                f"The outer sphere holds {voxels / 1e6:.0f} million voxels, and the limit is "
+                f"{MAX_SPHERE_VOXELS // 10**6} million. Make it smaller.",
+                ErrorKind.TOO_LARGE,
             )
         return box

@@ -1,4 +1,4 @@
-"""What a PneumoCAD report sets beside the model: the paper's estimators, kernels and readers."""
+"""What a training report compares the model with: the paper's estimators, and the readers."""
 
 import warnings
 from collections import Counter
@@ -40,10 +40,11 @@ def bootstrap(
     jobs: int = 1,
     progress: Progress = ignore_progress,
 ) -> Floats:
-    """The paper's protocol, with the whole fit inside each resample.
+    """The paper's bootstrap, with the whole fit repeated inside each resample.
 
     Returns:
-        (resamples, six zones and the vote, training and test, `_MEASURES`), at a threshold of 0.5.
+        An array with shape (resamples, six zones and the vote, training and test, `_MEASURES`). The
+        decision threshold is 0.5.
     """
 
     def measures(drawn: Labels) -> Floats:
@@ -69,18 +70,22 @@ def bootstrap(
 
 
 def bootstrap_table(title: str, resamples: Floats, *, integrated: bool) -> Table:
-    """As the paper's Table 2, or without the vote as its Table 1."""
+    """A table like the paper's Table 2. Without the vote, it is like its Table 1."""
     means = resamples.mean(axis=0).reshape(len(ZONES) + 1, -1)
     rows = dict(zip(ZONES, means, strict=False))
-    note = f"Means over {RESAMPLES} bootstrap resamples of patients. Test is out of bag."
+    note = (
+        f"These are means over {RESAMPLES} bootstrap resamples of patients. The test cases are "
+        "those that a resample left out. Spe is specificity, Sen is sensitivity and Acc is "
+        "accuracy."
+    )
     if integrated:
         rows["Integrated"] = means[-1]
         estimate = estimate_632(resamples[:, -1, 0], resamples[:, -1, 1])
         parts = zip(_MEASURES, estimate.mean(axis=0), estimate.std(axis=0), strict=True)
         figures = ", ".join(f"{name} {mean:.3f} ± {sd:.3f}" for name, mean, sd in parts)
         note += (
-            " The paper's 0.632 estimator, which is optimistic because over a third of it is "
-            f"training performance, gives {figures}."
+            f" The paper's 0.632 estimator gives {figures}. That estimator is optimistic, because "
+            "more than a third of it is performance on the training cases."
         )
     else:
         rows |= {"Mean": means[:-1].mean(axis=0), "SD": means[:-1].std(axis=0)}
@@ -89,7 +94,7 @@ def bootstrap_table(title: str, resamples: Floats, *, integrated: bool) -> Table
 
 
 def kernel_vote(kernel: str, energies: Floats, labels: Labels, train: Labels) -> Prediction:
-    """The paper's recipe with another kernel. A fit that has not converged is used as it stands."""
+    """The paper's classifier with another kernel. A fit is used even if it has not converged."""
     mean, sd = standardisation(energies[train])
     margins = []
     for zone in np.split((energies - mean) / sd, len(ZONES), axis=1):
@@ -105,7 +110,7 @@ def kernel_vote(kernel: str, energies: Floats, labels: Labels, train: Labels) ->
 def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, bool]) -> Table | None:
     """Kappa of each pair of readers, and of the model with each. Readers are numbered, not named.
 
-    `predicted` holds the model's held-out calls by row number.
+    `predicted` holds the model's held-out predictions by row number.
     """
     busiest = Counter(reader for image in images for reader in image.by_reader)
     if len(busiest) < 2:
@@ -125,14 +130,15 @@ def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, boo
             classes = ([reader[n] for n in shared] for reader in (one, other))
             rows.append((f"{first} and {second.lower()}", len(shared), kappa(*classes)))
     note = (
-        "Cohen's kappa of positive against negative. The model's calls are held out; the readers "
-        "are compared on every image that both read, even those too disputed to train on."
+        "This is Cohen's kappa for positive against negative. The model's predictions are held "
+        "out. Two readers are compared on every image that both read, including images that were "
+        "left out of training because the readers disagreed."
     )
     return Table("Agreement", ["Pair", "Images", "Kappa"], rows, note)
 
 
 def profusion_table(profusions: Sequence[int | None], study: Study) -> Table | None:
-    """How often each profusion is called positive, and how well it is told from the negatives."""
+    """For each profusion, the fraction predicted positive and the AUC against negatives."""
     grades = np.array([-1 if profusion is None else profusion for profusion in profusions])
     labels, predicted, rows = study.cohort.labels, study.held_out[MODEL].predicted, []
     for grade in np.unique(grades[grades >= 0]):
@@ -141,5 +147,5 @@ def profusion_table(profusions: Sequence[int | None], study: Study) -> Table | N
         rows.append(
             (PROFUSIONS[grade], int(these.sum()), predicted[these].mean(), area and area.value)
         )
-    columns = ["Profusion", "Images", "Share called positive", "AUC against the negatives"]
+    columns = ["Profusion", "Images", "Fraction predicted positive", "AUC against the negatives"]
     return Table("By profusion", columns, rows) if rows else None

@@ -1,4 +1,4 @@
-"""Training one SVM a zone and their vote (Zhu et al. 2014), as a scikit-learn estimator."""
+"""One SVM for each zone and their vote (Zhu et al. 2014), as a scikit-learn estimator."""
 
 from typing import Any, Self
 
@@ -23,23 +23,27 @@ _INNER_FOLDS = 5
 
 
 class ZoneEnsemble(BinaryClassifier):
-    """A linear SVM for each zone, calibrated on held-out scores, and a vote weighted by AUC.
+    """A scikit-learn classifier: one calibrated linear SVM for each zone, and a weighted vote.
 
-    The columns of X are the zones' features, zone after zone. Give energies as logarithms.
+    The columns of X are the features of the first zone, then those of the second zone, and so on.
+    Give wavelet energies as logarithms.
 
     Args:
-        method: "paper" selects features by an entropy tree, uses the hinge loss at C = 1000,
-            drops weak zones and weighs the rest by training AUC. "default" keeps every feature,
-            chooses C for a squared hinge loss, weighs by held-out AUC above chance, and
-            calibrates the vote.
-        n_zones: the number of equal blocks of columns.
-        select: whether a tree selects features; by default as the method does.
-        random_state: seeds the inner folds and the trees.
+        method: "default" or "paper". The default keeps every feature, chooses C for a squared hinge
+            loss, weights each zone by its held-out AUC above 0.5, and calibrates the vote. The
+            paper's method selects features with an entropy tree, uses the hinge loss with C = 1000,
+            drops weak zones, and weights the others by their training AUC.
+        n_zones: the number of zones. The columns are divided into this many equal blocks.
+        select: whether a tree selects the features. By default this follows the method.
+        random_state: the random seed of the inner folds and the trees.
 
     Attributes:
         vote_: the fitted `ZoneVote`.
-        C_: the SVMs' cost.
+        C_: the cost parameter of the SVMs.
         held_out_: each training case's probability, from SVMs that did not see its patient.
+
+    References:
+        Zhu et al., BioMedical Engineering OnLine 13:141, 2014.
     """
 
     def __init__(
@@ -55,7 +59,7 @@ class ZoneEnsemble(BinaryClassifier):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn from (cases, features) and two classes; `groups` names each case's patient."""
+        """Fit to X, with shape (cases, features), and two classes y. `groups` are patients."""
         features, labels = self._training_data(X, y)
         paper = Method(self.method) is Method.PAPER
         mean, sd = standardisation(features)
@@ -88,7 +92,7 @@ class ZoneEnsemble(BinaryClassifier):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """A column for each of `classes_`."""
+        """The probability of each of `classes_`, with shape (cases, 2)."""
         features = self._new_data(X)
         positive = self.vote_.probability(features)
         return np.column_stack([1 - positive, positive])

@@ -18,7 +18,12 @@ COARSER_BY = 1.15  # a band survives this much enlargement
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PneumoModel(Model):
-    """The zones' vote, and the pixel size at which its features are measured."""
+    """A trained model that scores radiographs. Read one with `PneumoModel.load`.
+
+    Attributes:
+        vote: the classifier of each zone, and their weights.
+        working_pixel_mm: the pixel size to which images are resampled before they are measured.
+    """
 
     KIND: ClassVar[str] = "pneumo"
 
@@ -30,25 +35,25 @@ class PneumoModel(Model):
             raise InputError(f"A working pixel size of {self.working_pixel_mm} mm is not valid.")
 
     def probability(self, features: Floats) -> Floats:
-        """Of a positive reading, for each row of `inputs`."""
+        """The probability of a positive reading, for each row that `inputs` returns."""
         return self.vote.probability(features)
 
     def inputs(self, measured: Mapping[str, float]) -> Floats:
-        """One case's row."""
+        """The model's input row for one case, from its features by name."""
         return as_inputs(np.array([measured[name] for name in self.features]), self.features)
 
     @property
     def coarsest_pixel_mm(self) -> float:
-        """Of an image that still holds the finest band that this model uses."""
+        """The largest pixel size that still shows the finest wavelet band of this model."""
         return COARSER_BY * self.working_pixel_mm * 2 ** (min(map(level_of, self.features)) - 1)
 
 
 def level_of(feature: str) -> int:
-    """An energy's wavelet level, 1 being the finest; past the last for other features."""
+    """The wavelet level of an energy, where 1 is the finest. Other features get 8."""
     return int(feature[-1]) if re.fullmatch(r"energy_.*\d", feature) else 8
 
 
 def as_inputs(values: Floats, names: Sequence[str]) -> Floats:
-    """Energies span decades, so classifiers see their logarithms."""
+    """Take the logarithms of the energies, which span several orders of magnitude."""
     is_energy = np.char.startswith(names, "energy_")
     return np.where(is_energy, np.log10(np.maximum(values, 1e-12)), values)

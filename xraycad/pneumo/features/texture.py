@@ -1,7 +1,7 @@
-"""The texture of each zone: the paper's 22 wavelet energies, and further measures.
+"""The texture of each zone: the paper's 22 wavelet energies, and further features.
 
-The lungs' surroundings are transformed once, whole, and responses are pooled within each zone
-less a rim. Cutting a zone out first would measure its outline instead.
+The box around the lungs is transformed once, and the responses are pooled within each zone without
+its rim. If a zone were cut out first, the transform would measure the edge of the cut.
 """
 
 from typing import Any
@@ -42,15 +42,15 @@ def measure_texture(
     inverted: bool = False,
     energies_only: bool = False,
 ) -> dict[str, float]:
-    """Named features of all six zones; none depends on gain or offset.
+    """The features of all six zones, by name. None of them depends on gain or offset.
 
     Args:
         upright: the radiograph.
         zones: labels 1-6 over the same field, at any resolution.
-        pixel_size_mm: of `upright`, between rows and between columns.
+        pixel_size_mm: the spacing of the rows and of the columns of `upright`.
         working_pixel_mm: the size at which the wavelet bands are defined.
         inverted: whether dense tissue is dark in `upright`.
-        energies_only: leave out what the paper did not measure.
+        energies_only: whether to measure only the features of the paper.
     """
     box = bounding_box(zones, _MARGIN_OVERVIEW_PX)
     window = tuple(
@@ -70,18 +70,18 @@ def measure_texture(
 def _normalised(image: Image, inverted: bool) -> Image:
     black, white = np.percentile(image[2::5, 2::5], [95, 5] if inverted else [5, 95]).tolist()
     if abs(white - black) <= 1e-5 * abs(white):
-        raise UnusableImageError("The image is flat where the lungs are.")
+        raise UnusableImageError("The image has only one grey value in the lungs.")
     image -= black
     image /= white - black
     return np.clip(image, -0.5, 1.5, out=image)  # a burnt-in label must not dominate a band
 
 
 def _cores(zones: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The zones less the lungs' rim, whose edge is no texture; a thin zone stays whole."""
+    """The zones without the edge of the lungs, which is not texture. A thin zone stays whole."""
     cores = np.where(ndimage.binary_erosion(zones > 0, iterations=_RIM_CELLS), zones, 0)
     for label, name in enumerate(ZONES, 1):
         if not (zones == label).any():
-            raise UnusableImageError(f"The lung outline leaves zone {name} empty.")
+            raise UnusableImageError(f"The lung segmentation leaves zone {name} empty.")
         if np.count_nonzero(cores == label) < 4:
             cores[zones == label] = label
     return np.asarray(cores)

@@ -44,7 +44,7 @@ def wavelet_energies(image: Image, zones: NDArray[np.uint8]) -> Iterator[Image]:
 
 
 def _overlap(cells: int, size_px: int, count: int, first_px: float, step_px: int) -> Image:
-    """The share of each cell that each coefficient along one axis stands for."""
+    """The fraction of each cell that each coefficient covers, along one axis."""
     edges_px = first_px + 0.5 + (np.arange(count + 1) - 0.5) * step_px
     covered = np.clip(edges_px * cells / size_px - np.arange(cells)[:, None], 0, 1)
     return np.diff(covered).astype(np.float32)

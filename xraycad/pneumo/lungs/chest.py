@@ -25,17 +25,17 @@ _PLAUSIBLE_LUNG_WIDTH_MM = (175, 420)
 
 @dataclass(frozen=True, eq=False)
 class Chest:
-    """A chest, upright.
+    """The lungs and zones of a radiograph, in the upright image.
 
     Attributes:
-        orientation: how the stored image becomes upright.
-        stored_shape: of that image.
-        overview: a small upright copy.
-        zones: 1-6 on the overview's grid.
-        pixel_size_mm: of the upright image, between rows and between columns.
-        pixel_size_source: what gave it.
-        notes: what a user should know.
-        review_reasons: reasons for a review.
+        orientation: how to turn the stored image upright.
+        stored_shape: the shape of the stored image.
+        overview: a small upright copy of the image.
+        zones: the zones on the overview's grid, labelled 1 to 6.
+        pixel_size_mm: the spacing of the rows and of the columns of the upright image.
+        pixel_size_source: where that size came from, in words.
+        notes: remarks for the user that do not affect the status.
+        review_reasons: why the image needs a review.
     """
 
     orientation: Orientation
@@ -65,23 +65,23 @@ def find_chest(
     user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
 ) -> Chest:
-    """Outline the lungs, and check the image.
+    """Segment the lungs, and do the technical check of the image.
 
     Args:
-        radiograph: as read.
-        method: of outlining.
-        user_lungs: the user's mask, of the whole stored image at any resolution.
-        inverted: the user's word on polarity.
+        radiograph: the image as it was read.
+        method: the segmentation method.
+        user_lungs: the user's mask of the whole stored image, at any resolution.
+        inverted: whether the image is a negative, or None to detect that.
 
     Raises:
-        UnusableImageError: where there is nothing to measure.
+        UnusableImageError: if there is nothing to measure.
     """
     pixels = radiograph.pixels
     check_is_radiograph(radiograph)
     orientation, frontal = find_orientation(pixels, inverted)
     if min(orientation.upright_shape) < THUMBNAIL_BELOW_PX:
         raise UnusableImageError(
-            f"The image is a thumbnail: under {THUMBNAIL_BELOW_PX} pixels a side."
+            f"The image is a thumbnail. It needs at least {THUMBNAIL_BELOW_PX} pixels on each side."
         )
     overview = orientation.overview(pixels)
     if user_lungs is None:
@@ -103,10 +103,13 @@ def find_chest(
         lungs = np.array([0, 2, 1], np.uint8)[lungs[:, ::-1]]
         notes.append("The image is stored mirrored, as its header says.")
     elif anatomy.heart_shift < -0.025:
-        review_reasons.append("The heart lies on the right: a mirrored image, or dextrocardia.")
+        review_reasons.append(
+            "The heart lies on the patient's right. Either the image is mirrored, or this is "
+            "dextrocardia."
+        )
     if radiograph.view == "AP":
         review_reasons.append(
-            "This is an AP view; the ILO and GBZ classifications are for PA views."
+            "This is an AP view, but the ILO and GBZ classifications are for PA views."
         )
     size_mm, source = _pixel_size(radiograph, orientation, lungs, notes, review_reasons)
     zones = split_zones(lungs, np.divide(*np.multiply(size_mm, orientation.upright_shape)))
@@ -130,7 +133,9 @@ def _fitted(mask: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.uint8]:
     check_real_array(mask, "The lung mask")
     scales = np.divide(mask.shape, pixels.shape) if mask.ndim == 2 else np.array([1, 0])
     if np.ptp(scales) > 0.02 * scales.max():
-        raise InputError(f"The lung mask has shape {mask.shape}, and the image {pixels.shape}.")
+        raise InputError(
+            f"The lung mask has the shape {mask.shape}, but the image has the shape {pixels.shape}."
+        )
     if not mask.any():
         raise InputError("The lung mask is empty.")
     labels = mask if mask.dtype == np.uint8 else np.ceil(mask).clip(0, 255).astype(np.uint8)
@@ -141,8 +146,8 @@ def _automatic_lungs(
     overview: NDArray[np.float32], frontal: float, method: Method
 ) -> tuple[NDArray[np.uint8], list[str]]:
     lungs, expected_dice = network_lungs(overview)
-    # Either network alone is fooled by some photographs, so the less sure one is, the surer the
-    # other must be.
+    # Each network alone is fooled by some photographs. So if the view network is unsure, the lung
+    # network must be more certain.
     if frontal < 0.7:
         least_dice = 0.93
     elif frontal < 0.95:
@@ -159,7 +164,7 @@ def _automatic_lungs(
         shared = np.count_nonzero((lungs == by_network) & (lungs > 0))
         expected_dice = 0.1 + 2 * shared / (np.count_nonzero([lungs, by_network]) or 1)
     if expected_dice < 0.9:
-        review_reasons.append("The lung outlines are uncertain; check them and correct them.")
+        review_reasons.append("The lung segmentation is uncertain. Check it and correct it.")
     return lungs, review_reasons
 
 
@@ -182,7 +187,10 @@ def _pixel_size(
     notes: list[str],
     review_reasons: list[str],
 ) -> tuple[tuple[float, ...], str]:
-    """The stated size if it makes the lungs a possible width; a resized copy keeps a stale one."""
+    """Use the stated size only if the lungs then have a plausible width.
+
+    A resized copy of an image often keeps the pixel size of the original.
+    """
     columns = bounding_box(lungs)[1]
     width_px = (columns.stop - columns.start) * orientation.upright_shape[1] / lungs.shape[1]
     stated = ""
@@ -193,7 +201,7 @@ def _pixel_size(
             return size_mm, radiograph.pixel_size_source
         stated = f"A pixel size of {size_mm[1]:.3g} mm makes the lungs {width_mm:.0f} mm wide. "
         if radiograph.pixel_size_source == FROM_USER:
-            review_reasons.append(f"{stated}Check it.")
+            review_reasons.append(f"{stated}Check the pixel size.")
             return size_mm, FROM_USER
     estimate_mm = USUAL_LUNG_WIDTH_MM / width_px
     notes.append(

@@ -19,7 +19,7 @@ NOT_A_FRONTAL_CHEST = 8
 
 
 def network_input(pixels: NDArray[Any], side_px: int) -> Maps:
-    """The image squashed to a square of grey ranks in -1..1, which no tone curve changes."""
+    """The image resized to a square of grey ranks from -1 to 1. No tone curve changes it."""
     picture = Image.fromarray(pixels.astype(np.float32, copy=False))
     small = np.asarray(picture.resize((side_px, side_px), Image.Resampling.BILINEAR))
     _, level, counts = np.unique(small, return_inverse=True, return_counts=True)

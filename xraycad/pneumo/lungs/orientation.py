@@ -33,19 +33,19 @@ class Orientation:
 
     @property
     def upright_shape(self) -> tuple[int, ...]:
-        """Of the frame."""
+        """The shape of the exposed area after it is turned upright."""
         return tuple(part.stop - part.start for part in self.exposed_area)[
             :: -1 if self.quarter_turns % 2 else 1
         ]
 
     def upright(self, stored: NDArray[Any]) -> NDArray[Any]:
-        """A view, not a copy, and so with the stored polarity."""
+        """The exposed area, turned upright. It is a view, so it keeps the stored polarity."""
         return np.rot90(stored[self.exposed_area], -self.quarter_turns)[
             :, :: -1 if self.mirrored else 1
         ]
 
     def overview(self, stored: NDArray[Any]) -> NDArray[np.float32]:
-        """The upright frame at `OVERVIEW_SHAPE`, dense tissue bright."""
+        """The upright image resized to `OVERVIEW_SHAPE`, with dense tissue bright."""
         overview = resized(self.upright(stored), OVERVIEW_SHAPE)
         return -overview if self.inverted else overview
 
@@ -53,11 +53,11 @@ class Orientation:
 def find_orientation(
     pixels: NDArray[Any], inverted: bool | None = None
 ) -> tuple[Orientation, float]:
-    """The likeliest pose, and the probability that the image is a frontal chest in it.
+    """The most likely orientation, and the probability that it shows a frontal chest.
 
     Args:
-        pixels: as stored.
-        inverted: the user's word on polarity, which then only turns remain to find.
+        pixels: the image as it is stored.
+        inverted: whether the image is a negative, or None to detect that.
     """
     exposed_area = _exposed_area(pixels)
     image = networks.network_input(

@@ -1,4 +1,4 @@
-"""Whether two outlines on an upright overview look like a whole pair of lungs."""
+"""Whether an image is a radiograph, and whether its segmentation shows two whole lungs."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,7 +20,7 @@ _BLANK_SPREAD = 0.06  # of the grey range, along a line under a shutter or an ap
 
 @dataclass(frozen=True)
 class Anatomy:
-    """Plain measures of the lungs. Lengths are shares of the lungs' own width or height.
+    """Simple measurements of the lungs. Lengths are fractions of the lungs' width or height.
 
     Attributes:
         smaller_area: the smaller lung's share of the frame.
@@ -40,7 +40,7 @@ class Anatomy:
 
     @classmethod
     def of(cls, lungs: NDArray[np.uint8], overview: NDArray[np.float32]) -> Self:
-        """Dense tissue is bright in `overview`."""
+        """Measure the lungs on an overview in which dense tissue is bright."""
         lungs, overview = lungs[::_STEP, ::_STEP], overview[::_STEP, ::_STEP]
         right, left = lungs == RIGHT_LUNG, lungs == LEFT_LUNG
         areas = sorted([right.mean(), left.mean()])
@@ -102,8 +102,8 @@ def check_is_radiograph(radiograph: Radiograph) -> None:
         raise UnusableImageError("The image is blank.")
     if counts[-_MOST_LABELS:].sum() > 0.95 * counts.sum():  # JPEG adds a few other values
         raise UnusableImageError(
-            "The image has only a few grey levels: it is a label mask or a drawing, "
-            "not a radiograph."
+            "The image has only a few grey levels. It is a label mask or a drawing, not a "
+            "radiograph."
         )
 
 

@@ -1,4 +1,4 @@
-"""Lung outlines on an upright overview: 1 for the lung on the image's left, 2 for the other."""
+"""Lung segmentation on an upright overview. The patient's right lung is 1, and the left is 2."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,15 @@ from xraycad.pneumo.lungs.zones import LEFT_LUNG, RIGHT_LUNG
 
 Lungs = NDArray[np.uint8]
 
-_SURE_LOGIT = 1.5  # where the edge is in doubt, leave it out: it is no texture
+_SURE_LOGIT = 1.5  # an uncertain edge is left out, because it is not lung texture
 _USUAL_FILL = 0.72  # of the frame's side, by the lungs that the network was trained on
 
 
 def network_lungs(overview: NDArray[np.float32]) -> tuple[Lungs, float]:
-    """The lungs, and the Dice that the network itself expects of them.
+    """The lungs, and the Dice that the network itself expects for them.
 
-    A second look, mirrored and framed on what the first one found, mends wide margins and shows
-    where the outline is a guess.
+    A second pass runs on the mirrored image, cropped to what the first pass found. It corrects for
+    wide margins, and it shows where the segmentation is uncertain.
     """
     first = _logits(overview)
     cells = first.shape[1]
@@ -54,10 +54,10 @@ def _logits(image: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:
-    """The paper's recipe: Otsu's threshold and morphological reconstruction.
+    """The paper's lung segmentation: Otsu's threshold and morphological reconstruction.
 
-    Dark margins would join the lungs, so they are reconstructed from the image's border and
-    taken away first: what remains are the dark basins that the body encloses.
+    Dark margins would join the lungs, so they are first reconstructed from the image's border and
+    removed. The dark regions that the body encloses remain.
     """
     import SimpleITK as sitk  # a quarter of a second that the default method never needs
 
@@ -77,7 +77,7 @@ def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:
 
 
 def tell_lungs_apart(mask: NDArray[np.uint8]) -> Lungs:
-    """Any upright lung mask as right and left, by position.
+    """Label the right and the left lung of any upright mask, by their position.
 
     A mask with several labels is split between them, and one with a single label between its
     pieces. Lungs drawn as one piece are cut where the mask is thinnest.

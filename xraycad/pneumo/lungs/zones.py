@@ -33,7 +33,14 @@ def split_zones(lungs: NDArray[np.uint8], aspect: float = 1.0) -> NDArray[np.uin
 
 
 def lungs_of(zones: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The two lungs that a zone image covers."""
+    """Merge the six zones into the two lungs.
+
+    Args:
+        zones: a label image with the zones 1 to 6, such as `Screening.zone_image`.
+
+    Returns:
+        An image of the same shape, with 1 for the right lung, 2 for the left lung and 0 elsewhere.
+    """
     return (zones + np.uint8(2)) // np.uint8(3)
 
 

@@ -37,7 +37,12 @@ File = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Stage:
-    """`name` is "I", "II", "III", "none" or "undecided"; `caveats` call for a second look."""
+    """A GBZ 70-2015 stage.
+
+    Attributes:
+        name: "I", "II", "III", "none" or "undecided".
+        caveats: sentences that say why the stage is undecided or should be checked.
+    """
 
     name: str
     caveats: tuple[str, ...] = ()
@@ -48,14 +53,15 @@ class Stage:
 
 @dataclass(frozen=True)
 class Grades:
-    """What a reader entered. Scores from a model have no part in it.
+    """The grades that a reader gave to one radiograph. A model's scores never affect them.
 
     Attributes:
-        zones: a code of `PROFUSIONS` for each of `ZONES` that has been read.
-        overall: the ILO profusion of the whole image, which is a judgement and not a maximum.
-        quality: 1 (good) to 4 (unreadable); 0 until it is entered.
-        large_opacity: the ILO category, one of `LARGE_OPACITIES`.
-        large_opacity_mm: the long and the short axis of the largest one, or zeros.
+        zones: the profusion of each zone that has been read, such as `{"RU": "1/0"}`.
+        overall: the ILO profusion of the whole image. It is the reader's judgement, and need not be
+            the highest zone's profusion.
+        quality: the image quality, from 1 (good) to 4 (unreadable). It is 0 until it is entered.
+        large_opacity: the ILO category "A", "B" or "C", or "" if there is no large opacity.
+        large_opacity_mm: the long and the short axis of the largest opacity, or zeros.
         aggregation: whether small opacities have aggregated.
     """
 
@@ -90,12 +96,12 @@ class Grades:
 
     @property
     def is_complete(self) -> bool:
-        """Whether the reader has finished, so that a score can no longer sway them."""
+        """Whether the reader has finished, so that a score can no longer influence them."""
         graded = len(self.zones) == len(ZONES) and bool(self.overall)
         return self.quality == UNREADABLE or (graded and self.quality > 0)
 
     def stage(self) -> Stage:
-        """From the highest zone's category and the number of zones at category 1 or more."""
+        """The GBZ 70-2015 stage, from the highest category and the number of affected zones."""
         if self.quality == UNREADABLE:
             return Stage("undecided", ("An image of quality 4 cannot be staged.",))
         if len(self.zones) < len(ZONES):
@@ -112,16 +118,30 @@ class Grades:
         ):
             return Stage("III", tuple(caveats))
         if large and not short_mm:
-            return Stage("undecided", ("Give the large opacity's axes: 20 x 10 mm decides III.",))
+            return Stage(
+                "undecided",
+                ("Give the axes of the large opacity. From 20 x 10 mm, the stage is III.",),
+            )
         if (highest == 2 and extent > 4) or (highest == 3 and extent >= 4):
             return Stage("II", tuple(caveats))
         if highest > 1:
-            caveats.append("By interpretation: no clause covers these grades, so review them.")
+            caveats.append(
+                "No clause of the standard covers these grades, so this stage is an "
+                "interpretation. Review the grades."
+            )
         return Stage("I" if extent > 1 else "none", tuple(caveats))
 
     @classmethod
     def load(cls, sheet: File, image: File, reader: str) -> tuple[Self | None, str]:
-        """The grades and the patient that `save` put in a sheet, if any.
+        """Read the grades that `save` wrote.
+
+        Args:
+            sheet: the .csv sheet.
+            image: the path of the radiograph.
+            reader: the name of the reader.
+
+        Returns:
+            The grades and the patient's code, or None and "" if the sheet has no such row.
 
         Raises:
             InputError: if a cell of that row cannot be understood.
@@ -151,7 +171,19 @@ class Grades:
         return grades, row.text("patient")
 
     def save(self, sheet: File, image: File, patient: str, reader: str, **more: Any) -> None:
-        """Put this reader's row for an image in a training sheet."""
+        """Add this reading to a training sheet, or replace this reader's earlier one.
+
+        Args:
+            sheet: the .csv sheet. It is created if it does not exist.
+            image: the path of the radiograph.
+            patient: the code of the patient.
+            reader: the name of the reader.
+            **more: values for further columns, by name.
+
+        Raises:
+            InputError: if the patient or the reader is blank.
+            OutputError: if the sheet cannot be written.
+        """
         patient, reader = _text(patient, "patient"), _text(reader, "reader")
         if not patient or not reader:
             raise InputError("A reading needs the patient's code and the reader's name.")
@@ -181,7 +213,11 @@ def _text(text: object, what: str) -> str:
 def _code(row: Row, column: str) -> str:
     reading = parse_reading(row[column])
     if reading is None or reading.profusion is None:
-        raise row.problem(column, "is not one profusion; write it as P1_2, which Excel keeps")
+        raise row.problem(
+            column,
+            "is not a clear profusion. Write it in the form P1_2, which Excel does not change "
+            "into a date",
+        )
     return PROFUSIONS[reading.profusion]
 
 

@@ -1,4 +1,4 @@
-"""Readers' verdicts in the ILO classification: as typed in sheets, and reconciled."""
+"""Readings in the ILO classification: parsing them from sheets, and reconciling readers."""
 
 import datetime
 import re
@@ -45,11 +45,12 @@ _SHAPES = re.compile(r"\b[pqrstu] ?/ ?[pqrstu]\b")
 
 @dataclass(frozen=True)
 class Reading:
-    """One reader's verdict on one radiograph.
+    """One reader's classification of one radiograph.
 
     Attributes:
-        positive: 1/0 or more, a large opacity, a stage, or a yes; None if unreadable.
-        profusion: the place in `PROFUSIONS`, where the sheet gives it beyond doubt.
+        positive: true for 1/0 or more, a large opacity, a stage or a yes. It is None if the image
+            is unreadable.
+        profusion: the index in `PROFUSIONS`, or None unless the sheet gives it unambiguously.
         large_opacity: "A", "B", "C" or "".
     """
 
@@ -59,7 +60,7 @@ class Reading:
 
     @classmethod
     def graded(cls, profusion: int | None, large_opacity: str = "") -> Self:
-        """From an ILO classification."""
+        """The reading for an ILO profusion and a large-opacity category."""
         return cls(bool(large_opacity) or (profusion or 0) >= 3, profusion, large_opacity)
 
 

@@ -35,16 +35,16 @@ _BY_READER = ("reading", "large_opacity", "quality")
 
 @dataclass(frozen=True)
 class ImageReadings:
-    """A radiograph, and what all of its rows say of it.
+    """A radiograph, with the information from all of its rows.
 
     Attributes:
-        row: the first of them.
-        path: the image.
-        by_reader: each reader's verdict. A blank or repeated name is numbered in the rows' order.
-        final: None if the readers disagree.
-        lungs: the user's own mask.
-        pixel_size_mm: overrides the file's.
-        inverted: overrides the file's polarity.
+        row: its first row.
+        path: the image file.
+        by_reader: each reader's reading. A blank or repeated name gets a number, in row order.
+        final: the reconciled reading, or None if the readers disagree.
+        lungs: the user's own lung mask.
+        pixel_size_mm: a pixel size that overrides the one in the file.
+        inverted: a polarity that overrides the detected one.
         scanner: the user's name for the device.
     """
 
@@ -68,10 +68,10 @@ class _Reader:
 
 
 def read_image_readings(sheet: Sheet, exclusions: Exclusions) -> list[ImageReadings]:
-    """Readers come in rows of their own (`reader`), or in columns `reading_2`, `reading_3`...
+    """Read a sheet that has one row, or one column, for each reader of an image.
 
-    An image is left out if any of its rows cannot be understood, since that row could change its
-    label. A row that is only not yet read is left out alone.
+    An image is left out if any of its rows cannot be understood, because that row could change its
+    label. If a row only has no reading yet, just that row is left out.
     """
     rows = sheet.rows("image", "patient", optional=_OPTIONAL, by_reader=_BY_READER)
     readers = _readers(rows)
@@ -96,7 +96,8 @@ def _readers(rows: Sequence[Row]) -> list[_Reader]:
     order = sorted(marks["reading"], key=lambda mark: (mark.isalpha(), len(mark), mark))
     if not order:
         raise InputError(
-            f"{header.path.name} has no column reading; name yours with --column reading=YOURS."
+            f"{header.path.name} has no column reading. If yours has another name, use --column "
+            "reading=YOURS."
         )
     for stem in _BY_READER[1:]:
         columns = marks[stem]
@@ -109,7 +110,8 @@ def _readers(rows: Sequence[Row]) -> list[_Reader]:
         if strays := sorted(columns.keys() - set(order)):
             raise InputError(
                 f"Column '{header.typed[columns[strays[0]]]}' of {header.path.name} belongs to no "
-                f"reading. Name each reader's columns alike, such as reading_2 and {stem}_2."
+                "reading. Give all columns of one reader the same ending, such as reading_2 and "
+                f"{stem}_2."
             )
     return [_Reader(*(marks[stem].get(mark, "") for stem in _BY_READER)) for mark in order]
 
@@ -141,8 +143,8 @@ def _with_leading_zeros(sheet: Sheet, rows: Sequence[Row], columns: Sequence[str
         if "1" in scale and not _lost_its_zeros(scale):
             raise scale["1"].problem(
                 column,
-                "could be the negative code 01 or a positive 1, since the sheet also has codes "
-                "such as 10; write codes such as 0/1, or say --label 1=0/1 or --label 1=yes",
+                "could be the negative code 01 or a positive 1, because the sheet also has codes "
+                "such as 10. Write codes such as 0/1, or use --label 1=0/1 or --label 1=yes",
             )
     zeros = {f"{digit}{end}": f"0/{digit}" for digit in "01" for end in ("", ".0", ",0")}
     return Sheet(sheet.path, sheet.columns, sheet.worksheet, zeros | sheet.meanings)
@@ -166,11 +168,11 @@ def _scales(
 
 
 def _refuse_ordinals(column: str, scale: Mapping[str, Row]) -> None:
-    """On a scale of 0-11 or 1-12, the negative readings 1 and 2 would pass for categories."""
+    """Refuse a scale of 0-11 or 1-12, whose negative 1 and 2 would be read as positive."""
     for text, row in scale.items():
         if re.fullmatch("[4-9]", text) or (text == "2" and scale.keys() & {"10", "11", "12"}):
             raise row.problem(
-                column, "looks like a place on the 12-point scale; write ILO codes such as 1/0"
+                column, "looks like a number on the 12-point scale. Write ILO codes such as 1/0"
             )
 
 
@@ -197,7 +199,7 @@ def _read_image(
             stated.append(facts)
             if not readings:
                 raise RowError.in_fixed_words(
-                    "The reading is blank. If blanks are negative, say --label =no."
+                    "The reading is blank. If a blank means negative, use --label =no."
                 )
             read.append((row, readings))
     if not read:
@@ -210,7 +212,7 @@ def _read_image(
         image = ImageReadings(read[0][0], path, by_reader, _final(by_reader), **_agreed(stated))
         if image.final is None:
             raise RowError.in_fixed_words(
-                "The readers disagree; 42 CFR 37.53 calls for a further reading."
+                "The readers disagree, so another reading is needed (42 CFR 37.53)."
             )
     except InputError as error:
         for row, _ in read:
@@ -231,7 +233,7 @@ def _facts(row: Row) -> dict[str, Any]:
 
 
 def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The fields of a `ImageReadings` that any of its rows may give."""
+    """The fields of `ImageReadings` that any row may give. The rows must agree on them."""
 
     def one(column: str, key: Callable[[Any], Hashable]) -> Any:
         values = [facts[column] for facts in stated if facts[column] is not None]
@@ -251,7 +253,7 @@ def _agreed(stated: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _readings(sheet: Sheet, row: Row, readers: Sequence[_Reader]) -> list[tuple[str, Reading]]:
-    """Each reader's name and verdict, without those who have not read the image."""
+    """Each reader's name and reading, without the readers who have not read the image."""
     name = normalised(row.text("reader"))
     readings = []
     for reader in readers:
@@ -278,13 +280,16 @@ def _reading_of(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
     reading = parse_reading(text) if text else None
     if text and reading is None:
         raise row.problem(
-            reader.reading, "is no ILO code, GBZ stage, yes or no; map it with --label"
+            reader.reading,
+            "is not an ILO code, a GBZ stage, yes or no. Say what it means with --label",
         )
     if reading == Reading(None):
         return reading
     large = _large_opacity(sheet, row, reader.large_opacity)
     if large is None:
-        raise row.problem(reader.large_opacity, "is not A, B, C, yes or no; map it with --label")
+        raise row.problem(
+            reader.large_opacity, "is not A, B, C, yes or no. Say what it means with --label"
+        )
     if not large.positive:
         return reading
     if reading is None:
@@ -306,7 +311,7 @@ def _by_reader(readings: Sequence[tuple[str, Reading]]) -> dict[str, Reading]:
         if reading.positive is not None:
             by_reader[name if uses[name] == 1 else f"{name} ({uses[name]})"] = reading
     if not by_reader:
-        raise RowError.in_fixed_words("The image was read as unreadable.")
+        raise RowError.in_fixed_words("The image was classified as unreadable.")
     return by_reader
 
 

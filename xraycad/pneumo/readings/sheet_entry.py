@@ -27,12 +27,13 @@ def add_radiograph(
     reading: Grades | str,
     **overrides: Any,
 ) -> None:
-    """`case` has the image's path, the patient and the reader. Lungs are written at `stem`.
+    """Add a radiograph and its reading to a sheet, and save its lung mask at `stem`.
 
-    An override, `pixel_size_mm` or `inverted`, is cleared by None and kept if it is not named.
+    `case` holds the image's path, the patient and the reader. The overrides are `pixel_size_mm` and
+    `inverted`. One that is None is cleared, and one that is not given stays as it is.
     """
     if isinstance(reading, str) and parse_reading(reading) is None:
-        raise InputError(f"'{reading}' is no ILO code, GBZ stage, yes or no.")
+        raise InputError(f"'{reading}' is not an ILO code, a GBZ stage, yes or no.")
     check_writable(sheet)  # before the lungs that it names are replaced
     if not case["image"].exists():
         row_mm, column_mm = radiograph.pixel_size_mm or (1, 1)
@@ -49,6 +50,6 @@ def add_radiograph(
     if isinstance(reading, Grades):
         reading.save(sheet, **case, **cells)
     else:
-        # An earlier large opacity would make the image positive, whatever this verdict says.
+        # An earlier large opacity would make the image positive, whatever this reading says.
         cells["large_opacity"] = ""
         put_row(sheet, case | {"reading": reading} | cells, key=("image", "reader"))

@@ -142,7 +142,7 @@ class Columns:
         )
 
     def resembles(self, typed: str) -> str:
-        """The known column that an unused column looks like, unless the user has chosen that one."""
+        """The known column that an unused column looks like, unless the user has chosen one."""
         words = _words(typed)
         spaced = re.sub(r"(?<=[a-z])(?=\d)", " ", words.replace("_", " "))
         if words in _WRITTEN_BY_US or _REMARKS.search(spaced):

@@ -21,7 +21,7 @@ from xraycad.study.stats.metrics import Labels
 from xraycad.study.training.acquisition import Acquisition
 
 LEAST_PATIENTS = 8
-_MOST_OUTLINES = 120
+_MOST_THUMBNAILS = 120
 _BOTH_CLASSES = "The same image or lesion is listed with both classes."
 # A message can quote a file's name or its header, so a shared report has these sentences instead.
 _SHAREABLE_REASONS = {
@@ -172,7 +172,7 @@ class Cohort:
         patients = _joined(everyone, images)[indices]
         check_class_sizes(labels, patients, classes, exclusions)
         outlines = []
-        for one in sorted(kept, key=lambda one: not one.review)[:_MOST_OUTLINES]:
+        for one in sorted(kept, key=lambda one: not one.review)[:_MOST_THUMBNAILS]:
             caption = f"Row {one.case.row.number}: {classes[one.case.label]}"
             if one.review:
                 caption += ", review"

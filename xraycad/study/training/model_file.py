@@ -168,7 +168,14 @@ class Model(ABC):
         return to_json(head | {"checksum": _checksum(content), "model": content}, indent=None)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to a new file. It raises `OutputError` if the file exists already."""
+        """Write the model to a new file.
+
+        Args:
+            path: the file to write.
+
+        Raises:
+            OutputError: if the file exists already. A model is never overwritten.
+        """
         if (path := as_path(path, "The model's file")).exists():
             raise OutputError(
                 f"{path} exists already, and a model is never overwritten. Choose another folder."
@@ -177,9 +184,17 @@ class Model(ABC):
 
     @classmethod
     def load(cls, source: "str | PathLike[str] | Self") -> Self:
-        """Read a model from its file, or give "demo" for the demonstration model.
+        """Read a model from its file.
 
-        It raises `InputError` if the file is not a valid model of this kind.
+        Args:
+            source: the path of a model.json, or "demo" for the demonstration model. A model that is
+                already loaded is returned as it is.
+
+        Returns:
+            The model.
+
+        Raises:
+            InputError: if the file is not a valid model of this kind.
         """
         if isinstance(source, cls):
             return source
