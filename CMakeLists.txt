@@ -9,7 +9,7 @@ set(EXTENSION_ICONURL "https://example.invalid/SlicerXRayCAD/Resources/XRayCAD.p
 set(EXTENSION_SCREENSHOTURLS "https://example.invalid/SlicerXRayCAD/Resources/Screenshots/PeriapicalCAD.png")
 set(EXTENSION_CATEGORY "Quantification")
 set(EXTENSION_CONTRIBUTORS "The XRayCAD contributors")
-set(EXTENSION_DESCRIPTION "Outlines and measures lesions at tooth roots in dental CBCT, and screens chest radiographs for dust disease. Research software, not a medical device.")
+set(EXTENSION_DESCRIPTION "Segments and measures lesions at tooth roots in dental CBCT, and screens chest radiographs for dust disease. Research software, not a medical device.")
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE")
 set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")

@@ -16,6 +16,12 @@ from xraycad.study.training.cross_validation import MODEL, Prediction
 from xraycad.study.training.study import Study
 
 
+def two_classes(count=80, features=8, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(count) % 2 == 1
+    return rng.normal(size=(count, features)) + 0.5 * labels[:, None], labels
+
+
 def _cohort(shape, count, shift, repeats, seed):
     """`repeats` is each patient's number of scans, or one number for all."""
     rng = np.random.default_rng(seed)
@@ -44,7 +50,7 @@ def chest_cohort(count, shift, repeats=1, seed=0):
 
 
 def lesion_auc(cohort, seed=0):
-    """The interval that `periapical train` reports, without the time that its rivals take."""
+    """The interval that `periapical train` reports, without the time that its baselines take."""
     pipeline = lesions._Pipeline(cohort, lesions.Options(seed=seed))
 
     def model_alone(train):

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pydicom.data import get_testdata_file
 
-from xraycad import periapical, pneumo
+from xraycad import Radiograph, periapical, pneumo, read_radiograph
 from xraycad.cli.main import main
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -26,6 +27,12 @@ def jaw():
 @pytest.fixture(scope="session")
 def chest():
     return pneumo.simulation.sample()
+
+
+@pytest.fixture(scope="session")
+def real_chest():
+    radiograph = read_radiograph(get_testdata_file("RG1_UNCI.dcm"))
+    return Radiograph(radiograph.pixels[::2, ::2].copy())
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Lesions with known outlines, beside the product's own jaw phantom."""
+"""Lesions with known masks, beside the product's own jaw phantom."""
 
 import csv
 from dataclasses import dataclass

@@ -30,7 +30,7 @@ def test_a_model(kind, identity, probability):
 def test_a_stored_model_scores_the_phantom_as_it_did(chest):
     found = screen(chest.radiograph, model=STORED / "pneumo-model-1.json")
     assert (found.score, found.finding) == (pytest.approx(0.9812, abs=0.002), "above threshold")
-    assert "train it again" in found.model_summary
+    assert "Train it again" in found.model_summary
     unnamed = screen(replace(chest.radiograph, scanner=""), model=found.model)
     assert (unnamed.score, unnamed.finding) == (found.score, None)
 

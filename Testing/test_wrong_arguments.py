@@ -15,10 +15,10 @@ SLIPS = {
     "k must be a number": lambda jaw, _: periapical.segment(jaw.volume, *CLICKS, k="1"),
     "model must be a path": lambda jaw, _: periapical.segment(jaw.volume, *CLICKS, model=3),
     "`progress` must be": lambda jaw, _: periapical.segment(jaw.volume, *CLICKS, progress=True),
-    "must be a Mask, .* not ndarray": lambda jaw, _: periapical.measure(
+    "must be a Mask or a path, not ndarray": lambda jaw, _: periapical.measure(
         jaw.volume, jaw.lesion.voxels
     ),
-    "must be a Mask, .* not str": lambda *_: periapical.agree("a.nrrd", "b.nrrd"),
+    "must be a Mask or a path, not int": lambda *_: periapical.agree(1, 2),
     "must be a Lesion": lambda jaw, _: periapical.follow_up(jaw.lesion, jaw.volume, jaw.volume),
     "`options` must be": lambda *_: periapical.train("a.csv", "out", {"seed": 1}),
     "seed must be": lambda *_: periapical.Options(seed=-1),

@@ -22,8 +22,9 @@ NUMBERS = {
 }
 INDEX, PROBABILITY = "Periapical index (approximate)", "Probability of a cyst"
 SENTENCES = ("Reasons", "Notes", "Model")
-# These column names are part of the format of saved scenes.
+# These column names and this key are part of the format of saved scenes.
 SCAN, SEGMENT_ID, DIGEST = "Scan", "Segment ID", "Outline"
+METHOD_AND_K = "recipe"
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> Lesi
         remember(pointsNode, "segment", segmentID)
         remember(pointsNode, "firstSegment", recall(pointsNode, "firstSegment", segmentID))
     remember(
-        pointsNode, "recipe", [lesion.probability_map and lesion.probability_map.method, lesion.k]
+        pointsNode,
+        METHOD_AND_K,
+        [lesion.probability_map and lesion.probability_map.method, lesion.k],
     )
     scene.segments.put_mask(node, segmentID, lesion.mask, volumeNode)
     node.CreateClosedSurfaceRepresentation()

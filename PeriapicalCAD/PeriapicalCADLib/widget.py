@@ -212,7 +212,8 @@ class PeriapicalCADWidget(Panel):
         link(self.state, "segmentationSelector", node)
         link(self.state, "clicks", pointsNode)
         remember(self.state, "segment", segmentID)
-        if methodAndK := recall(pointsNode, "recipe"):  # so that measuring again redraws nothing
+        # With the same method and k, measuring again does not change the segment.
+        if methodAndK := recall(pointsNode, results.METHOD_AND_K):
             remember(self.state, "methodComboBox", list(Method).index(methodAndK[0]))
             remember(self.state, "kSlider", methodAndK[1])
         self.resetReferenceStandard()

@@ -1,4 +1,4 @@
-"""Lung outlines, the technical check, speed and the stand-in tasks."""
+"""Lung segmentation, the technical check, speed and the stand-in tasks."""
 
 import csv
 from collections import Counter

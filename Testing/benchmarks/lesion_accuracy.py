@@ -1,4 +1,4 @@
-"""How right a lesion's outline, status and change are. No seed here was used for tuning."""
+"""How right a lesion's segmentation, status and change are. No seed here was used for tuning."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""How fast a lesion is outlined."""
+"""How fast a lesion is segmented."""
 
 from functools import partial
 
@@ -75,7 +75,7 @@ def _random_walk(image, labels, beta):
 
 
 def table_1():
-    """Okada's Table I on a jaw phantom: seconds / Dice. Each rival gets its best beta of four."""
+    """Okada's Table I on a jaw phantom: seconds / Dice. Each peer gets its best beta of four."""
     sides, outer_mm = (25, 50, 75, 100), periapical.jaw_phantom(700).clicks.outer_mm
     cases = [periapical.jaw_phantom(700, voxel_mm=2 * outer_mm / (side - 3)) for side in sides]
     row("about", *(f"{side}³" for side in sides))

@@ -2,12 +2,14 @@ import csv
 import json
 import subprocess
 import sys
+from importlib.resources import files
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
 from pydicom.data import get_testdata_file
+from scipy.special import expit, logit
 
 from dicom_files import write_slices
 from lesion_cases import two_visits
@@ -66,7 +68,9 @@ def test_an_edited_mask_is_measured_and_never_overwritten(run, scan, tmp_path):
     assert "has been edited" in run("periapical", "segment", *scan, "--out", tmp_path, status=2)
     run("periapical", "segment", scan[0], "--mask", mask, "--out", tmp_path / "own")
     assert result_in(tmp_path / "own")["volume_mm3"] < result_in(tmp_path)["volume_mm3"]
-    assert "Dice 1.000" in run("periapical", "agree", mask, tmp_path / "own/lesion.seg.nrrd")
+    assert "Dice coefficient is 1.000" in run(
+        "periapical", "agree", mask, tmp_path / "own/lesion.seg.nrrd"
+    )
 
 
 def test_follow_up(run, tmp_path):
@@ -75,7 +79,21 @@ def test_follow_up(run, tmp_path):
     scans = tmp_path / "a.nrrd", tmp_path / "b.nrrd"
     run("periapical", "follow-up", *scans, "--points", tmp_path / "a.mrk.json", "--out", tmp_path)
     assert result_in(tmp_path)["finding"] == "smaller"
-    assert "by the clicks" in (tmp_path / "report.html").read_text()
+    assert "other clicks changed it" in (tmp_path / "report.html").read_text()
+
+
+def score_from_the_model_file(row):
+    """The paper's vote, from a row of results.csv and the numbers in the demonstration model."""
+    model = json.loads((files("xraycad") / "models/pneumo_demo.json").read_text())["model"]
+    values = [float(row[name]) for name in model["features"]]
+    inputs = [
+        np.log10(value) if name.startswith("energy") else value
+        for name, value in zip(model["features"], values, strict=True)
+    ]
+    vote = model["vote"]
+    by_zone = expit(np.dot(vote["coefficients"], inputs) + vote["intercepts"])
+    slope, intercept = vote["sigmoid"]
+    return expit(slope * logit(np.dot(vote["weights"], by_zone)) + intercept)
 
 
 def test_a_real_radiograph_and_a_leg(run, tmp_path):
@@ -86,12 +104,13 @@ def test_a_real_radiograph_and_a_leg(run, tmp_path):
     with (tmp_path / "results.csv").open() as file:
         first, second = csv.DictReader(file)
     assert sum(name.startswith("energy_") and float(first[name]) > 0 for name in first) == 132
-    assert (0 < float(first["score"]) < 1, first["demonstration"]) == (True, "yes")
+    assert float(first["score"]) == pytest.approx(score_from_the_model_file(first), rel=1e-3)
+    assert first["demonstration"] == "yes"
     assert (second["status"], second["score"]) == ("failed", "")
     zones = np.array(Image.open(tmp_path / "masks/RG1_UNCI.png"))
     assert (zones.shape, np.unique(zones).tolist()) == ((1955, 1841), list(range(7)))
     run("pneumo", "report", chest, "--out", tmp_path)
-    assert "No model, so no score" in (tmp_path / "RG1_UNCI.html").read_text()
+    assert "so no score is given" in (tmp_path / "RG1_UNCI.html").read_text()
 
 
 def test_stage(run):
@@ -103,7 +122,7 @@ def test_stage(run):
     [
         ("periapical segment none.nrrd --center=0,0,0 --inner 1 --outer 3", "none.nrrd"),
         ("periapical segment jaw.nrrd --center=0,0 --inner 1 --outer 3", "give 3 numbers"),
-        ("periapical segment jaw.nrrd --center=0,0,0 --inner 1", "Give --center"),
+        ("periapical segment jaw.nrrd --center=0,0,0 --inner 1", "one of three ways"),
         ("periapical segment jaw.nrrd --points jaw.mrk.json --k 0", "k must be"),
         (
             "periapical segment jaw.nrrd --points jaw.mrk.json --model jaw.mrk.json",

@@ -59,11 +59,23 @@ def test_the_same_model_for_any_number_of_jobs(run, request, tmp_path, module, f
     assert (tmp_path / "1/model.json").read_bytes() == (tmp_path / "2/model.json").read_bytes()
 
 
+def test_a_shared_reason_follows_the_cause_and_not_the_files_name(run, jaw_sheet, tmp_path):
+    (damaged := tmp_path / "past the limit.nrrd").write_bytes(b"NRRD0004\ntype: short\n")
+
+    def with_bad_files(rows):
+        return [rows[0] | {"scan": damaged}, rows[1] | {"scan": "damaged.nrrd"}, *rows[2:]]
+
+    sheet = variant(jaw_sheet, "bad.csv", with_bad_files)
+    run("periapical", "train", sheet, "--out", tmp_path, "--jobs", 0)
+    reasons = [row["reason"] for row in figures(tmp_path)["excluded"]]
+    assert reasons == ["A file is damaged.", "A file is missing."]
+
+
 def test_too_few_patients_are_refused_with_the_numbers(run, jaw_sheet, tmp_path):
     sheet = variant(
         jaw_sheet, "few.csv", lambda rows: [r | {"patient": r["patient"][-1]} for r in rows]
     )
-    assert "found 5 cyst and 5 granuloma" in run(
+    assert "has 5 cyst and 5 granuloma" in run(
         "periapical", "train", sheet, "--out", tmp_path, status=2
     )
 
@@ -112,7 +124,7 @@ def test_radiographs_with_two_readers(run, chest, chest_sheet, tmp_path):
     assert pneumo.screen(chest.radiograph, model=tmp_path / "model.json").score > 0.5
 
 
-def test_the_papers_recipe_and_tables(run, chest_sheet, tmp_path):
+def test_the_papers_method_and_tables(run, chest_sheet, tmp_path):
     run(
         "pneumo",
         "train",

@@ -40,7 +40,7 @@ def test_a_segment_by_its_label_value_and_layers_without_names(tmp_path):
     named = {"Name": "A", "LabelValue": 3}, {"Name": "B", "LabelValue": 7}
     path = segmentation(tmp_path, (CUBES * np.uint8([3, 7])).max(axis=3), *named)
     assert read_mask(path, 7).volume_mm3 == 27
-    with pytest.raises(InputError, match="holds 1:1, 2:1"):
+    with pytest.raises(InputError, match="holds: 1:1, 2:1"):
         read_mask(segmentation(tmp_path, CUBES))
 
 

@@ -83,7 +83,7 @@ def test_a_file_cut_short_is_unreadable(tmp_path, name):
         read_radiograph(tmp_path / "a.dcm")
 
 
-def test_a_raw_image_is_doubted(tmp_path):
+def test_a_raw_image_needs_a_review(tmp_path):
     assert read_radiograph(
         write(tmp_path / "a", PIXELS, PresentationIntentType="FOR PROCESSING")
     ).review_reasons

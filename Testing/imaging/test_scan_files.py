@@ -46,7 +46,7 @@ def test_a_file_without_a_voxel_size_or_cut_short(tmp_path):
     assert_is_the_scan(read_volume(path, voxel_size_mm=0.2))
     sitk.WriteImage(sitk.GetImageFromArray(VOXELS), path := tmp_path / "a.nii")
     path.write_bytes(path.read_bytes()[:-50])
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(InputError, match="is incomplete"):
         read_volume(path).cropped(np.s_[0:8, 0:5, 0:6])
 
 
@@ -69,14 +69,16 @@ def test_a_scout_doubled_slices_and_a_negative_spacing_tag(tmp_path):
     write_slices(tmp_path / "copy", VOXELS)
     write_slices(tmp_path, VOXELS[:1], [9], "S", ImageOrientationPatient=[0, 1, 0, 0, 0, -1])
     assert_is_the_scan(volume := read_volume(tmp_path))
-    assert "doubled" in volume.notes[0]
+    assert "appear twice" in volume.notes[0]
     assert_is_the_scan(read_volume(files[3]))
 
 
 def test_several_series_must_be_chosen_from(tmp_path):
     write_slices(tmp_path, VOXELS[:2], prefix="A", SeriesInstanceUID="1.9")
     write_slices(tmp_path, VOXELS)
-    with pytest.raises(InputError, match=r"--series: 1 \(2 slices\), 2 \(8 slices\)"):
+    with pytest.raises(
+        InputError, match=r"--series. The choices are: 1 \(2 slices\), 2 \(8 slices\)"
+    ):
         read_volume(tmp_path)
     assert_is_the_scan(read_volume(tmp_path, series=2))
 
@@ -92,7 +94,7 @@ def test_missing_and_uneven_slices_keep_their_places(tmp_path):
     kept = np.array([0, 1, 2, 4, 5, 6, 7])
     write_slices(tmp_path / "a", VOXELS[kept], 0.2 * kept)
     assert_is_the_scan(volume := read_volume(tmp_path / "a"))
-    assert "1 of 8 were interpolated" in volume.notes[0]
+    assert "1 of 8 slices were interpolated" in volume.notes[0]
     steps = np.array([0, 1, 2, 3.4, 4, 5, 6, 7])
     write_slices(
         tmp_path / "b", (VOXELS[0] + 100 * steps[:, None, None]).round().astype("u2"), 0.2 * steps
@@ -252,7 +254,8 @@ def test_slices_that_are_left_out_are_named_with_the_reason(tmp_path):
     files[0].write_bytes(b"")
     files[1].write_bytes(files[1].read_bytes()[:400])
     assert read_volume(tmp_path).notes == (
-        "I0 was left out because it is damaged or cannot be read. So were 1 more.",
+        "I0 was left out because it is damaged or cannot be read. "
+        "In all, 2 files were left out for this reason.",
         "I259 was left out because it has another pixel size.",
     )
 

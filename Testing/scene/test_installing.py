@@ -53,7 +53,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         wheel.extractall(site := tmp_path / "site")
     assert shipped(site / "xraycad") == shipped(CHECKOUT / "xraycad")
     demo = subprocess.check_output([sys.executable, "-m", "xraycad", "demo"], cwd=site, text=True)
-    assert demo.count("Demonstration model") == 2
+    assert demo.count("from a demonstration model") == 2
 
 
 def test_slicer_is_asked_for_just_what_it_does_not_bundle():
@@ -74,7 +74,7 @@ def test_an_install_holds_bundled_packages_and_a_refusal_is_a_message(monkeypatc
 
     monkeypatch.setitem(sys.modules, "slicer.packaging", SimpleNamespace(pip_ensure=refuse))
     packages.ensure(packages.EVERYTHING)
-    with pytest.raises(XRayCADError, match="absent>=1: declined"):
+    with pytest.raises(XRayCADError, match=r"absent>=1, but .*: declined"):
         packages.ensure(("absent>=1", *packages.WAVELETS))
     ((missing, pins),) = asked
     assert (missing, "\nnumpy==" in pins) == (["absent>=1"], True)

@@ -91,7 +91,7 @@ def test_a_second_run_replaces_the_first_unless_that_was_edited(lesions):
     assert measured.volume_mm3 == pytest.approx(left_mm3)
 
 
-def test_slices_of_1_mm_that_slicer_made_up_are_doubted(lesions, jaw, tmp_path):
+def test_slices_of_1_mm_that_slicer_made_up_need_a_review(lesions, jaw, tmp_path):
     fields = {"SOPClassUID": pydicom.uid.CTImageStorage, "Modality": "CT", "SliceThickness": 0.3}
     volume = load_volume(
         write(tmp_path / "a.dcm", jaw.volume.voxels, PixelSpacing=[0.3, 0.3], **fields)
@@ -133,7 +133,7 @@ def test_a_scans_device_and_date_are_the_commands_also_from_a_saved_scene(app, j
     ]
 
 
-def test_two_voxel_sizes_stay_in_doubt_until_the_size_is_confirmed(app, jaw, tmp_path):
+def test_two_voxel_sizes_need_a_review_until_the_size_is_confirmed(app, jaw, tmp_path):
     sitk.WriteImage(to_itk(jaw.volume.voxels, jaw.volume.grid), path := tmp_path / "a.nii")
     assert not scene.volumes.volume_of(load_volume(path)).review_reasons
     content = bytearray(path.read_bytes())
@@ -252,7 +252,7 @@ def test_zones_lie_on_the_radiograph_and_edited_ones_become_the_lungs(chests, ri
     assert np.array_equal(voxels[0], first.zone_image == 1)
     left = erase_first_half(first.segmentationNode, upper)
     second = chests.screen(volume)
-    assert "The lungs are the user's." in second.notes
+    assert "Your own lung mask was used." in second.notes
     assert (second.zone_image > 0).sum() < 0.98 * (first.zone_image > 0).sum()
     assert scene.segments.mask_of(first.segmentationNode, upper).volume_mm3 == left
 

@@ -38,7 +38,7 @@ def test_three_clicks_show_the_spheres_and_then_the_lesion(user, jaw):
         user.click_at(point)
     sphere = slicer.util.getNode("Inner sphere").GetPolyData().GetBounds()
     assert sphere[5] - sphere[4] == pytest.approx(2 * jaw.clicks.inner_mm, rel=1e-3)
-    assert (user.table("resultsTable"), user.ui.messageLabel.text[:15]) == ({}, "Click beyond it")
+    assert (user.table("resultsTable"), user.ui.messageLabel.text[:13]) == ({}, "Click outside")
     user.click_at(jaw.clicks.points_lps[2])
     assert volume_mm3(user) == pytest.approx(
         periapical.segment_from_seeds(jaw.volume, jaw.clicks).volume_mm3, abs=0.06
@@ -104,7 +104,7 @@ def test_two_lesions_and_their_agreement(marked, jaw):
     mark(marked, jaw.clicks.perturbed((0.3, 0, 0), 0.8, 1))
     marked.ui.otherSelector.setCurrentNode(marked.panel.segment[0])
     marked.press("agreeButton")
-    assert marked.ui.agreementLabel.text.startswith("Dice 0.9")
+    assert marked.ui.agreementLabel.text.startswith("The Dice coefficient is 0.9")
     marked.ui.segmentComboBox.setCurrentIndex(0)
     marked.ui.segmentComboBox.native.activated.emit(0)
     assert volume_mm3(marked) == first
@@ -187,7 +187,7 @@ def test_training_in_another_process_ends_with_the_model_applied(user, app, jaw_
     user.press("sampleButton")
     user.ui.sheetPath.currentPath = str(jaw_sheet)
     user.press("trainButton")
-    assert "held-out AUC" in user.ui.studyLabel.text
+    assert "On 18 held-out cases, its AUC" in user.ui.studyLabel.text
     assert "18 cases" in user.ui.notesLabel.text
     assert not user.ui.rocLabel.pixmap.isNull()
     user.press("trainingReportButton")
@@ -223,7 +223,7 @@ def test_another_scan_shows_nothing_of_the_first(marked, jaw):
     assert marked.table("resultsTable") == {}
 
 
-def test_a_lesion_outlined_again_after_an_edit_keeps_its_one_row(marked, tmp_path):
+def test_a_lesion_segmented_again_after_an_edit_keeps_its_one_row(marked, tmp_path):
     marked.ui.sheetPath.currentPath, marked.ui.patientEdit.text = str(tmp_path / "a.csv"), "P1"
     marked.press("addButton")
     erase_first_half(*marked.panel.segment)

@@ -38,7 +38,7 @@ def test_one_button_gives_zones_scores_and_the_check(screened, chest):
     expected = pneumo.screen(chest.radiograph, model="demo")
     assert screened.table("zonesTable") == {z: f"{p:.3f}" for z, p in expected.zone_scores.items()}
     assert screened.ui.scoreLabel.text.endswith("above threshold")
-    assert screened.ui.notesLabel.text.startswith("Technical check: ok\nDemonstration")
+    assert screened.ui.notesLabel.text.startswith("Technical check: ok\nThis result is from a demo")
     assert colours()[0][0] > colours()[2][0]
 
 
@@ -49,7 +49,7 @@ def test_the_users_image_gets_no_score_without_a_model(screened, chest):
     assert not slicer.util.getNode("Chest phantom zones").GetDisplayVisibility()
     screened.press("screenButton")
     assert (screened.ui.scoreLabel.text, screened.table("zonesTable")) == ("", {})
-    assert "No model, so no score" in screened.ui.notesLabel.text
+    assert "so no score is given" in screened.ui.notesLabel.text
 
 
 def test_overrides_belong_to_one_image_and_a_failure_clears_the_score(screened):
@@ -71,7 +71,7 @@ def test_corrected_lungs_are_scored_on_return(screened, app):
     left = erase_first_half(lungs, segment_id)
     screened.panel.enter()
     screened.wait()
-    assert "The lungs are the user's" in screened.ui.notesLabel.text
+    assert "Your own lung mask" in screened.ui.notesLabel.text
     assert screened.table("zonesTable")["RU"] != before["RU"]
     screened.press("editButton")
     assert scene.segments.mask_of(lungs, segment_id).volume_mm3 == left
@@ -86,7 +86,7 @@ def test_the_score_stays_hidden_until_the_reading_is_complete(screened):
         6,
         "GBZ 70-2015 stage: II.",
     )
-    assert screened.ui.savedLabel.text.startswith("Not saved")
+    assert screened.ui.savedLabel.text.startswith("The grades are not saved")
 
 
 def test_readings_are_saved_as_entered_and_readers_do_not_see_each_others(screened, tmp_path):
@@ -100,7 +100,7 @@ def test_readings_are_saved_as_entered_and_readers_do_not_see_each_others(screen
     (image,) = read_image_readings(Sheet(sheet), Exclusions())
     assert (image.row["patient"], pneumo.PROFUSIONS[image.final.profusion]) == ("007", "2/1")
     assert pneumo.screen(image.path).status == "ok"
-    screened.press("sampleButton")  # the same image, loaded afresh
+    screened.press("sampleButton")  # the same image, loaded again
     assert (ui.overallComboBox.currentText, ui.patientEdit.text) == ("2/1", "007")
 
 
@@ -236,9 +236,9 @@ def test_a_revision_that_could_not_be_saved_is_kept(reading):
     for node in (None, volume):
         reading.ui.volumeSelector.setCurrentNode(node)
     assert reading.ui.overallComboBox.currentText == "0/1"
-    assert reading.ui.savedLabel.text.startswith("Not saved")
-    type_in(reading.ui.patientEdit, "Mended")
-    assert saved(reading, "patient", "reading") == [["Mended", "P0_1"]]
+    assert reading.ui.savedLabel.text.startswith("The grades are not saved")
+    type_in(reading.ui.patientEdit, "Corrected")
+    assert saved(reading, "patient", "reading") == [["Corrected", "P0_1"]]
 
 
 def test_an_override_that_is_taken_back_leaves_the_sheet(reading):
@@ -255,7 +255,7 @@ def test_no_score_outlasts_its_lungs_or_its_model(screened, app, tmp_path):
     erase_first_half(app.edited[0], app.edited[2])
     screened.panel.enter()
     screened.wait()
-    assert "The lungs are the user's" in screened.ui.notesLabel.text
+    assert "Your own lung mask" in screened.ui.notesLabel.text
     (tmp_path / "model.json").write_text("{}")
     screened.ui.modelPath.currentPath = str(tmp_path / "model.json")
     screened.wait()

@@ -11,7 +11,7 @@ Picture = NDArray[Any]
 
 
 def resized(picture: Picture, side_px: int) -> Picture:
-    """Squashed to a square."""
+    """Resized to a square."""
     return np.array(Image.fromarray(picture).resize((side_px,) * 2, Image.Resampling.BICUBIC))
 
 

@@ -1,4 +1,4 @@
-"""Grey pictures with coloured outlines, for reports and worklists."""
+"""Grey pictures with coloured contours, for reports and worklists."""
 
 import io
 from typing import Any

@@ -15,7 +15,7 @@ from xraycad.imaging.volume import Mask
 from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps
 from xraycad.scene.nodes import Node, link, linked, new_node, require
 
-_DIGEST_TAG = "XRayCAD.outline"
+_DIGEST_TAG = "XRayCAD.outline"  # part of the format of saved scenes
 _LUNG = "SCT^123037004^Anatomical Structure", "SCT^39607008^Lung"
 MASS = segmentations.MASS
 LUNGS = tuple(

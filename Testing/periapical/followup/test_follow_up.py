@@ -54,11 +54,11 @@ def test_a_shift_along_the_jaw_is_not_taken_for_a_turn():
     assert followed(*two_visits(235, 0.7)[:2]).finding == "smaller"
 
 
-def test_unsteady_outlines_are_never_called_unchanged(jaw):
+def test_unstable_segmentations_are_never_called_unchanged(jaw):
     lesion = segment_from_seeds(jaw.volume, jaw.clicks)
     assert follow_up(lesion, jaw.volume, jaw.volume).finding == volume_change.UNCHANGED
     with patch.object(volume_change, "RESCAN_ERROR", 0.4):
-        assert follow_up(lesion, jaw.volume, jaw.volume).reasons == (volume_change.UNSTEADY,)
+        assert follow_up(lesion, jaw.volume, jaw.volume).reasons == (volume_change.UNSTABLE,)
 
 
 @pytest.mark.parametrize("left", ["nothing", "beside", "slit", "around a graft"])

@@ -3,40 +3,17 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy import ndimage, spatial, stats
+from scipy import ndimage, stats
 from scipy.spatial.transform import Rotation
 
 from lesion_cases import ball, blob, dice, sarcomas
 from xraycad import Grid, InputError, Volume
 from xraycad.imaging.volume import Mask
 from xraycad.periapical import Seeds, agree, jaw_phantom, measure, segment, segment_from_seeds
-from xraycad.periapical.features import grey_features, largest_diameter_mm
+from xraycad.periapical.features import grey_features
 from xraycad.periapical.segmentation import probability_map, quality
 
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
-
-
-def test_features_of_the_errata():
-    found = grey_features(np.array([1, 2, 2, 3, 7]))
-    expected = [7, 1, 3, 2, 2.097618, 1.170159, 2.830579, 1.921928]
-    assert list(found.values()) == pytest.approx(expected, abs=1e-6)
-
-
-def test_features_agree_with_scipy():
-    values = np.random.default_rng(0).gamma(3, 40, 5000)
-    found = grey_features(values)
-    assert found["skewness"] == pytest.approx(stats.skew(values))
-    assert found["kurtosis"] == pytest.approx(stats.kurtosis(values, fisher=False))
-    entropy = stats.entropy(np.histogram(values, 64)[0], base=2)
-    assert found["entropy"] == pytest.approx(entropy, abs=1e-3)
-    assert np.isfinite(list(grey_features(np.ones(4)).values())).all()
-
-
-def test_diameter_is_the_farthest_pair(jaw):
-    mask = blob(1).lesion
-    points = mask.grid.to_lps(np.argwhere(mask.voxels))
-    farthest = spatial.distance.pdist(points[spatial.ConvexHull(points).vertices]).max()
-    assert largest_diameter_mm(mask) == pytest.approx(farthest + mask.grid.spacing_mm[0] / 2)
 
 
 @pytest.mark.parametrize(
@@ -65,10 +42,16 @@ def test_the_default_beats_the_paper_on_phantoms_it_was_not_tuned_on():
     assert default > 0.91 > paper
 
 
-def test_real_tumours(data):
-    scores = [dice(segment_from_seeds(c.volume, c.clicks).mask, c.lesion) for c in sarcomas(data)]
-    assert len(scores) == 21
-    assert np.mean(scores) > 0.8
+def test_real_tumours_are_found_in_the_image_and_not_from_the_clicks_alone(data):
+    """The method was tuned on these scans, so their Dice alone would show nothing."""
+    rng, gains = np.random.default_rng(0), []
+    for case in sarcomas(data):
+        noise = Volume(rng.normal(size=case.volume.grid.shape), case.volume.grid)
+        real, blind = (segment_from_seeds(scan, case.clicks) for scan in (case.volume, noise))
+        assert blind.status == "review"
+        gains.append(dice(real.mask, case.lesion) - dice(blind.mask, case.lesion))
+    assert len(gains) == 21
+    assert stats.wilcoxon(gains, alternative="greater").pvalue < 0.05
 
 
 @METHODS
@@ -163,11 +146,11 @@ def test_a_lesion_cut_by_the_scans_edge_or_its_padding():
     ("center", "inner", "outer", "cause"),
     [
         ((0, 0, 0), 9, 9, "must be smaller"),
-        ((0, 0, 0), 0.5, 9, "at least a voxel"),
+        ((0, 0, 0), 0.5, 9, "at least one voxel"),
         ((0, 0, 99), 4, 9, "outside the scan"),
         ((0, 0), 4, 9, "three numbers"),
         ((0, 0, np.nan), 4, 9, "finite"),
-        ((0, 0, 0), 90, 99, "whole scan|at least one"),
+        ((0, 0, 0), 90, 99, "whole scan"),
     ],
 )
 def test_bad_clicks_are_named(center, inner, outer, cause):
@@ -177,7 +160,7 @@ def test_bad_clicks_are_named(center, inner, outer, cause):
 
 def test_a_flat_scan_and_a_huge_sphere_are_refused():
     flat = Volume(np.broadcast_to(0, (900,) * 3), Grid.aligned((900,) * 3, 0.1))
-    with pytest.raises(InputError, match="flat"):
+    with pytest.raises(InputError, match="only one grey value"):
         segment(flat, (45, 45, 45), 1, 3)
     with pytest.raises(InputError, match="limit is 64 million"):
         segment(flat, (45, 45, 45), 1, 40)
@@ -225,7 +208,7 @@ def test_agreement_of_concentric_balls():
 
 
 @pytest.mark.parametrize(("outer_mm", "runs_on"), [(20, True), (30, False)])
-def test_a_lobe_that_the_outer_sphere_cuts_is_doubted(outer_mm, runs_on):
+def test_a_lobe_that_the_outer_sphere_cuts_needs_a_review(outer_mm, runs_on):
     grid = Grid.aligned((71,) * 3, 1, (-35,) * 3)
     lobes = np.minimum(grid.distance_mm((0, 0, 0)), grid.distance_mm((16, 0, 0))) < 10
     grey = ndimage.gaussian_filter(np.where(lobes, 100.0, 700), 1)

@@ -48,12 +48,12 @@ def test_the_other_readings_decide_what_1_means(read, cells, expected):
 @pytest.mark.parametrize(
     "lines", ["1, 01, 10,", "1, 3, 10,", "1, yes, 10,", "1,0 0,10", "2, 10,", "1, 5,"]
 )
-def test_a_doubtful_scale_stops_the_run(read, lines):
+def test_an_ambiguous_scale_stops_the_run(read, lines):
     with pytest.raises(InputError, match=r"could be the negative code 01|12-point scale"):
         read("reading,reading_2", *lines.split())
 
 
-def test_a_label_settles_a_doubtful_1_and_leaves_large_opacities_alone(read):
+def test_a_label_settles_an_ambiguous_1_and_leaves_large_opacities_alone(read):
     lines = "reading,large_opacity", "1,0", "01,1", "10,"
     assert signs(read(*lines, labels={"1": "0/1"})) == "-++"
     assert signs(read(*lines, labels={"1": "yes"})) == "+++"
@@ -67,7 +67,7 @@ def test_blank_readers_count_only_when_blanks_have_a_meaning(read):
 
 def test_an_error_value_is_not_a_blank(read):
     assert signs(read("reading", "#N/A", "", labels={"": "no"})) == "-"
-    assert "error value" in read.left_out.in_full()[0]
+    assert "spreadsheet error" in read.left_out.in_full()[0]
 
 
 def test_repeated_options(tmp_path):
@@ -147,7 +147,7 @@ def test_inverted_is_understood_or_listed(read):
     cells = ["TRUE", "Y", "1", "no", "0", "", "maybe"]
     images = read("reading,inverted", *(f"0/0,{cell}" for cell in cells))
     assert [image.inverted for image in images] == [True, True, True, False, False, None]
-    assert "'maybe' is neither yes nor no" in read.left_out.in_full()[0]
+    assert "'maybe' in the column 'inverted' is neither yes nor no" in read.left_out.in_full()[0]
 
 
 def test_any_row_may_describe_its_image_but_rows_must_agree(read, tmp_path):

@@ -70,7 +70,7 @@ def test_a_change_of_the_code_ends_the_cache(tmp_path):
         (tmp_path / "features.py").write_text(code)
         stamps.software_stamp.cache_clear()
         with patch.object(xraycad, "__file__", str(tmp_path / "__init__.py")):
-            found = Job((1,), ()).key("recipe", stamps.Stamps())
+            found = Job((1,), ()).key("settings", stamps.Stamps())
         stamps.software_stamp.cache_clear()
         return found
 
@@ -120,7 +120,7 @@ def test_a_mask_of_another_film_or_of_no_film_is_not_used(films, tmp_path):
     for row in screened("--lungs", masks, out="swapped"):
         assert (row["status"], "made for another image" in row["reasons"]) == ("failed", True)
     (masks / "b.png").rename(masks / "b_mask.png")
-    assert "b_mask.png is not named as" in screened("--lungs", masks, out="typo", status=2)
+    assert "same name as the mask b_mask.png" in screened("--lungs", masks, out="typo", status=2)
 
 
 @pytest.fixture
@@ -207,4 +207,4 @@ def test_a_batch_of_release_0_1_0_is_resumed_with_its_tables_and_edits(run, ches
     for _ in range(2):
         run("pneumo", "screen", image, "--masks", "--jobs", 0, "--out", out)
     assert (out / "tables-0.1.0/results.csv").read_bytes() == old_table
-    assert "Measured with the edited masks/chest.png" in rows_in(out)[0]["notes"]
+    assert "Your edited mask masks/chest.png was used" in rows_in(out)[0]["notes"]

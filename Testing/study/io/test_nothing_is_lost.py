@@ -57,7 +57,7 @@ def test_the_demo_runs_again(run, tmp_path):
 def test_an_edited_table_and_the_table_of_other_images_are_kept(run, screen, tmp_path):
     run(*screen(1))
     before = contents(tmp_path)
-    assert "about other input" in run(*screen(2), status=2)
+    assert "result of other input" in run(*screen(2), status=2)
     assert contents(tmp_path) == before
     (tmp_path / "results.csv").write_bytes(before["results.csv"] + b"seen by me")
     assert "has been edited" in run(*screen(1), status=2)
@@ -72,7 +72,7 @@ def test_a_run_on_fewer_images_keeps_the_earlier_table(run, screen, tmp_path):
     run(*screen(1), screen(2)[2], "--model", "demo")
     assert not (tmp_path / "earlier").exists()
     scored = (tmp_path / "results.csv").read_bytes()
-    assert "Its table is kept" in run(*screen(1))
+    assert "its table was kept" in run(*screen(1))
     assert list(contents(tmp_path / "earlier").values()) == [scored] != [both]
 
 
@@ -80,7 +80,7 @@ def test_an_unusable_file_in_common_does_not_make_the_input_the_same(run, screen
     for name in "ab":
         (tmp_path / f"{name}.dcm").touch()
     run(*screen(1), tmp_path / "a.dcm")
-    assert "about other input" in run(*screen(2), tmp_path / "b.dcm", status=2)
+    assert "result of other input" in run(*screen(2), tmp_path / "b.dcm", status=2)
 
 
 def test_an_over_long_path_costs_one_row_or_one_line(run, screen, tmp_path):
@@ -95,7 +95,7 @@ def test_a_reading_of_another_patient_at_the_same_path_is_kept(run, screen, tmp_
     for code in ("7", "007"):
         run(*words, code)
     before = contents(tmp_path)
-    assert "under patient 007" in run(*words, "8", status=2)
+    assert "under the patient 007" in run(*words, "8", status=2)
     assert contents(tmp_path) == before
 
 
@@ -111,7 +111,7 @@ def test_another_lesion_is_refused_and_other_clicks_on_the_same_are_not(run, seg
     before = contents(tmp_path)
     typed = "periapical", "segment", segment()[2], "--inner", 1.5, "--out", tmp_path
     for words in (segment(2), (*typed, "--center=0,0,9", "--outer", 4)):
-        assert "about other input" in run(*words, status=2)
+        assert "result of other input" in run(*words, status=2)
     assert contents(tmp_path) == before
     run(*typed, "--center=0.4,0,0", "--outer", 8)
     assert json.loads(contents(tmp_path)["result.json"])["clicks"]["outer_mm"] == 8

@@ -81,7 +81,7 @@ def test_a_formula_with_no_saved_value_is_neither_blank_nor_zero(book, saved):
     with pytest.raises(InputError, match="no saved value"):
         first.require("patient")
     assert second.require("patient") == "7"
-    with pytest.raises(InputError, match=r"#N/A.*error value"):
+    with pytest.raises(InputError, match=r"#N/A.*spreadsheet error"):
         third.require("patient")
 
 
@@ -134,7 +134,7 @@ def test_odd_but_clear_text(rows_of, text):
 
 @pytest.mark.parametrize("notes", [('"old', "new"), ('"', '"'), ('"old', '"new"')])
 def test_a_stray_quote_swallows_no_row(rows_of, notes):
-    with pytest.raises(InputError, match="Line 2 opens a quote"):
+    with pytest.raises(InputError, match="Line 2 of the sheet opens a quot"):
         rows_of("scan,patient,notes\na,P1,{}\nb,P2,{}\n".format(*notes))
 
 
@@ -160,7 +160,7 @@ def test_a_length_is_read_in_its_stated_unit(rows_of, typed, cell):
 
 def test_voxels_are_not_millimetres(rows_of):
     assert not rows_of("scan,x (px)\na,5\n")[0]["x"]
-    with pytest.raises(InputError, match="not a number of mm"):
+    with pytest.raises(InputError, match="not a length in mm"):
         rows_of("scan,x (px)\na,5\n", columns={"x": "x (px)"})[0].millimetres("x")
 
 
@@ -169,7 +169,8 @@ def test_unused_columns_are_listed_and_look_alikes_pointed_out(rows_of):
     assert rows[0]["diagnosis_2"] == "cyst"
     assert column_notes(rows) == [
         "These columns were not used: 'Scan date', 'Age', 'Scaner'.",
-        "Column 'Scaner' looks like scanner. To use it, add --column \"scanner=Scaner\".",
+        "The column 'Scaner' looks like the column 'scanner'. "
+        'To use it, add --column "scanner=Scaner".',
     ]
 
 
@@ -191,7 +192,7 @@ def test_a_second_column_of_diagnoses_needs_a_choice(rows_of):
         ({"patient": ["a", "b"]}, "both 'a' and 'b'"),
         ({"patient": "a", "Patient": "b"}, "both 'a' and 'b'"),
         ({"patient": "a", "mask": "A"}, "two meanings"),
-        ({"patinet": "a"}, "not one of our columns"),
+        ({"patinet": "a"}, "not a column that XRayCAD reads"),
     ],
 )
 def test_choices_that_conflict_are_refused(rows_of, columns, cause):
@@ -203,10 +204,10 @@ def test_choices_that_conflict_are_refused(rows_of, columns, cause):
     ("arguments", "cause"),
     [
         ([None], "sheet must be a path"),
-        (["a.csv", ["scan"]], "columns as a dict"),
-        (["a.csv", {"scan": 1}], "columns as a dict"),
+        (["a.csv", ["scan"]], "`columns` as a dict"),
+        (["a.csv", {"scan": 1}], "`columns` as a dict"),
         (["a.csv", {}, 0], "worksheet by its name"),
-        (["a.csv", {}, None, {1: "cyst"}], "labels as a dict"),
+        (["a.csv", {}, None, {1: "cyst"}], "`labels` as a dict"),
         (["a.csv", {}, None, {"x": "yes", "X": "no"}], "two meanings"),
     ],
 )
@@ -216,7 +217,7 @@ def test_wrong_arguments_are_named(arguments, cause):
 
 
 def test_a_path_may_be_text():
-    assert Sheet("a.csv") == Sheet.of("a.csv") == Sheet(Path("a.csv"))
+    assert Sheet("a.csv").path == Sheet.of("a.csv").path == Path("a.csv")
 
 
 def test_a_folder_is_listed_once_for_all_paths_in_another_case(rows_of, tmp_path, monkeypatch):
@@ -233,7 +234,7 @@ def test_a_folder_is_listed_once_for_all_paths_in_another_case(rows_of, tmp_path
 @pytest.mark.parametrize("cell", ["x" * 300, "x" * 200_000, "a\0b"], ids=range(3))
 def test_an_unusable_path_costs_only_its_row(rows_of, cell):
     bad, good = rows_of(f"scan\n{cell}\na.csv\n")
-    with pytest.raises(InputError, match="not a usable path") as raised:
+    with pytest.raises(InputError, match="not a valid path") as raised:
         bad.path("scan")
     assert len(str(raised.value)) < 300
     assert good.path("scan").exists()

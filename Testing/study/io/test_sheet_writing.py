@@ -148,7 +148,7 @@ def test_a_read_only_sheet_or_a_workbook_is_left_alone(sheet):
 )
 def test_a_grade_that_is_not_understood_is_not_absent(sheet, column, cell):
     sheet.write_text(f"image,reader,{column}\na.png,A,{cell}\n")
-    with pytest.raises(InputError, match=f"column {column}: '{cell}'"):
+    with pytest.raises(InputError, match=f"'{cell}' in the column '{column}'"):
         Grades.load(sheet, sheet.with_name("a.png"), "A")
 
 

@@ -82,7 +82,7 @@ def test_a_workbook_with_a_title_and_other_column_names(sheet):
     [
         (CLEAN.replace("patient", "who"), "no column patient"),
         (CLEAN.replace("1.5", "1,5"), "Row 2 .* more cells"),
-        (CLEAN.replace("1.5", "wide"), "Row 2, column inner: 'wide'"),
+        (CLEAN.replace("1.5", "wide"), "Row 2: The value 'wide' in the column 'inner'"),
         ("scan,patient\n", "no rows"),
         ("scan,patient\n" + "a,b\n" * 500_001, "limit of 500,000"),
     ],
@@ -172,11 +172,15 @@ def test_a_shared_report_quotes_no_cell(tmp_path, cell):
     read_image_readings(Sheet(path), left_out := Exclusions())
     assert cell in left_out.in_full()[0]
     assert left_out.to_share() == [
-        (2, "The reading cell is no ILO code, GBZ stage, yes or no; map it with --label.")
+        (
+            2,
+            "The value in the column 'reading' is not an ILO code, a GBZ stage, yes or no. "
+            "Say what it means with --label.",
+        )
     ]
 
 
-def test_a_verdict_replaces_an_earlier_large_opacity(chest, tmp_path):
+def test_a_plain_reading_replaces_an_earlier_large_opacity(chest, tmp_path):
     case = {"image": tmp_path / "a.nrrd", "patient": "1", "reader": "A"}
     for reading in (Grades({}, "0/0", 1, "A"), "no"):
         add_radiograph(tmp_path / "a.csv", tmp_path / "a", chest.radiograph, None, case, reading)
@@ -184,9 +188,9 @@ def test_a_verdict_replaces_an_earlier_large_opacity(chest, tmp_path):
     assert image.final.positive is False
 
 
-def test_a_second_column_of_diagnoses_is_not_passed_over(sheet):
+def test_a_second_column_of_diagnoses_is_not_ignored(sheet):
     sheet.write_text("scan,patient,mask,diagnosis,Final diagnosis,Age\na,1,m,cyst,granuloma,50\n")
-    with pytest.raises(InputError, match=r"'Final diagnosis' .* looks like diagnosis"):
+    with pytest.raises(InputError, match=r"'Final diagnosis' .* looks like the column 'diagnosis'"):
         diagnosed_rows(Sheet(sheet))
     rows = diagnosed_rows(Sheet(sheet, {"diagnosis": "Final diagnosis"}))
     assert (rows[0]["diagnosis"], "'Age'" in column_notes(rows)[0]) == ("granuloma", True)

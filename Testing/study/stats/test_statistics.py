@@ -6,7 +6,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from xraycad.pneumo.classifier import comparisons
 from xraycad.study.stats import metrics
-from xraycad.study.stats.calibration import fit_sigmoid
+from xraycad.study.stats.calibration import apply_sigmoid, fit_sigmoid
 from xraycad.study.stats.folds import assign_folds, bootstrap_draws, estimate_632, outer_folds
 from xraycad.study.stats.held_out_auc import HeldOutPairs
 from xraycad.study.stats.novelty import Novelty
@@ -22,7 +22,7 @@ def test_sensitivity_and_specificity_are_not_the_misprinted_ones():
     assert (counts.sensitivity, counts.specificity, counts.accuracy) == (0.8, 0.6, 0.7)
 
 
-def test_intervals_of_the_errata():
+def test_intervals_at_the_papers_sample_sizes():
     assert metrics.proportion(16 / 17, 17)[1:] == pytest.approx((0.713, 0.999), abs=5e-4)
     assert one_sample(np.arange(125) < 40).variance(0.961) ** 0.5 == pytest.approx(0.022, abs=5e-4)
 
@@ -123,6 +123,11 @@ def test_calibration_and_threshold():
     scores = np.random.default_rng(0).normal(size=20_000) + 2 * labels
     assert fit_sigmoid(scores, labels) == pytest.approx([2, -2], abs=0.08)
     assert metrics.threshold_for(labels, scores, 0.9) == pytest.approx(2 - 1.2816, abs=0.05)
+
+
+def test_equal_scores_are_calibrated_to_the_prevalence():
+    sigmoid = fit_sigmoid(np.full(40, 0.2), np.arange(40) < 20)
+    assert apply_sigmoid(sigmoid, np.array([-1, 0.2, 1])) == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("count", [40, 600])

@@ -21,7 +21,7 @@ def test_a_model_is_saved_whole_and_never_replaced(tmp_path, kind):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda stored: stored.update(version=99), "update XRayCAD"),
+        (lambda stored: stored.update(version=99), "Update XRayCAD"),
         (lambda stored: stored.update(kind="pneumo"), "is a pneumo model"),
         (lambda stored: stored["model"].update(threshold=0.1), "changed or damaged"),
         (lambda stored: stored.clear(), "not an XRayCAD model"),

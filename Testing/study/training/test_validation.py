@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from cohorts import chest_auc, chest_cohort, lesion_auc, lesion_cohort
 from xraycad.periapical import training as lesions
 from xraycad.pneumo import training as chests
+from xraycad.pneumo.features.texture import feature_names
 from xraycad.progress import ignore_progress
 from xraycad.study.stats.folds import outer_folds
 from xraycad.study.training.acquisition import Acquisition
@@ -28,6 +29,26 @@ def test_identical_features_give_an_auc_of_one_half(cohort, auc, patients):
     same = cohort(patients, 0)
     same.values[:] = same.values[0]
     assert auc(same).value == 0.5
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+@pytest.mark.parametrize(("make", "module"), [(lesion_cohort, lesions), (chest_cohort, chests)])
+def test_nothing_is_fitted_or_chosen_on_held_out_cases(make, module, method):
+    """Exact, where an AUC near 0.5 on noise would miss a small leak."""
+    cohort, other = make(40, 0.5), make(40, 3, seed=1)
+    if (module, method) == (chests, "paper"):
+        energies = np.char.startswith(feature_names(), "energy")
+        cohort, other = (replace(c, values=c.values[:, energies]) for c in (cohort, other))
+    train, watched = np.arange(40) < 28, np.arange(40) < 30
+    other.values[watched] = cohort.values[watched]
+    other = replace(other, labels=cohort.labels == train)  # every held-out label is reversed
+    first, second = (
+        module._Pipeline(cases, module.Options(method))(train) for cases in (cohort, other)
+    )
+    for name, prediction in first.items():
+        assert prediction.scores[watched] == pytest.approx(second[name].scores[watched]), name
+    assert (first[MODEL].predicted == second[MODEL].predicted)[watched].all()
+    assert first[MODEL].scores[~watched] != pytest.approx(second[MODEL].scores[~watched])
 
 
 def test_noise_with_unequal_scans_is_not_taken_for_a_signal():
@@ -91,8 +112,8 @@ def test_folds_keep_patients_whole_and_both_classes_in_training(seed):
                 assert np.unique(patients[members & (folds != fold)]).size >= 4
 
 
-def test_the_report_says_when_a_simpler_rule_does_as_well():
+def test_the_report_says_when_a_baseline_does_as_well():
     cohort = lesion_cohort(30, 0)
     cohort.values[..., -1] += 9 * cohort.labels[:, None]
     study, _ = lesions.fit_and_validate(cohort, lesions.Options(), ignore_progress)
-    assert any("does not beat" in line and "Volume alone" in line for line in study.warnings)
+    assert any("is not higher than" in line and "Volume alone" in line for line in study.warnings)

@@ -157,11 +157,7 @@ def _left_out(series: Series, every: list[Series], damaged: list[Path]) -> list[
             reasons.setdefault(reason, []).extend(frame.path for frame in other.frames)
     return [
         f"{paths[0].name} was left out because it {reason}."
-        + (
-            f" {len(paths) - 1} more files were left out for the same reason."
-            if len(paths) > 1
-            else ""
-        )
+        + (f" In all, {len(paths)} files were left out for this reason." if len(paths) > 1 else "")
         for reason, paths in reasons.items()
     ]
 

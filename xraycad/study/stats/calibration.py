@@ -18,6 +18,7 @@ def fit_sigmoid(held_out: Floats, labels: NDArray[np.bool_]) -> Floats:
     positives, negatives = labels.sum(), (~labels).sum()
     targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     centre, spread = held_out.mean(-1, keepdims=True), held_out.std(-1, keepdims=True) + 1e-12
+    spread = np.where(spread < 1e-9, 1, spread)  # or equal scores would get an enormous slope
     design = np.stack([(held_out - centre) / spread, np.ones_like(held_out)], axis=-1)
     flat = np.array([_LEAST_SLOPE, special.logit(targets.mean())])
     fitted = np.broadcast_to(flat, (*held_out.shape[:-1], 2)).copy()

@@ -126,7 +126,7 @@ class Cohort:
         patients: a number for each case's patient. Patients who share an image count as one.
         acquisitions: how each case's image was taken.
         reviews: why each case is marked for review, if it is.
-        outlines: the captions and thumbnails of some cases.
+        thumbnails: the captions and small pictures of some cases.
         classes: the negative class's name, then the positive's.
         exclusions: the rows left out.
         duplicates: how many cases repeat an earlier one's image.
@@ -138,7 +138,7 @@ class Cohort:
     patients: NDArray[np.intp]
     acquisitions: Sequence[Acquisition]
     reviews: Sequence[str]
-    outlines: Sequence[tuple[str, bytes]]
+    thumbnails: Sequence[tuple[str, bytes]]
     classes: tuple[str, str]
     exclusions: Exclusions
     duplicates: int
@@ -171,12 +171,12 @@ class Cohort:
         check_class_sizes(labels, everyone[indices], classes, exclusions)
         patients = _joined(everyone, images)[indices]
         check_class_sizes(labels, patients, classes, exclusions)
-        outlines = []
+        thumbnails = []
         for one in sorted(kept, key=lambda one: not one.review)[:_MOST_THUMBNAILS]:
             caption = f"Row {one.case.row.number}: {classes[one.case.label]}"
             if one.review:
                 caption += ", review"
-            outlines.append((caption, store.file(one.key, THUMBNAIL) or b""))
+            thumbnails.append((caption, store.file(one.key, THUMBNAIL) or b""))
         return cls(
             [one.case for one in kept],
             np.array([one.values for one in kept]),
@@ -184,7 +184,7 @@ class Cohort:
             patients,
             [one.acquisition for one in kept],
             [one.review for one in kept],
-            outlines,
+            thumbnails,
             classes,
             exclusions,
             len(repeats - conflicts),

@@ -295,7 +295,7 @@ class Study:
                 draft / "private.html",
                 "private.html",
                 messages=private,
-                outlines=cohort.outlines,
+                thumbnails=cohort.thumbnails,
                 cases=len(cohort.labels),
             )
             write_csv(draft / "held_out.csv", _HELD_OUT_COLUMNS, self._held_out_rows())
