@@ -1,5 +1,7 @@
 """The docs' examples, run word for word."""
 
+import ast
+import html
 import re
 import shlex
 from pathlib import Path
@@ -8,19 +10,59 @@ import pytest
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [*CHECKOUT.glob("*.md"), *sorted(CHECKOUT.glob("Docs/*.md"))]
+WORKED_REPORT = CHECKOUT / "Docs/training-report.md"
 
 
 def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "sh")], ids=lambda p: p.name)
+def run_examples(page, run):
+    lines = [shlex.split(line) for line in "".join(examples(page, "sh")).splitlines()]
+    return "".join(run(*words[1:]) for words in lines if words[0] == "xraycad")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "sh") and p != WORKED_REPORT], ids=lambda p: p.name)
 def test_commands(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lines = [shlex.split(line) for line in "".join(examples(page, "sh")).splitlines()]
-    printed = "".join(run(*words[1:]) for words in lines if words[0] == "xraycad")
+    printed = run_examples(page, run)
     assert "Status: ok" in printed
     assert not re.search(r"Status: (review|failed)|[1-9] (review|failed)", printed)
+
+
+def test_the_explained_report_is_what_training_writes(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(WORKED_REPORT, run)
+    report = (tmp_path / "lesion-model/report.html").read_text(encoding="utf-8")
+    report = " ".join(html.unescape(re.sub("<[^>]*>", " ", report)).split())
+    for line in examples(WORKED_REPORT, "text")[0].splitlines():
+        assert re.sub(r".* ID \w+\. ", "", line) in report
+    rows = re.findall(r"^\|(.*\| \d.*)$", WORKED_REPORT.read_text(encoding="utf-8"), re.MULTILINE)
+    assert len(rows) == 10
+    for row in rows:
+        name, *cells = (cell.strip() for cell in row.split("|"))
+        assert " ".join([name, *cells[:3]]).strip() in report
+        assert all(cell in report for cell in cells)
+
+
+def test_every_message_under_troubleshooting_is_one_that_the_product_gives():
+    texts = [
+        node.value
+        for file in CHECKOUT.glob("xraycad/**/*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    page = (CHECKOUT / "Docs/troubleshooting.md").read_text(encoding="utf-8")
+    messages = set(re.findall(r"^\| (.*?) \|", page, re.MULTILINE)) - {"Message"}
+    assert len(messages) > 50
+    assert [message for message in messages if not any(message in text for text in texts)] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "Docs/architecture.md"])
+def test_the_folders_that_are_named_exist(page):
+    paths = re.findall(r"`((?:xraycad|Testing)/[\w/.]+)`", (CHECKOUT / page).read_text("utf-8"))
+    assert len(paths) > 10
+    assert [path for path in paths if not (CHECKOUT / path).exists()] == []
 
 
 def test_python_examples(run, tmp_path, monkeypatch):

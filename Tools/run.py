@@ -1,55 +1,94 @@
-"""Set up .venv in the checkout, and run one job in it. Further words go to that job."""
+"""Set up a virtual environment in the checkout, and run one job in it.
+
+Further arguments are passed to the job. `test` runs `test-engine` and then `test-slicer`.
+"""
 
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-SCRIPTS = CHECKOUT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+LATEST = CHECKOUT / ".venv"  # this Python, with the latest release of each library
+SLICER = CHECKOUT / ".venv-slicer"  # the Python and the library versions that Slicer bundles
+SLICER_PYTHON = "3.12"
+# The scene layer, and the parts of the engine that run in Slicer's own process.
+_SLICER_TESTS = "Testing/scene Testing/imaging Testing/periapical Testing/pneumo"
 
-# The extras that each job needs, and its commands.
+# The environment and the extras that each job needs, and its commands.
 JOBS = {
-    "demo": ("", ["xraycad demo"]),
-    "test": ("[test]", ["pytest -n 2"]),
-    "lint": ("[test,lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
-    "benchmark": ("[test,benchmark]", ["python Testing/benchmarks"]),
-    "package": ("[package]", ["python Tools/package_extension.py"]),
+    "demo": (LATEST, "", [["xraycad", "demo"]]),
+    "test-engine": (LATEST, "[test]", [["pytest", "-n", "2", "--ignore=Testing/scene"]]),
+    "test-slicer": (
+        SLICER,
+        "[test,slicer]",
+        [["pytest", "-n", "2", "-o", f"testpaths={_SLICER_TESTS}"]],
+    ),
+    "lint": (
+        LATEST,
+        "[test,lint]",
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
+    "benchmark": (SLICER, "[test,slicer,benchmark]", [["python", "Testing/benchmarks"]]),
+    "package": (LATEST, "[package]", [["python", "Tools/package_extension.py"]]),
 }
+NO_SLICER_PYTHON = (
+    f"This needs Python {SLICER_PYTHON}, which is the version in Slicer. Install it so that the "
+    f"command python{SLICER_PYTHON} works, or set XRAYCAD_SLICER_PYTHON to its path."
+)
 
 
 def main(job: str = "", *words: str) -> None:
-    """Ends with the status of the first command that fails."""
-    if sys.version_info < (3, 11):  # noqa: UP036 - this file is what an older Python meets first
-        sys.exit("XRayCAD needs Python 3.11 or newer.")
+    """Run a job, and exit with the status of the first command that fails."""
+    if sys.version_info < (3, 12):  # noqa: UP036 - this file is what an older Python meets first
+        sys.exit("XRayCAD needs Python 3.12 or newer.")
+    if job == "test":
+        main("test-engine", *words)
+        if _find_slicer_python() or os.environ.get("CI"):
+            main("test-slicer", *words)
+        else:
+            print(f"The tests of the Slicer modules did not run. {NO_SLICER_PYTHON}")
+        return
     if job not in JOBS:
-        sys.exit(f"usage: python Tools/run.py {{{','.join(JOBS)}}} ...\n{__doc__}")
-    extras, commands = JOBS[job]
-    if not _works():
-        # uv's and mise's Pythons find their libraries only through a link, not from a copy.
-        venv.create(SCRIPTS.parent, clear=True, symlinks=os.name != "nt", with_pip=True)
-    print("Installing into .venv; the first time takes a minute or two.", flush=True)
-    _run(f"python -m pip install -q -c Tools/slicer-versions.txt -e .{extras}")
+        sys.exit(f"usage: python Tools/run.py {{test,{','.join(JOBS)}}} ...\n{__doc__}")
+    environment, extras, commands = JOBS[job]
+    python, pins = sys.executable, []
+    if environment == SLICER:
+        python, pins = _find_slicer_python(), ["-c", "Tools/slicer-versions.txt"]
+        if not python:
+            sys.exit(NO_SLICER_PYTHON)
+    scripts = environment / ("Scripts" if os.name == "nt" else "bin")
+    version = "import sys; print(sys.version_info[:2])"
+    if _printed([scripts / "python"], f"import pip; {version}") != _printed([python], version):
+        subprocess.run([python, "-m", "venv", "--clear", environment], check=True)
+    print(f"Installing into {environment.name}. The first time takes a minute or two.", flush=True)
+    _run(scripts, "python", "-m", "pip", "install", "-q", *pins, "-e", f".{extras}")
     for command in commands:
-        _run(command, *words)
+        _run(scripts, *command, *words)
 
 
-def _works() -> bool:
-    """Whether .venv has a Python that starts and has pip."""
+def _find_slicer_python() -> str:
+    """The path of a Python of Slicer's version, or an empty string."""
+    named = os.environ.get("XRAYCAD_SLICER_PYTHON", f"python{SLICER_PYTHON}")
+    code = "import sys; print(sys.executable)"
+    return _printed([named], code) or _printed(["py", f"-{SLICER_PYTHON}"], code)
+
+
+def _printed(python: list[str | Path], code: str) -> str:
+    """What some code prints, or an empty string if that Python does not start."""
+    settings = os.environ | {"PYENV_VERSION": SLICER_PYTHON}  # pyenv hides inactive versions
     try:
-        trial = subprocess.run([SCRIPTS / "python", "-c", "import pip"], capture_output=True)
+        trial = subprocess.run([*python, "-c", code], capture_output=True, text=True, env=settings)
     except OSError:
-        return False
-    return trial.returncode == 0
+        return ""
+    return trial.stdout.strip() if trial.returncode == 0 else ""
 
 
-def _run(command: str, *words: str) -> None:
-    program, *arguments = command.split()
+def _run(scripts: Path, program: str, *arguments: str) -> None:
     settings = {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     if program == "lint-imports":
         settings["PYTHONPATH"] = os.pathsep.join(["PeriapicalCAD", "PneumoCAD"])
-    line = [str(SCRIPTS / program), *arguments, *words]
+    line = [str(scripts / program), *arguments]
     if status := subprocess.call(line, cwd=CHECKOUT, env=os.environ | settings):
         sys.exit(status)
 

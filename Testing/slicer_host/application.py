@@ -112,8 +112,12 @@ class Application:
         slicer.util.loadUI = lambda path: pythonqt.wrap(widgets.load_ui(path))
         slicer.util.selectModule = slicer.util.mainWindow = lambda *_: None
         sys.excepthook = lambda _kind, error, _trace: self.errors.append(error)
-        launcher = self.folder / "PythonSlicer"
-        launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+        if os.name == "nt":
+            launcher = self.folder / "PythonSlicer.bat"
+            launcher.write_text(f'@"{sys.executable}" %*\n')
+        else:
+            launcher = self.folder / "PythonSlicer"
+            launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
         launcher.chmod(0o755)
         os.environ["PATH"] += os.pathsep + str(self.folder)
 

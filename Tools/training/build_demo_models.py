@@ -1,6 +1,6 @@
 """Rebuild both demonstration models from simulated cohorts, in a few minutes.
 
-python Tools/build_demo_models.py
+python Tools/training/build_demo_models.py
 """
 
 from pathlib import Path

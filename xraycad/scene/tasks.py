@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import slicer
 
@@ -15,11 +15,9 @@ from xraycad.progress import PROGRESS_MARK, Progress, ignore_progress
 from xraycad.scene import packages
 from xraycad.scene.nodes import Node, is_present
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Task(Generic[T]):
+class Task[T]:
     """One job, split into its computation and its change to the scene.
 
     Attributes:

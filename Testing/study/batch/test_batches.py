@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -14,6 +13,8 @@ from dicom_files import PATIENT, write
 from xraycad import pneumo
 from xraycad.study.batch.runner import CRASHED, Job, Workers, run_batch
 from xraycad.study.batch.store import Outcome, open_store
+
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, SIGTERM is as sudden
 
 
 def rows_in(folder):
@@ -85,6 +86,8 @@ def test_a_killed_batch_resumes_to_the_same_results(chest_sheet, uninterrupted, 
 
 
 def test_a_full_disk_is_named_and_loses_nothing(chest_sheet, uninterrupted, tmp_path):
+    resource = pytest.importorskip("resource")
+
     def small_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -105,7 +108,7 @@ def test_a_folder_that_cannot_be_made(run, chest_sheet):
 def test_a_crash_costs_one_row(tmp_path):
     def work(number):
         if number == 3:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), KILL)
         return Outcome({"status": "ok", "reasons": [], "half": 1 / (number - 5)})
 
     with open_store(tmp_path / "state") as store:
@@ -124,7 +127,7 @@ def test_a_cluster_that_loses_a_worker(chest_sheet, uninterrupted, tmp_path):
 
         def kill_one(done):
             if done > 0.2 and victims:
-                os.kill(victims.pop(), signal.SIGKILL)
+                os.kill(victims.pop(), KILL)
 
         workers = Workers(scheduler=cluster.scheduler_address)
         pneumo.screen_files(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,7 +13,6 @@ from xraycad.progress import Progress, ignore_progress
 from xraycad.study.stats.metrics import Labels
 
 MODEL = "This model"
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +55,7 @@ def cross_validate(
     return found
 
 
-def in_threads(
+def in_threads[T](
     fit: Callable[[Labels], T], trains: Sequence[Labels], jobs: int, progress: Progress
 ) -> list[T]:
     """Fit on each training set, in order. Only large fits use threads: small ones hold the GIL."""

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,11 +35,9 @@ _FILES = ("model.json", "validation.json", "report.html", "private.html", "held_
 _MOST_GROUPS_LEFT_OUT = 6
 _LEAST_PATIENTS_OF_A_GROUP = 3  # in each class
 
-ModelType = TypeVar("ModelType", bound=Model)
-
 
 @dataclass(frozen=True)
-class TrainingResult(Generic[ModelType]):
+class TrainingResult[ModelType: Model]:
     """What `train` returns.
 
     Attributes:
@@ -254,7 +252,7 @@ class Study:
             "demonstration": SIMULATED_SCANNER in scanners,
         }
 
-    def finish(
+    def finish[ModelType: Model](
         self, model: ModelType, out: Path, title: str, methods: str, sheet_notes: Sequence[str]
     ) -> TrainingResult[ModelType]:
         """Write every file. Only private.html holds `sheet_notes`, cells and pictures of cases."""
