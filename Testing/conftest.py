@@ -4,12 +4,20 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from pydicom.data import get_testdata_file
+from threadpoolctl import threadpool_limits
 
 from xraycad import Radiograph, periapical, pneumo, read_radiograph
 from xraycad.cli.main import main
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Parallel test processes whose BLAS threads compete for the cores run many times slower."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,9 @@ def run_examples(page, run):
     return "".join(run(*words[1:]) for words in lines if words[0] == "xraycad")
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "sh") and p != WORKED_REPORT], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p, "sh") and p != WORKED_REPORT], ids=lambda p: p.name
+)
 def test_commands(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = run_examples(page, run)

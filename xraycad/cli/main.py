@@ -42,11 +42,14 @@ commands.add_command(pneumo)
     is_flag=False,
     flag_value=40,
     metavar="[N]",
-    help="Also write simulated patients for practising training. N is the number of patients for "
-    "each module, and its default is 40.",
+    help="Also create simulated patients, so that you can try training a model. "
+    "N is the number of patients for each module. Its default is 40.",
 )
 def demo(out: Path, cohort: int | None) -> None:
-    """Run both modules on simulated images, and write a picture of each result."""
+    """Run both modules on simulated images.
+
+    The command prints the results, and writes a picture of each.
+    """
     from xraycad.cli.demo import run_demo
 
     run_demo(out, cohort)
@@ -55,9 +58,9 @@ def demo(out: Path, cohort: int | None) -> None:
 @commands.command()
 @click.argument("path", type=options.PATH)
 def inspect(path: Path) -> None:
-    """List the scans and radiographs in a folder, and any problems with them.
+    """List the scans and radiographs in a folder.
 
-    PATH is a folder or a file.
+    PATH is a folder or a file. The list also shows any problems with the images.
     """
     from xraycad.imaging.inventory import inventory
 

@@ -97,8 +97,8 @@ def sheet(command: Command) -> Command:
         multiple=True,
         callback=_columns,
         metavar="NAME=YOURS",
-        help="Read the column NAME from your column YOURS, as in 'patient=Case ID'. This option "
-        "can be repeated.",
+        help="Use this if your sheet has another name for a column, as in 'patient=Case ID'. "
+        "This option can be repeated.",
     )
     @click.option(
         "--label",

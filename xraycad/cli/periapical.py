@@ -27,7 +27,7 @@ _sensitivity = click.option(
 
 @click.group()
 def periapical() -> None:
-    """Segment, measure and classify periapical lesions in dental CBCT."""
+    """Segment and classify periapical lesions in dental CBCT."""
 
 
 def _point(name: str, text: str, **more: Any) -> Callable[[Command], Command]:
@@ -199,7 +199,7 @@ def follow_up(
 def measure(**given: Any) -> None:
     """Segment and measure every lesion in a sheet.
 
-    SHEET is a .csv or .xlsx file with one row for each lesion. It needs the column 'scan', and
+    SHEET is a CSV, TSV or xlsx file with one row for each lesion. It needs the column 'scan', and
     clicks or a mask. To resume an interrupted run, run the same command again.
     """
     from xraycad.periapical.batch import measure_sheet
@@ -223,7 +223,7 @@ def measure(**given: Any) -> None:
 def train(method: str | None, criterion: str, seed: int, **given: Any) -> None:
     """Train and validate a model that tells cysts from granulomas.
 
-    SHEET is a .csv or .xlsx file with one row for each lesion. It needs the columns 'scan',
+    SHEET is a CSV, TSV or xlsx file with one row for each lesion. It needs the columns 'scan',
     'patient' and 'diagnosis', and clicks or a mask.
     """
     from xraycad.periapical import training

@@ -112,9 +112,9 @@ def report(image: Path, out: Path, **given: Any) -> None:
 @options.batch
 @options.out
 def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **choices: Any) -> None:
-    """Train and validate a model on radiographs that readers have classified.
+    """Train and validate a model on classified radiographs.
 
-    SHEET is a .csv or .xlsx file. It needs the columns 'image', 'patient' and 'reading'.
+    SHEET is a CSV, TSV or xlsx file. It needs the columns 'image', 'patient' and 'reading'.
     """
     from xraycad.pneumo import training
 

@@ -60,6 +60,11 @@ class Grid:
         return np.asarray(np.linalg.norm(self.kji_to_lps[:3, :3], axis=0))
 
     @property
+    def finest_mm(self) -> float:
+        """The smallest of the three voxel sizes."""
+        return float(self.spacing_mm.min())
+
+    @property
     def voxel_mm3(self) -> float:
         """The volume of one voxel."""
         return float(abs(np.linalg.det(self.kji_to_lps[:3, :3])))

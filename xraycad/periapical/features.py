@@ -54,7 +54,7 @@ def largest_diameter_mm(mask: Mask) -> float:
     points = points[reach >= at_least - reach.max() - 1e-9]
     if len(points) > 1500:
         points = points[spatial.ConvexHull(points, qhull_options="QJ").vertices]
-    return float(spatial.distance.pdist(points).max() + mask.grid.spacing_mm.min() / 2)
+    return float(spatial.distance.pdist(points).max() + mask.grid.finest_mm / 2)
 
 
 def periapical_index(diameter_mm: float) -> int:

@@ -200,7 +200,7 @@ class _Jaw:
 
 
 def _blend(
-    around: ArrayLike, within: ArrayLike, beyond_mm: Field, softness_mm: float = 0.06
+    around: Field | float, within: Field | float, beyond_mm: Field, softness_mm: float = 0.06
 ) -> Field:
     """`within` where `beyond_mm` is negative and `around` elsewhere, with a soft edge."""
     share = 0.5 - 0.5 * np.tanh(beyond_mm / np.float32(2 * softness_mm))

@@ -33,7 +33,7 @@ class WeakLearners:
 
 def reweight(weights: Floats, wrong: Labels) -> tuple[float, Floats]:
     """Return a weak learner's alpha, and the weights of the cases for the next round."""
-    error = max(weights[wrong].sum(), _LEAST_ERROR)
+    error = max(float(weights[wrong].sum()), _LEAST_ERROR)
     alpha = float(np.log((1 - error) / error) / 2)
     weights = weights * np.exp(np.where(wrong, alpha, -alpha))
     return alpha, weights / weights.sum()

@@ -85,7 +85,7 @@ class BoneFill:
         core = pieces == pieces.flat[self._depth_mm.argmax()]
         left = ndimage.distance_transform_edt(~core, self._spacing) <= 0.4 * self._deepest_mm
         fresh = Seeds.around(Mask(left, self._grid))
-        inner_mm = max(fresh.inner_mm, self._spacing.min())
+        inner_mm = max(fresh.inner_mm, self._grid.finest_mm)
         return replace(fresh, inner_mm=inner_mm, outside_lps=carried.outside_lps)
 
     def _smooth(self, grey: Field) -> Field:

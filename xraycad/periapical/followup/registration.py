@@ -56,7 +56,7 @@ def register(
     """Register two scans, searching within `SEARCH_MM` of `near_lps` or of the old position."""
     corners = lesion.grid.corners_lps()
     centre = corners.mean(axis=0)
-    radius_mm = max(13.0, 0.5 * np.ptp(corners, axis=0).max() + 6)
+    radius_mm = max(13.0, 0.5 * float(np.ptp(corners, axis=0).max()) + 6)
     guesses = (
         _guesses(earlier.grid, later.grid, centre) if near_lps is None else np.array([near_lps])
     )

@@ -94,7 +94,8 @@ def random_walk(
     if prior is not None:
         boundary_weights += prior.weight
         right_hand_side += prior.weight * np.pad(prior.likelihood, rim).take(voxels)
-    conductance = (np.min(spacing) / np.asarray(spacing, float)) ** 2
+    steps = np.asarray(spacing, float)
+    conductance = (steps.min() / steps) ** 2
     system = _link(
         grey, state, voxels, red.size, beta, conductance, boundary_weights, right_hand_side
     )

@@ -114,7 +114,7 @@ def _marked(roi: RegionOfInterest, box: Box, points_lps: Floats) -> Flags:
     grid = roi.scan.grid.cropped(box)
     marked = np.zeros(grid.shape, bool)
     for point in points_lps[grid.contains(points_lps)]:
-        near = grid.box_around(point, grid.spacing_mm.min())
+        near = grid.box_around(point, grid.finest_mm)
         distance_mm = grid.cropped(near).distance_mm(point)
-        marked[near] |= distance_mm <= max(distance_mm.min(), grid.spacing_mm.min())
+        marked[near] |= distance_mm <= max(float(distance_mm.min()), grid.finest_mm)
     return marked

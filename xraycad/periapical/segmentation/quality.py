@@ -33,7 +33,7 @@ def review_reasons_for(
 ) -> tuple[str, ...]:
     """Check a segmentation from clicks. See `Surface.wall` and `Shape.runs_on`."""
     inner_mm, outer_mm = roi.seeds.inner_mm, roi.seeds.outer_mm
-    shell_mm = max(0.03 * outer_mm, 1.2 * mask.grid.spacing_mm.min())
+    shell_mm = max(0.03 * outer_mm, 1.2 * mask.grid.finest_mm)
     distance_mm = mask.grid.distance_mm(roi.seeds.center_lps)[mask.voxels]
     in_shell_mm3 = np.count_nonzero(distance_mm > outer_mm - shell_mm) * mask.grid.voxel_mm3
     radius_mm = np.cbrt(mask.volume_mm3 * 3 / 4 / np.pi)
@@ -65,7 +65,7 @@ def is_cut_off(mask: Mask, scan: Volume, whole_grid: Grid) -> bool:
 
 def _meets_padding(mask: Mask, scan: Volume) -> bool:
     """A round field of view is padded with one value. So is a filling that saturates."""
-    near = scan.cropped(scan.grid.box_around(mask.grid.corners_lps(), scan.grid.spacing_mm.min()))
+    near = scan.cropped(scan.grid.box_around(mask.grid.corners_lps(), scan.grid.finest_mm))
     grey = near.voxels
     middle = grey[:, 1:-1, 1:-1]
     flat = (middle == grey[:, 2:, 1:-1]) & (middle == grey[:, :-2, 1:-1]) & (middle < grey.max())

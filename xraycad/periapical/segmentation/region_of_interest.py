@@ -43,7 +43,7 @@ class RegionOfInterest:
         scan = volume.cropped(seeds.box_in(volume.grid))
         near = scan.grid.box_around(seeds.center_lps, seeds.inner_mm)
         distance_mm = scan.grid.cropped(near).distance_mm(seeds.center_lps)
-        core = scan.voxels[near][distance_mm <= max(seeds.inner_mm, distance_mm.min())]
+        core = scan.voxels[near][distance_mm <= max(seeds.inner_mm, float(distance_mm.min()))]
         return cls(scan, seeds, volume.grid, _normalised(scan.voxels, core))
 
     @cached_property

@@ -141,7 +141,7 @@ class Seeds:
                 f"The centre lies outside the scan. The scan covers {extent}, in LPS mm.",
                 ErrorKind.OUTSIDE_SCAN,
             )
-        voxel_mm = grid.spacing_mm.min()
+        voxel_mm = grid.finest_mm
         if self.inner_mm < voxel_mm * (1 - 1e-6):
             raise InputError(
                 f"The inner radius must be at least one voxel ({voxel_mm:.3g} mm).",

@@ -50,7 +50,7 @@ class Shape:
     def guess(cls, site: RegionOfInterest) -> Self:
         """From the clicks and the grey values."""
         outer_mm, spacing_mm = site.seeds.outer_mm, site.scan.grid.spacing_mm
-        blur_mm = float(max(_BLUR_VOXELS * spacing_mm.min(), _BLUR_OF_OUTER * outer_mm))
+        blur_mm = max(_BLUR_VOXELS * float(spacing_mm.min()), _BLUR_OF_OUTER * outer_mm)
         axes = [_coarser(axis, outer_mm / _CELLS) for axis in site.axes]
         smooth = smoothed(site.grey, site.axes, axes, blur_mm)
         surface = fit_surface(site, smooth, axes)

@@ -75,7 +75,7 @@ class ZoneEnsemble(BinaryClassifier):
         if paper:
             if select:  # the paper drops zones by their SVMs on all features, before selection
                 aucs = auc(labels, self._fit_svms(design, labels, folds, paper, select=False)[1])
-            strong = aucs >= min(WEAK_ZONE_AUC, aucs.max())
+            strong = aucs >= min(WEAK_ZONE_AUC, float(aucs.max()))
             weights: Floats = np.zeros(len(blocks))
             weights[strong] = vote_weights(auc(labels, np.matvec(design, final))[strong])
         else:

@@ -31,7 +31,7 @@ def outer_folds(
     at the same fold. A small cohort is split several times, so that more of its pairs are compared.
     """
     patient = np.unique(patients, return_inverse=True)[1]
-    size = patient.max() + 1
+    size = int(patient.max()) + 1
     count, repeats = _folds_and_repeats(size, len(labels))
     has_rare = np.bincount(patient, labels == (labels.mean() <= 0.5)) > 0
     group = np.full(size, groups.max())

@@ -212,7 +212,7 @@ class Model(ABC):
             model: Self = _from_stored(cls, cls._content(json.loads(path.read_bytes()), path))
             typical = model.novelty.mean[None]
             probability = model.probability(typical[:, : len(model.features)])
-            if not np.isfinite([probability, model.novelty.distance(typical)]).all():
+            if not np.isfinite(probability + model.novelty.distance(typical)).all():
                 raise InputError(
                     f"{path.name} is damaged: it gives no probability.", ErrorKind.DAMAGED_FILE
                 )
