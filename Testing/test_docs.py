@@ -10,7 +10,7 @@ import pytest
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [*CHECKOUT.glob("*.md"), *sorted(CHECKOUT.glob("Docs/*.md"))]
-WORKED_REPORT = CHECKOUT / "Docs/training-report.md"
+TRAINING, WORKED_REPORT = CHECKOUT / "Docs/training.md", CHECKOUT / "Docs/training-report.md"
 
 
 def examples(page, language):
@@ -23,7 +23,9 @@ def run_examples(page, run):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p, "sh") and p != WORKED_REPORT], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if examples(p, "sh") and p not in (TRAINING, WORKED_REPORT)],
+    ids=lambda p: p.name,
 )
 def test_commands(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -32,9 +34,11 @@ def test_commands(page, run, tmp_path, monkeypatch):
     assert not re.search(r"Status: (review|failed)|[1-9] (review|failed)", printed)
 
 
-def test_the_explained_report_is_what_training_writes(run, tmp_path, monkeypatch):
+def test_training_writes_the_report_that_the_docs_explain(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_examples(WORKED_REPORT, run)
+    assert examples(TRAINING, "sh")[0].startswith(examples(WORKED_REPORT, "sh")[0])
+    printed = run_examples(TRAINING, run)
+    assert "1 ok, 0 review, 0 failed" in printed
     report = (tmp_path / "lesion-model/report.html").read_text(encoding="utf-8")
     report = " ".join(html.unescape(re.sub("<[^>]*>", " ", report)).split())
     for line in examples(WORKED_REPORT, "text")[0].splitlines():

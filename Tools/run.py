@@ -12,18 +12,15 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 LATEST = CHECKOUT / ".venv"  # this Python, with the latest release of each library
 SLICER = CHECKOUT / ".venv-slicer"  # the Python and the library versions that Slicer bundles
 SLICER_PYTHON = "3.12"
-# The scene layer, and the parts of the engine that run in Slicer's own process.
-_SLICER_TESTS = "Testing/scene Testing/imaging Testing/periapical Testing/pneumo"
+_PYTEST = ["pytest", "-n", "2", "--dist", "worksteal"]
+# The scene tests run both methods. The readers and stored files depend most on library versions.
+_SLICER_TESTS = "Testing/scene Testing/imaging Testing/test_stored_files.py"
 
 # The environment and the extras that each job needs, and its commands.
 JOBS = {
     "demo": (LATEST, "", [["xraycad", "demo"]]),
-    "test-engine": (LATEST, "[test]", [["pytest", "-n", "2", "--ignore=Testing/scene"]]),
-    "test-slicer": (
-        SLICER,
-        "[test,slicer]",
-        [["pytest", "-n", "2", "-o", f"testpaths={_SLICER_TESTS}"]],
-    ),
+    "test-engine": (LATEST, "[test]", [[*_PYTEST, "--ignore=Testing/scene"]]),
+    "test-slicer": (SLICER, "[test,slicer]", [[*_PYTEST, "-o", f"testpaths={_SLICER_TESTS}"]]),
     "lint": (
         LATEST,
         "[test,lint]",
@@ -62,7 +59,7 @@ def main(job: str = "", *words: str) -> None:
     if _printed([scripts / "python"], f"import pip; {version}") != _printed([python], version):
         subprocess.run([python, "-m", "venv", "--clear", environment], check=True)
     print(f"Installing into {environment.name}. The first time takes a minute or two.", flush=True)
-    _run(scripts, "python", "-m", "pip", "install", "-q", *pins, "-e", f".{extras}")
+    _run(scripts, "python", "-m", "pip", "install", "-q", "--no-compile", *pins, "-e", f".{extras}")
     for command in commands:
         _run(scripts, *command, *words)
 

@@ -43,7 +43,7 @@ def test_three_clicks_show_the_spheres_and_then_the_lesion(user, jaw):
     assert volume_mm3(user) == pytest.approx(
         periapical.segment_from_seeds(jaw.volume, jaw.clicks).volume_mm3, abs=0.06
     )
-    assert "No model, so no diagnosis" in user.ui.notesLabel.text
+    assert "so no diagnosis is given" in user.ui.notesLabel.text
     assert not slicer.mrmlScene.GetNodeByID(
         "vtkMRMLInteractionNodeSingleton"
     ).GetPlaceModePersistence()
@@ -188,7 +188,7 @@ def test_training_in_another_process_ends_with_the_model_applied(user, app, jaw_
     user.ui.sheetPath.currentPath = str(jaw_sheet)
     user.press("trainButton")
     assert "On 18 held-out cases, its AUC" in user.ui.studyLabel.text
-    assert "18 cases" in user.ui.notesLabel.text
+    assert "On 18 held-out cases" in user.ui.notesLabel.text
     assert not user.ui.rocLabel.pixmap.isNull()
     user.press("trainingReportButton")
     assert app.opened[-1].endswith("cases-model-1/report.html")
