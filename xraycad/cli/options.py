@@ -105,8 +105,8 @@ def sheet(command: Command) -> Command:
         multiple=True,
         callback=_labels,
         metavar="TEXT=MEANING",
-        help="Say what a text in the sheet means, as in 'pocket cyst=cyst' or 'suspect=0/1'. This "
-        "option can be repeated.",
+        help="Say what a word in your sheet means. For example, 'RC=cyst' reads RC "
+        "as cyst. This option can be repeated.",
     )
     @click.option(
         "--worksheet", metavar="NAME", help="Worksheet to read, if the workbook has several."

@@ -20,14 +20,13 @@ _polarity = click.option(
     "--invert/--no-invert",
     "inverted",
     default=None,
-    help="Use --invert for negatives, in which bone is dark. Use --no-invert for normal images. By "
+    help="Use --invert if bone is dark in the images, and --no-invert if bone is bright. By "
     "default this is detected in each image.",
 )
 _lungs = click.option(
     "--lungs",
     type=PATH,
-    help="Your own lung mask. For several images, give a folder in which each mask has the name of "
-    "its image.",
+    help="Your own lung mask, or a folder in which each mask has the name of its image.",
 )
 
 

@@ -176,7 +176,7 @@ class Study:
             )
         if unproven := [name for name in ahead if compared[name]["p"] >= 0.05]:
             self.warnings.append(
-                "The model's AUC is not significantly higher than that of these baselines: "
+                "The model's AUC is higher than that of these baselines, but this may be chance: "
                 f"{'; '.join(unproven)}."
             )
 
