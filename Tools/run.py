@@ -59,7 +59,7 @@ def main(job: str = "", *words: str) -> None:
     if _printed([scripts / "python"], f"import pip; {version}") != _printed([python], version):
         subprocess.run([python, "-m", "venv", "--clear", environment], check=True)
     print(f"Installing into {environment.name}. The first time takes a minute or two.", flush=True)
-    _run(scripts, "python", "-m", "pip", "install", "-q", "--no-compile", *pins, "-e", f".{extras}")
+    _run(scripts, "python", "-m", "pip", "install", "-q", *pins, "-e", f".{extras}")
     for command in commands:
         _run(scripts, *command, *words)
 

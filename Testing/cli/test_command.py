@@ -143,3 +143,9 @@ def test_help_imports_nothing_heavy():
     code = "import sys, xraycad.cli.main, xraycad.periapical; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "scipy", "sklearn"} & set(loaded)
+
+
+def test_one_case_needs_none_of_the_slow_imports_of_training():
+    code = "import sys, xraycad.periapical.report, xraycad.pneumo.batch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy.stats", "scipy.optimize", "sklearn", "matplotlib"} & set(loaded)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
+from scipy import special
 
 from xraycad.imaging.grid import Floats
 
@@ -90,6 +90,8 @@ def _effective_count(patients: NDArray[Any]) -> float:
 def auc(labels: Labels, scores: Floats) -> Floats:
     """The area under the ROC curve of each row of scores; a tie counts a half."""
     positives, negatives = labels.sum(), (~labels).sum()
+    from scipy import stats  # slow to import, and applying a model does not need it
+
     ranks = stats.rankdata(scores, axis=-1)[..., labels].sum(axis=-1)
     return np.asarray((ranks - positives * (positives + 1) / 2) / (positives * negatives))
 
