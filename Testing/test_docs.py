@@ -19,7 +19,10 @@ def examples(page, language):
 
 def run_examples(page, run):
     lines = [shlex.split(line) for line in "".join(examples(page, "sh")).splitlines()]
-    return "".join(run(*words[1:]) for words in lines if words[0] == "xraycad")
+    printed = "".join(run(*words[1:]) for words in lines if words[0] == "xraycad")
+    assert "Status: ok" in printed
+    assert not re.search(r"Status: (review|failed)|[1-9] (review|failed)", printed)
+    return printed
 
 
 @pytest.mark.parametrize(
@@ -29,9 +32,7 @@ def run_examples(page, run):
 )
 def test_commands(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    printed = run_examples(page, run)
-    assert "Status: ok" in printed
-    assert not re.search(r"Status: (review|failed)|[1-9] (review|failed)", printed)
+    run_examples(page, run)
 
 
 def test_training_writes_the_report_that_the_docs_explain(run, tmp_path, monkeypatch):

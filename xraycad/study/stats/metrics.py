@@ -89,9 +89,9 @@ def _effective_count(patients: NDArray[Any]) -> float:
 
 def auc(labels: Labels, scores: Floats) -> Floats:
     """The area under the ROC curve of each row of scores; a tie counts a half."""
-    positives, negatives = labels.sum(), (~labels).sum()
     from scipy import stats  # slow to import, and applying a model does not need it
 
+    positives, negatives = labels.sum(), (~labels).sum()
     ranks = stats.rankdata(scores, axis=-1)[..., labels].sum(axis=-1)
     return np.asarray((ranks - positives * (positives + 1) / 2) / (positives * negatives))
 
