@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PeriapicalCADLib import results
+from PeriapicalCADLib import point_lists, results
 from PeriapicalCADLib.results import LesionResult
 from xraycad import periapical, scene
 from xraycad.errors import InputError
@@ -17,6 +17,7 @@ from xraycad.scene.tasks import Task
 
 if TYPE_CHECKING:
     from xraycad.periapical.followup.volume_change import FollowUp
+    from xraycad.periapical.lesion import Lesion
     from xraycad.periapical.segmentation.agreement import Agreement
 
 
@@ -50,8 +51,9 @@ class PeriapicalCADLogic(StudyLogic):
 
         Args:
             volumeNode: the scan.
-            pointsNode: a point list with the centre, a point inside the lesion and a point outside
-                it. Any further points have the label "inside" or "outside".
+            pointsNode: a point list with the centre alone, or with the centre, a point inside the
+                lesion and a point outside it. Any further points have the label "inside" or
+                "outside". A list with the centre alone gets the two points that are found.
             **options: `method`, `k`, `model`, `scanner` and `sensitivity`, as in
                 `xraycad.periapical.segment`. `spacingChecked=True` confirms the node's voxel size.
 
@@ -68,14 +70,19 @@ class PeriapicalCADLogic(StudyLogic):
     ) -> Task[LesionResult]:
         """See `segment`."""
         volume = scene.volumes.volume_of(volumeNode, spacing_checked=spacingChecked)
-        require(pointsNode, "vtkMRMLMarkupsNode", "a list of three points")
-        points, labels = scene.geometry.points_of(pointsNode)
-        seeds = periapical.Seeds.labelled(points, labels, pointsNode.GetName())
+        require(pointsNode, "vtkMRMLMarkupsNode", "a list of one or three points")
+        seeds = point_lists.seedsOf(pointsNode)
+
+        def show(lesion: Lesion) -> LesionResult:
+            if lesion.seeds and not seeds.has_spheres:
+                point_lists.putFoundSpheres(pointsNode, lesion.seeds)
+            return results.showSegmentation(lesion, volumeNode, pointsNode)
+
         return Task(
             lambda progress: periapical.segment_from_seeds(
                 volume, seeds, progress=progress, **options
             ),
-            lambda lesion: results.showSegmentation(lesion, volumeNode, pointsNode),
+            show,
             (volumeNode, pointsNode),
         )
 
@@ -143,6 +150,7 @@ class PeriapicalCADLogic(StudyLogic):
             laterNode: the later scan.
             **options: `spacingChecked`, as in `segment`, and `nearNode`. That is a point list whose
                 last point is the approximate position of the lesion in the later scan.
+                `healed=True` records that you have found the lesion healed.
 
         Returns:
             Both visits and the change of volume.
@@ -158,6 +166,7 @@ class PeriapicalCADLogic(StudyLogic):
         laterNode: Node,
         *,
         nearNode: Node = None,
+        healed: bool = False,
         spacingChecked: bool = False,
     ) -> Task[FollowUp]:
         """See `followUp`."""
@@ -165,10 +174,10 @@ class PeriapicalCADLogic(StudyLogic):
             scene.volumes.volume_of(node, spacing_checked=spacingChecked)
             for node in (result.volumeNode, laterNode)
         )
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"healed": healed}
         if nearNode and len(points := scene.geometry.points_of(nearNode)[0]):
             options["near"] = points[-1]
-        if corrected := results.correctedLater(result.segmentID, laterNode):
+        if not healed and (corrected := results.correctedLater(result.segmentID, laterNode)):
             options["later_mask"] = scene.segments.mask_of(results.lesionsOf(laterNode), corrected)
         name = scene.segments.segment_of(result.segmentationNode, result.segmentID).GetName()
         return Task(

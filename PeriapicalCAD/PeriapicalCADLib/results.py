@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 NUMBERS = {
     "Volume (mm3)": "volume_mm3",
+    "90% range, from (mm3)": "volume_low_mm3",
+    "90% range, to (mm3)": "volume_high_mm3",
+    "Expected Dice": "expected_dice",
     "Sensitivity to clicks (mm3)": "sensitivity_mm3",
     "Largest diameter (mm)": "diameter_mm",
 }
@@ -97,7 +100,8 @@ def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> Lesi
 def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: str) -> LesionResult:
     """Put a lesion's measurements in the table of its segmentation."""
     found = lesion.diagnosis
-    numbers = {column: getattr(lesion, name) for column, name in NUMBERS.items()}
+    summary = lesion.summary()
+    numbers = {column: summary[name] for column, name in NUMBERS.items()}
     features = {f"Grey {name}": value for name, value in lesion.features.items()}
     row = {"Lesion": "", "Status": lesion.status, **numbers, INDEX: lesion.periapical_index}
     row |= {"Diagnosis": found and found.name, PROBABILITY: found and found.probability, **features}

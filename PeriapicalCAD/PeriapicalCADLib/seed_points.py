@@ -8,6 +8,7 @@ import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
+from PeriapicalCADLib import point_lists
 from xraycad import periapical, scene
 from xraycad.scene import views
 from xraycad.scene.nodes import Node, is_present, link, linked, new_node
@@ -23,12 +24,18 @@ class SeedPoints(VTKObservationMixin):
         self._state, self._changed = state, changed
         self.node: Node = None
         self._nextLabel, self._visible = "", True
+        self.clicksWanted = 3
         self._seen: tuple[Any, ...] = ()
 
     @property
     def count(self) -> int:
         """The number of placed points."""
         return self.node.GetNumberOfDefinedControlPoints() if is_present(self.node) else 0
+
+    @property
+    def isComplete(self) -> bool:
+        """Whether there are enough points to segment."""
+        return self.count >= 3 or self.count == self.clicksWanted
 
     def watch(self, node: Node) -> None:
         """Watch another list, or None. Only the watched list is shown."""
@@ -52,7 +59,7 @@ class SeedPoints(VTKObservationMixin):
         self._drawSpheres()
 
     def place(self, label: str = "") -> None:
-        """Let the user place the rest of the three clicks, or else one point with this label."""
+        """Let the user place the rest of the clicks, or else one point with this label."""
         self._nextLabel = label
         views.place_points(self.node)
 
@@ -60,7 +67,7 @@ class SeedPoints(VTKObservationMixin):
         last, labels = self.count - 1, periapical.CLICK_LABELS
         if label := labels[last] if last < len(labels) else self._nextLabel:
             self.node.SetNthControlPointLabel(last, label)
-        if self.count >= len(labels):
+        if self.count >= self.clicksWanted:
             self._nextLabel = ""
             views.place_points(None)
         self._onMoved()
@@ -76,6 +83,9 @@ class SeedPoints(VTKObservationMixin):
         if node is None:
             return ()
         points, labels = scene.geometry.points_of(node)
+        if len(points) == 1 or point_lists.hasFoundSpheres(node):
+            # Spheres that were found are a result, so showing them must not start a new run.
+            return points[:1].tolist(), points[3:].tolist(), labels[3:]
         return points.tolist(), labels[3:]
 
     def _drawSpheres(self) -> None:

@@ -38,13 +38,15 @@ class PeriapicalCADWidget(Panel):
         self.seedPoints = SeedPoints(lambda: self.state, self._onSeedsChanged)
         ui.referenceComboBox.addItems([_("Not known yet"), _("Cyst"), _("Granuloma")])
         ui.segmentComboBox.connect("activated(int)", lambda _index: self._chooseSegment())
-        self.onClick(ui.markButton, self.markLesion)
+        self.onClick(ui.oneClickButton, partial(self.markLesion, 1))
+        self.onClick(ui.markButton, partial(self.markLesion, 3))
         self.onClick(ui.insideButton, partial(self._correct, "inside"))
         self.onClick(ui.outsideButton, partial(self._correct, "outside"))
         self.onClick(ui.editButton, self._edit)
         self.onClick(ui.measureButton, self.update)
         self.onClick(ui.reportButton, lambda: self._withResult(self._saveReport))
         self.onClick(ui.followUpButton, lambda: self._withResult(self._followUp))
+        self.onClick(ui.healedButton, lambda: self._withResult(partial(self._followUp, healed=True)))
         self.onClick(ui.followUpReportButton, lambda: self._saveReport(self.followUp))
         self.onClick(ui.agreeButton, self._agree)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._onNodeRemoved)
@@ -81,13 +83,14 @@ class PeriapicalCADWidget(Panel):
         self._choose(None, "", self.loadSample())
         self.update()
 
-    def markLesion(self) -> None:
-        """Start a new lesion's three clicks."""
+    def markLesion(self, clicks: int = 3) -> None:
+        """Start a new lesion, which is marked with one click or with three."""
         self._display(self.volume)
         pointsNode = self.seedPoints.node
         if not is_present(pointsNode) or self.seedPoints.count:
             pointsNode = scene.geometry.add_points("Clicks")
         self._choose(None, "", pointsNode)
+        self.seedPoints.clicksWanted = clicks
         self.seedPoints.place()
         self._onSeedsChanged()
 
@@ -98,7 +101,7 @@ class PeriapicalCADWidget(Panel):
             self._start(
                 lambda: self.logic.measureTask(self.volume, node, segmentID, **self._options), then
             )
-        elif self.seedPoints.count >= 3:
+        elif self.seedPoints.isComplete:
             self._start(self._segmentTask, then)
 
     def settingChanged(self, name: str) -> None:
@@ -143,12 +146,14 @@ class PeriapicalCADWidget(Panel):
         self.fillTable(ui.resultsTable, shown)
         ui.notesLabel.setText("\n".join(filter(None, map(row.get, results.SENTENCES))))
         ui.followUpLabel.setText(recall(self.state, "followUp", ""))
-        ui.markButton.setEnabled(bool(self.volume))
+        for button in (ui.oneClickButton, ui.markButton):
+            button.setEnabled(bool(self.volume))
         for button in (ui.insideButton, ui.outsideButton, ui.kSlider):
             button.setEnabled(bool(self.volume) and self.seedPoints.count >= 3)
         for button in (ui.editButton, ui.measureButton, ui.reportButton, ui.addButton):
             button.setEnabled(bool(self.volume and segmentID))
-        ui.followUpButton.setEnabled(bool(segmentID and ui.laterSelector.currentNode()))
+        for button in (ui.followUpButton, ui.healedButton):
+            button.setEnabled(bool(segmentID and ui.laterSelector.currentNode()))
         # A reopened scene has the words of its follow-up, but not what a report needs.
         ui.followUpReportButton.setEnabled(str(self.followUp) == recall(self.state, "followUp"))
         ui.agreeButton.setEnabled(bool(segmentID and ui.otherComboBox.count))
@@ -184,7 +189,7 @@ class PeriapicalCADWidget(Panel):
         self.runner.start(prepare, done)
 
     def _onSeedsChanged(self) -> None:
-        if self.seedPoints.count >= 3:
+        if self.seedPoints.isComplete:
             self._start(self._segmentTask)
             return
         prompts = (
@@ -276,19 +281,20 @@ class PeriapicalCADWidget(Panel):
     def _saveReport(self, result: Any) -> None:
         views.save_report(partial(self.logic.saveReport, result))
 
-    def _followUp(self, result: LesionResult) -> None:
+    def _followUp(self, result: LesionResult, healed: bool = False) -> None:
         ui, laterNode = self.ui, self.ui.laterSelector.currentNode()
 
         def done(followUp: Any) -> None:
             self.followUp = followUp
             remember(self.state, "followUp", str(followUp))
             self.refresh()
-            if followUp.scan:
+            if followUp.scan or followUp.later:
                 self._display(laterNode)
                 node = results.lesionsOf(laterNode)
                 views.jump_to_segment(node, scene.segments.segment_ids(node)[-1])
 
         options = {
+            "healed": healed,
             "nearNode": ui.nearSelector.currentNode(),
             "spacingChecked": ui.spacingCheckBox.checked,
         }

@@ -40,10 +40,16 @@ def _lesion_in_scan(command: Command) -> Command:
     @click.argument("scan", type=PATH)
     @_point("--center", "A point near the centre of the lesion, in LPS mm.")
     @click.option(
-        "--inner", type=float, metavar="MM", help="Radius of a sphere that lies inside the lesion."
+        "--inner",
+        type=float,
+        metavar="MM",
+        help="Radius of a sphere that lies inside the lesion. By default it is found.",
     )
     @click.option(
-        "--outer", type=float, metavar="MM", help="Radius of a sphere that encloses the lesion."
+        "--outer",
+        type=float,
+        metavar="MM",
+        help="Radius of a sphere that encloses the lesion. By default it is found.",
     )
     @_point(
         "--inside",
@@ -58,8 +64,7 @@ def _lesion_in_scan(command: Command) -> Command:
     @click.option(
         "--points",
         type=PATH,
-        help="File with clicks from Slicer (.mrk.json or .fcsv). Use it instead of --center, "
-        "--inner and --outer.",
+        help="File with clicks from Slicer (.mrk.json or .fcsv). Use it instead of --center.",
     )
     @click.option(
         "--mask", type=PATH, help="File with your own segmentation. Use it instead of clicks."
@@ -114,10 +119,10 @@ def _seeds(
 
     typed = [value is not None for value in (center, inner, outer)]
     ways = [any(typed), points is not None, mask is not None]
-    if ways.count(True) != 1 or any(typed) != all(typed):
+    if ways.count(True) != 1 or any(typed) != typed[0]:
         raise click.UsageError(
-            "Mark the lesion in one of three ways: with --center, --inner and --outer, with "
-            "--points, or with --mask."
+            "Mark the lesion in one of three ways: with --center, with --points, or with --mask. "
+            "--inner and --outer need --center."
         )
     if points:
         saved = Seeds.read(points)
@@ -136,7 +141,7 @@ def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
     """Segment and measure one lesion.
 
     SCAN is a NRRD, NIfTI or MetaImage file, or a DICOM folder. Mark the lesion in one of three
-    ways: with --center, --inner and --outer, with --points, or with --mask.
+    ways: with --center, with --points, or with --mask.
     """
     from xraycad.periapical.report import save
 
@@ -165,6 +170,9 @@ def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
     type=PATH,
     help="File with your own segmentation of LATER. It replaces the automatic one.",
 )
+@click.option(
+    "--healed", is_flag=True, help="Record that you have found the lesion healed in LATER."
+)
 @options.out
 def follow_up(
     volume: Any, lesion_by: Any, later: Path, near: Any, out: Path, **reading: Any
@@ -180,8 +188,8 @@ def follow_up(
 
     series, size_mm = reading["later_series"], reading["later_voxel_size"]
     later_volume = read_volume(later, series=series, voxel_size_mm=size_mm)
-    drawn = reading["later_mask"]
-    result = volume_change.follow_up(lesion_by(), volume, later_volume, near=near, later_mask=drawn)
+    own = {name: reading[name] for name in ("later_mask", "healed")}
+    result = volume_change.follow_up(lesion_by(), volume, later_volume, near=near, **own)
     save(result, out, [volume, later_volume])
     say(result)
 

@@ -1,5 +1,6 @@
-"""The layers of a convolutional network, in NumPy. Feature maps are (rows, columns, channels)."""
+"""The layers of a convolutional network, in NumPy. Feature maps have their channels last."""
 
+import hashlib
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 Maps = NDArray[np.float32]
 Weights = Mapping[str, Maps]
+LESION_NETWORK = "lesion_network"
+_SLAB_VALUES = 400_000
 
 
 @cache
@@ -18,6 +21,13 @@ def load_weights(name: str) -> Weights:
     path = files("xraycad.networks") / "weights" / f"{name}.npz"
     with path.open("rb") as file, np.load(file) as stored:
         return {key: stored[key].astype(np.float32) for key in stored}
+
+
+@cache
+def network_identity(name: str) -> str:
+    """A network's name with a short hash of its weights, by which a model refers to it."""
+    content = b"".join(array.tobytes() for _, array in sorted(load_weights(name).items()))
+    return f"{name} {hashlib.sha256(content).hexdigest()[:12]}"
 
 
 def encode(image: Maps, weights: Weights) -> list[Maps]:
@@ -37,13 +47,31 @@ def _quarters(maps: Maps) -> list[Maps]:
     return [maps[row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
 
+def gathered(maps: Maps) -> Maps:
+    """3D maps at half their size, with each block of eight cells in the channels."""
+    side = len(maps) // 2
+    blocks = maps.reshape(side, 2, side, 2, side, 2, -1).transpose(0, 2, 4, 1, 3, 5, 6)
+    return blocks.reshape(side, side, side, -1)
+
+
+def scattered(maps: Maps) -> Maps:
+    """The inverse of `gathered`."""
+    side = len(maps)
+    blocks = maps.reshape(side, side, side, 2, 2, 2, -1).transpose(0, 3, 1, 4, 2, 5, 6)
+    return blocks.reshape(2 * side, 2 * side, 2 * side, -1)
+
+
 def convolve(maps: Maps, weights: Weights, layer: str) -> Maps:
-    """A 3 x 3 convolution with zero padding, then ReLU."""
-    rows, columns, channels = maps.shape
-    padded = np.zeros((rows + 2, columns + 2, channels), np.float32)
-    padded[1:-1, 1:-1] = maps
-    patches = sliding_window_view(padded, (3, 3, channels)).reshape(rows, columns, -1)
-    return np.maximum(dense(patches, weights, layer), 0)
+    """A convolution that is three cells wide on each axis, with zero padding, then ReLU."""
+    *shape, channels = maps.shape
+    padded = np.zeros([*(size + 2 for size in shape), channels], np.float32)
+    padded[(slice(1, -1),) * len(shape)] = maps
+    patches = sliding_window_view(padded, (*(3,) * len(shape), channels))
+    # The patches are copied a slab at a time, so that they stay in the processor's cache.
+    step = max(1, _SLAB_VALUES // patches[0].size)
+    slabs = (patches[start : start + step] for start in range(0, len(patches), step))
+    mixed = [dense(slab.reshape(len(slab), *shape[1:], -1), weights, layer) for slab in slabs]
+    return np.maximum(np.concatenate(mixed), 0)
 
 
 def dense(maps: Maps, weights: Weights, layer: str) -> Maps:

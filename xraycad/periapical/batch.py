@@ -28,6 +28,7 @@ from xraycad.study.training.acquisition import Acquisition, check_scanner
 _CARRIED = ("scan", "patient", "tooth", "visit")
 _COLUMNS = (
     *("row", *_CARRIED, "status", "reasons", "volume_mm3", "sensitivity_mm3", "diameter_mm"),
+    *("volume_low_mm3", "volume_high_mm3", "expected_dice"),
     *("periapical_index", "diagnosis", "probability", "score", "model", "demonstration"),
     *("method", "k", "notes", "duplicate_of", "mask", "scanner", *FEATURES),
 )
@@ -131,11 +132,7 @@ def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:
     method.
     """
     scan, case_identity = lesion.scan, lesion.case_identity
-    marks = (
-        lesion.probability_map.roi.seeds.to_markups()
-        if lesion.probability_map
-        else mask_fingerprint(lesion.mask)
-    )
+    marks = lesion.seeds.to_markups() if lesion.seeds else mask_fingerprint(lesion.mask)
     row: dict[str, Any] = {"status": lesion.status, "reasons": lesion.reasons}
     row |= {"scanner": scan.scanner, "fingerprint": text_digest([case_identity.image, marks])}
     row |= {

@@ -10,7 +10,10 @@ from xraycad.imaging.fingerprint import CaseIdentity, scan_fingerprint
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.classifier.model import CYST, GRANULOMA, PeriapicalModel
 from xraycad.periapical.features import grey_features, largest_diameter_mm, periapical_index
+from xraycad.periapical.segmentation.accuracy import Accuracy
 from xraycad.periapical.segmentation.probability_map import ProbabilityMap
+from xraycad.periapical.segmentation.quality import review_reasons_for
+from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.status import Status
 from xraycad.study.training.model_file import DEMONSTRATION
 
@@ -74,6 +77,7 @@ class Lesion:
         k: the threshold on the likelihood ratio, or None if the user gave a mask.
         classification: the raw output of the model, or None without a model. See `diagnosis`.
         sensitivity_mm3: the largest change of volume with other clicks, if that was measured.
+        accuracy: see `expected_dice` and `volume_range_mm3`. It is None if the user gave a mask.
     """
 
     mask: Mask
@@ -83,18 +87,15 @@ class Lesion:
     k: float | None = None
     classification: Classification | None = None
     sensitivity_mm3: float | None = None
+    accuracy: Accuracy | None = None
 
     @classmethod
     def from_probability_map(cls, probability_map: ProbabilityMap, k: float) -> Self:
         """The lesion that results from thresholding a probability map at the ratio k."""
-        mask, review_reasons = probability_map.threshold(k)
-        return cls(
-            mask,
-            probability_map.roi.scan,
-            probability_map.roi.scan.review_reasons + review_reasons,
-            probability_map,
-            k,
-        )
+        mask, roi = probability_map.threshold(k), probability_map.roi
+        accuracy = Accuracy.of(mask, roi.estimate)
+        reasons = roi.scan.review_reasons + review_reasons_for(mask, roi, accuracy)
+        return cls(mask, roi.scan, reasons, probability_map, k, accuracy=accuracy)
 
     def with_k(self, k: float) -> Self:
         """Threshold the same probability map at another k. This is fast.
@@ -121,15 +122,30 @@ class Lesion:
         """The number of voxels times the volume of one voxel."""
         return self.mask.volume_mm3
 
+    @property
+    def expected_dice(self) -> float | None:
+        """The expected Dice coefficient against the true lesion, or None for a user's mask."""
+        return self.accuracy.expected_dice if self.accuracy else None
+
+    @property
+    def volume_range_mm3(self) -> tuple[float, float] | None:
+        """The 90% range of the true volume, or None for a user's mask."""
+        return self.accuracy.volume_range_mm3 if self.accuracy else None
+
+    @property
+    def seeds(self) -> Seeds | None:
+        """The clicks with both radii, whether given or found. It is None for a user's mask."""
+        return self.probability_map.roi.seeds if self.probability_map else None
+
     @cached_property
     def diameter_mm(self) -> float:
         """The largest diameter in any direction."""
         return largest_diameter_mm(self.mask)
 
     @property
-    def periapical_index(self) -> int:
-        """The CBCT periapical index of Estrela et al., estimated from `diameter_mm`."""
-        return periapical_index(self.diameter_mm)
+    def periapical_index(self) -> int | None:
+        """The CBCT periapical index of Estrela et al., from `diameter_mm`; None under `review`."""
+        return None if self.reasons else periapical_index(self.diameter_mm)
 
     @cached_property
     def features(self) -> Mapping[str, float]:
@@ -177,12 +193,16 @@ class Lesion:
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
-        found, seeds = self.diagnosis, self.probability_map and self.probability_map.roi.seeds
+        found, seeds = self.diagnosis, self.seeds
+        low_mm3, high_mm3 = self.volume_range_mm3 or (None, None)
         return {
             "status": self.status,
             "reasons": self.reasons,
             "notes": self.notes,
             "volume_mm3": self.volume_mm3,
+            "volume_low_mm3": low_mm3,
+            "volume_high_mm3": high_mm3,
+            "expected_dice": self.expected_dice,
             "sensitivity_mm3": self.sensitivity_mm3,
             "diameter_mm": self.diameter_mm,
             "periapical_index": self.periapical_index,
@@ -205,13 +225,16 @@ class Lesion:
     def facts(self) -> list[tuple[str, str]]:
         """The main results as pairs of a name and a text, for display."""
         volume = f"{self.volume_mm3:.1f} mm³"
+        if self.volume_range_mm3:
+            volume += ", with a 90% range of {:.1f} to {:.1f} mm³".format(*self.volume_range_mm3)
         if self.sensitivity_mm3 is not None:
             volume += f" (other clicks changed it by up to {self.sensitivity_mm3:.1f} mm³)"
-        facts = [
-            ("Volume", volume),
-            ("Largest diameter", f"{self.diameter_mm:.1f} mm"),
-            ("Periapical index", f"{self.periapical_index} (approximate)"),
-        ]
+        facts = [("Volume", volume)]
+        if self.accuracy:
+            facts.append(("Expected Dice coefficient", f"{self.expected_dice:.2f}"))
+        facts.append(("Largest diameter", f"{self.diameter_mm:.1f} mm"))
+        if self.periapical_index is not None:
+            facts.append(("Periapical index", f"{self.periapical_index} (approximate)"))
         if self.classification:
             facts.append(("Diagnosis", str(self.diagnosis)))
         return facts

@@ -13,13 +13,12 @@ from scipy import ndimage, special
 
 from xraycad.errors import InputError, check_seed
 from xraycad.imaging.grid import Floats, Grid
+from xraycad.imaging.separable import Field
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.segmentation.seeds import Seeds
 
 _FIELD_MM = 30.0
 _SOFT_TISSUE, _DENTINE, _FILLING = 40.0, 1500.0, 5000.0
-
-Field = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ _CENTRE_ERROR, _RADIUS_ERROR = 0.1, 0.2
 def segment(
     volume: VolumeOrPath,
     center: ArrayLike,
-    inner: float,
-    outer: float,
+    inner: float | None = None,
+    outer: float | None = None,
     *,
     inside: ArrayLike = (),
     outside: ArrayLike = (),
@@ -46,13 +46,14 @@ def segment(
     sensitivity: bool = False,
     progress: Progress = ignore_progress,
 ) -> Lesion:
-    """Segment and measure a lesion from a centre and two radii.
+    """Segment and measure a lesion from one point in it, and optionally two radii.
 
     Args:
         volume: the scan, or its path.
         center: a point in the lesion, as (x, y, z) in LPS mm.
-        inner: the radius in mm of a sphere that lies inside the lesion.
-        outer: the radius in mm of a sphere that encloses the lesion. It may extend beyond the scan.
+        inner: the radius in mm of a sphere that lies inside the lesion. By default it is found.
+        outer: the radius in mm of a sphere that encloses the lesion. By default it is found. The
+            sphere may extend beyond the scan.
         inside: more points that belong to the lesion, with shape (n, 3) in LPS mm.
         outside: points that do not belong to the lesion, in the same form.
         method: "default" or "paper".
@@ -137,7 +138,7 @@ def segment_from_seeds(
         lesion = replace(
             lesion,
             classification=_classify(
-                model, Lesion.from_probability_map(own, model.k or 1), scanner
+                model, Lesion.from_probability_map(own, model.k_to_use), scanner
             ),
         )
     if sensitivity:
@@ -208,9 +209,9 @@ def _classify(model: PeriapicalModel, lesion: Lesion, scanner: str) -> Classific
 
 def perturbed_seeds(lesion: Lesion) -> list[Seeds]:
     """Other seeds: the centre moves by 10% of the lesion's radius, and the radii by 20%."""
-    if lesion.probability_map is None:
+    seeds, grid = lesion.seeds, lesion.scan.grid
+    if seeds is None:
         return []
-    seeds, grid = lesion.probability_map.roi.seeds, lesion.scan.grid
     shift_mm = _CENTRE_ERROR * (lesion.volume_mm3 * 3 / 4 / np.pi) ** (1 / 3) / np.sqrt(3)
     axes = grid.kji_to_lps[:3, :3] / grid.spacing_mm
     return [
@@ -237,7 +238,5 @@ def with_sensitivity(
             lesion.probability_map.method,
             part_of(progress, n / len(tries), (n + 1) / len(tries)),
         )
-        changes.append(
-            abs(probability_map.threshold(lesion.k or 1)[0].volume_mm3 - lesion.volume_mm3)
-        )
+        changes.append(abs(probability_map.threshold(lesion.k or 1).volume_mm3 - lesion.volume_mm3))
     return replace(lesion, sensitivity_mm3=max(changes, default=None))

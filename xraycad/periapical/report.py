@@ -97,6 +97,7 @@ def write_report(path: Path, result: Lesion | FollowUp) -> None:
                     "later one is orange."
                 )
             ]
+        notes += result.notes
     write_page(
         path,
         "case.html",

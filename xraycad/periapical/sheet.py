@@ -16,14 +16,15 @@ from xraycad.study.batch.runner import Job
 from xraycad.study.io.sheet_editing import put_row
 from xraycad.study.io.sheets import Row, RowError, Sheet, refuse_look_alikes, whole_number_text
 
-_CLICK_COLUMNS = ("x", "y", "z", "inner", "outer")
+_CENTRE_COLUMNS, _RADIUS_COLUMNS = ("x", "y", "z"), ("inner", "outer")
+_CLICK_COLUMNS = _CENTRE_COLUMNS + _RADIUS_COLUMNS
 _COLUMNS = (
     *("patient", "diagnosis", "diagnosis_2", "mask", "points", *_CLICK_COLUMNS),
     *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
 )
 _NO_SEEDS = (
-    "The lesion is not marked. Fill in the column mask, the column points, or the five columns "
-    "x, y, z, inner and outer."
+    "The lesion is not marked. Fill in the column mask, the column points, or the three columns "
+    "x, y and z."
 )
 _SITE_WORDS = re.compile(r"\b(radicular|periapical|apical)\b|根尖周?")
 _NAMES = {"cyst": True, "granuloma": False, "囊肿": True, "肉芽肿": False}
@@ -39,7 +40,8 @@ class LesionRow:
     mask: Path | None
     segment: str
     points: Path | None
-    seeds: tuple[float, ...]
+    center_lps: tuple[float, ...]
+    radii_mm: tuple[float | None, ...]
     scanner: str
 
     @classmethod
@@ -48,12 +50,16 @@ class LesionRow:
         mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
         if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
             raise RowError.in_fixed_words(_NO_SEEDS, row.number)
-        seeds = () if mask or points else tuple(map(row.millimetres, _CLICK_COLUMNS))
+        centre: tuple[float, ...] = ()
+        radii: tuple[float | None, ...] = ()
+        if not (mask or points):
+            centre = tuple(map(row.millimetres, _CENTRE_COLUMNS))
+            radii = tuple(row.millimetres(c) if row[c] else None for c in _RADIUS_COLUMNS)
         size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
         series, segment, scanner = map(row.text, ("series", "segment", "scanner"))
         series = whole_number_text(series)
         scan = row.path("scan").absolute()
-        return cls(scan, series or None, size_mm, mask, segment, points, seeds, scanner)
+        return cls(scan, series or None, size_mm, mask, segment, points, centre, radii, scanner)
 
     @property
     def job(self) -> Job:
@@ -68,9 +74,10 @@ class LesionRow:
             return with_scan_fingerprint(
                 measure(volume, mask, model=model, scanner=self.scanner), volume
             )
-        seeds = (
-            Seeds.read(self.points) if self.points else Seeds.of(self.seeds[:3], *self.seeds[3:])
-        )
+        if self.points:
+            seeds = Seeds.read(self.points)
+        else:
+            seeds = Seeds.of(self.center_lps, self.radii_mm[0], self.radii_mm[1])
         lesion = segment_from_seeds(volume, seeds, model=model, scanner=self.scanner, **options)
         return with_scan_fingerprint(lesion, volume)
 
@@ -79,8 +86,8 @@ def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
     """The rows of a sheet that has columns for masks, for point files or for clicks."""
     rows = sheet.rows("scan", *required, optional=_COLUMNS)
     columns = {name for row in rows for name in row.cells}
-    if not ({"mask", "points"} & columns or columns >= set(_CLICK_COLUMNS)):
-        missing = ", ".join(name for name in _CLICK_COLUMNS if name not in columns)
+    if not ({"mask", "points"} & columns or columns >= set(_CENTRE_COLUMNS)):
+        missing = ", ".join(name for name in _CENTRE_COLUMNS if name not in columns)
         raise InputError(
             f"{sheet.path.name} has no column mask or points, and these columns for clicks are "
             f"missing: {missing}. If your columns have other names, use --column NAME=YOURS."
@@ -122,9 +129,9 @@ def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis:
         "points": "",
         "mask": "",
     }
-    if lesion.probability_map:
-        write_text(points, lesion.probability_map.roi.seeds.to_markups())
+    if lesion.seeds:
+        write_text(points, lesion.seeds.to_markups())
     else:
         write_bytes(mask, mask_bytes(lesion.mask, reference=lesion.scan.grid))
-    row |= {"points": points} if lesion.probability_map else {"mask": mask}
+    row |= {"points": points} if lesion.seeds else {"mask": mask}
     put_row(sheet, row | {"diagnosis": diagnosis or None}, key=("scan",))

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from xraycad.errors import InputError, as_path, check_seed, expect
 from xraycad.imaging.grid import Floats
+from xraycad.networks.runner import LESION_NETWORK, network_identity
 from xraycad.periapical.batch import outcome_of
 from xraycad.periapical.classifier import adaboost, choice_of_k, lda
 from xraycad.periapical.classifier.choice_of_k import CRITERIA, K_GRID
@@ -216,6 +217,7 @@ def fit_and_validate(
         )
         columns = ["Criterion", *(f"k = {k:g}" for k in K_GRID), "Best"]
         study.tables.append(Table("Choice of k", columns, rows, note))
+    uses_network = pipeline.has_k and Method(options.method) is Method.DEFAULT
     return study, PeriapicalModel(
         method=Method(options.method),
         features=FEATURES,
@@ -226,6 +228,7 @@ def fit_and_validate(
         weak_learners=weak_learners,
         sigmoid=sigmoid,
         k=k,
+        networks=(network_identity(LESION_NETWORK),) if uses_network else (),
         **study.common_fields,
     )
 
@@ -274,11 +277,11 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
 def _methods(model: PeriapicalModel, options: Options) -> str:
     segmentation = "Lesions were given as masks."
     if model.k is not None:
-        kind = "the random walker with a prior (Grady 2005, 2006)"
+        kind = "the random walker (Grady 2005, 2006), with a neural network's prior"
         if model.method is Method.PAPER:
             kind = "the random walker (Grady 2006)"
         segmentation = (
-            f"Lesions without a mask were segmented from three clicks by {kind}. The probability "
+            f"Lesions without a mask were segmented from clicks by {kind}. The probability "
             f"map was thresholded at the likelihood ratio k = {model.k:g}, which was chosen by "
             f"{_spelled(options.criterion)}."
         )

@@ -11,8 +11,8 @@ from scipy import ndimage
 from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.formats.itk_files import to_itk
 from xraycad.imaging.grid import Floats, Grid
+from xraycad.imaging.separable import Field, Flags, smoothed
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.periapical.segmentation.region_of_interest import Field, Flags, smoothed
 from xraycad.progress import Progress
 
 SEARCH_MM = 25.0

@@ -6,37 +6,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xraycad.errors import InputError, expect
-from xraycad.imaging.grid import transformed
+from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
-from xraycad.periapical.followup.bone_fill import BoneFill
 from xraycad.periapical.followup.registration import Registration, register
 from xraycad.periapical.lesion import Lesion
-from xraycad.periapical.pipeline import measure, segment_from_seeds, with_sensitivity
-from xraycad.periapical.segmentation.quality import NO_BOUNDARY
+from xraycad.periapical.pipeline import measure
+from xraycad.periapical.segmentation.estimate import estimate_at_earlier
+from xraycad.periapical.segmentation.probability_map import compute_probability_map
+from xraycad.periapical.segmentation.quality import LEAST_PRESENCE, UNCERTAIN
+from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
-from xraycad.status import Status
+from xraycad.status import Method, Status
 
 # On phantoms, wrong registrations gave up to 0.44, and right ones gave 0.54 or more.
 MIN_CORRELATION = 0.5
 RESCAN_ERROR = 0.1  # of the volume: what another voxel size and noise do to an unchanged phantom
+HEALED_PRESENCE = -2.0  # the log-odds of a remnant, below which a site has healed
 UNCHANGED = "no measurable change"
 NOT_REGISTERED = (
     "The scans could not be registered. Check that they show the same jaw, or mark where the "
-    "lesion lies in the later scan."
+    "lesion lies in the later scan. You can also give your own segmentation of the later scan."
 )
-UNCLEAR = "In the later scan, the place of the lesion looks like neither a lesion nor normal bone."
-LEFT_OUT = (
-    "The later segmentation leaves out nearby tissue that looks like the lesion. Check it and "
-    "correct it."
+PARTLY_COVERED = "The later scan covers only a part of the earlier lesion."
+UNCLEAR = (
+    "It is unclear whether a part of the lesion remains. Look at the later scan. Then record the "
+    "lesion as healed, or give your own segmentation."
 )
 UNSTABLE = (
-    "The segmentations depend too much on the clicks to show a change. Check them and correct them."
+    "The two volumes are too uncertain to give a change. Check the segmentations and correct them."
 )
-_UNSTABLE_SHARE = 0.3
-_MOST_TRIES = 3
+HEALED_BY_USER = "The user recorded this lesion as healed."
+UNCHECKED_PLACE = (
+    "The earlier lesion could not be placed in the later scan, so XRayCAD has not checked that "
+    "this is the same lesion."
+)
+_MOST_ERROR = 0.35  # of the change, as a share of the larger volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,7 @@ class FollowUp:
         scan: the part of the later scan around the lesion, or None if it was not found.
         later: the lesion on the later scan's grid, or None if it has healed or was not found.
         comparison_reasons: the review reasons that concern the comparison itself.
+        notes: remarks for the user that do not affect the status.
     """
 
     earlier: Lesion
@@ -56,6 +63,7 @@ class FollowUp:
     scan: Volume | None = None
     later: Lesion | None = None
     comparison_reasons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -66,6 +74,7 @@ class FollowUp:
             for name, lesion in visits
             if lesion
             for reason in lesion.segmentation_reasons
+            if reason != UNCERTAIN  # what counts here is the uncertainty of the change
         )
 
     @property
@@ -98,9 +107,13 @@ class FollowUp:
 
     @property
     def limit_mm3(self) -> float:
-        """The smallest measurable change. Other clicks or a new scan could cause this much."""
-        by_clicks = [lesion.sensitivity_mm3 or 0 for lesion in (self.earlier, self.later) if lesion]
-        return float(np.linalg.norm([*by_clicks, RESCAN_ERROR * self.earlier.volume_mm3]))
+        """The smallest measurable change. Errors of segmentation could cause this much."""
+        if self.later is None:
+            return RESCAN_ERROR * self.earlier.volume_mm3
+        # An error in either volume changes their ratio, and so acts in proportion to the later one.
+        errors = [_relative_error(lesion) for lesion in (self.earlier, self.later)]
+        by_errors_mm3 = float(np.hypot(*errors)) * self.later.volume_mm3
+        return max(by_errors_mm3, RESCAN_ERROR * self.earlier.volume_mm3)
 
     @property
     def finding(self) -> str | None:
@@ -124,7 +137,15 @@ class FollowUp:
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
-        names = "status", "reasons", "finding", "later_volume_mm3", "change_mm3", "change_percent"
+        names = (
+            "status",
+            "reasons",
+            "notes",
+            "finding",
+            "later_volume_mm3",
+            "change_mm3",
+            "change_percent",
+        )
         return {name: getattr(self, name) for name in (*names, "limit_mm3")} | {
             "earlier": self.earlier.summary(),
             "later": self.later and self.later.summary(),
@@ -147,7 +168,7 @@ class FollowUp:
 
     def __str__(self) -> str:
         facts = (f"{name}: {text}" for name, text in self.facts())
-        return "\n".join([f"Status: {self.status}", *self.reasons, *facts])
+        return "\n".join([f"Status: {self.status}", *self.reasons, *facts, *self.notes])
 
 
 def follow_up(
@@ -157,6 +178,7 @@ def follow_up(
     *,
     near: ArrayLike | None = None,
     later_mask: MaskOrPath | None = None,
+    healed: bool = False,
     progress: Progress = ignore_progress,
 ) -> FollowUp:
     """Find a lesion again in a later scan of the same jaw, and measure its change of volume.
@@ -170,79 +192,88 @@ def follow_up(
         near: the approximate position of the lesion in `later`, in LPS mm. It is needed only if the
             lesion is more than 25 mm from its earlier position.
         later_mask: your own segmentation in `later`, or its path. It replaces the automatic one.
+        healed: True to record that you have found the lesion healed in `later`.
         progress: a function that is called with the fraction done. It may raise `CancelledError`.
 
     Returns:
-        Both visits and the change. If the registration fails, its status is `review`.
+        Both visits and the change. If the registration fails, its status is `review`, unless you
+        gave `later_mask` or `healed`.
 
     Raises:
         InputError: if a scan cannot be used, or if the dates of the scans are in the wrong order.
     """
     expect(lesion, Lesion, "The lesion must be a Lesion from `segment` or `measure`")
     earlier, later = as_volume(earlier), as_volume(later)
+    expect(healed, bool, "`healed` must be True or False")
     if later_mask is not None:
+        if healed:
+            raise InputError("A healed lesion cannot have a later segmentation. Give only one.")
         later_mask = as_mask(later_mask)
     if near is not None:
-        near = Seeds.of(near, 0, 1).center_lps
+        near = Seeds.of(near).center_lps
     if earlier.date and later.date and later.date < earlier.date:
         raise InputError(
             f"The scans are in the wrong order: the first was taken on {earlier.date}, and the "
             f"second on {later.date}. Mark the lesion in the earlier scan."
         )
-    found = register(earlier, lesion.mask, later, near, part_of(progress, 0, 0.6))
-    result = FollowUp(with_sensitivity(lesion, earlier, part_of(progress, 0.6, 0.8)), found)
-    if found.correlation < MIN_CORRELATION:
+    is_users = healed or later_mask is not None
+    result = _placed(lesion, earlier, later, near, is_users, part_of(progress, 0, 0.7))
+    if is_users:
+        notes: tuple[str, ...] = (HEALED_BY_USER,) if healed else ()
+        if result.comparison_reasons:
+            notes += (UNCHECKED_PLACE,)
+        again = measure(later, later_mask) if later_mask else None
+        return replace(result, later=again, comparison_reasons=(), notes=notes)
+    if result.comparison_reasons:
+        return result
+    return _with_later_lesion(result, later, part_of(progress, 0.7, 1))
+
+
+def _placed(
+    lesion: Lesion,
+    earlier: Volume,
+    later: Volume,
+    near: ArrayLike | None,
+    may_fail: bool,
+    progress: Progress,
+) -> FollowUp:
+    """Register the scans, and read the later one around the old place of the lesion."""
+    try:
+        result = FollowUp(lesion, register(earlier, lesion.mask, later, near, progress))
+    except InputError as error:
+        if not may_fail or error.kind is not ErrorKind.OUTSIDE_SCAN:
+            raise
+        result = FollowUp(lesion, Registration(np.eye(4), 0.0))
+    if result.registration.correlation < MIN_CORRELATION:
         return replace(result, comparison_reasons=(NOT_REGISTERED,))
     old = result.earlier_mask
-    corners = old.grid.corners_lps()
     if not later.grid.contains(old.grid.to_lps(np.argwhere(old.voxels))).all():
-        return replace(
-            result, comparison_reasons=("The later scan covers only a part of the earlier lesion.",)
-        )
-    scan = later.cropped(later.grid.box_around(corners, radius_mm=4))
-    result = replace(result, scan=scan)
-    if later_mask:
-        return replace(result, later=measure(later, later_mask))
-    bone_fill = BoneFill(scan, old, lesion, earlier, found)
-    if bone_fill.is_healed:
+        return replace(result, comparison_reasons=(PARTLY_COVERED,))
+    box = later.grid.box_around(old.grid.corners_lps(), radius_mm=4)
+    return replace(result, scan=later.cropped(box))
+
+
+def _with_later_lesion(result: FollowUp, later: Volume, progress: Progress) -> FollowUp:
+    """Segment what remains, with the earlier lesion's method and k."""
+    lesion = result.earlier
+    estimate = estimate_at_earlier(later, result.earlier_mask)
+    if estimate.verdict.presence < HEALED_PRESENCE:
         return replace(result, comparison_reasons=later.review_reasons)
-    try:
-        again = _segment_again(lesion, later, bone_fill.seeds(_transformed_seeds(lesion, found)))
-    except InputError:
-        return replace(result, comparison_reasons=(UNCLEAR,))
-    if bone_fill.may_be_healed and NO_BOUNDARY in again.segmentation_reasons:
-        # What is left looks like the normal marrow spaces around it.
-        return replace(result, comparison_reasons=later.review_reasons)
-    again = with_sensitivity(again, later, part_of(progress, 0.8, 1))
+    method = lesion.probability_map.method if lesion.probability_map else Method.DEFAULT
+    walked = compute_probability_map(RegionOfInterest.around(later, estimate), method, progress)
+    again = Lesion.from_probability_map(walked, lesion.k or 1)
     result = replace(result, later=again)
-    if bone_fill.is_unclear:
+    if estimate.verdict.presence < LEAST_PRESENCE:
         return replace(result, comparison_reasons=(UNCLEAR,))
-    if bone_fill.has_more_than(again.mask):
-        return replace(result, comparison_reasons=(LEFT_OUT,))
     # With such a wide limit, "no measurable change" would be mistaken for a stable lesion.
-    if result.finding == UNCHANGED and result.limit_mm3 > _UNSTABLE_SHARE * lesion.volume_mm3:
+    if result.limit_mm3 > _MOST_ERROR * max(lesion.volume_mm3, again.volume_mm3):
         return replace(result, comparison_reasons=(UNSTABLE,))
     return result
 
 
-def _segment_again(lesion: Lesion, later: Volume, seeds: Seeds) -> Lesion:
-    """Segment the later scan. If the lesion has grown, enlarge the spheres and repeat."""
-    method, expected_mm3 = (
-        lesion.probability_map.method if lesion.probability_map else None,
-        lesion.volume_mm3,
-    )
-    for _ in range(_MOST_TRIES):
-        again = segment_from_seeds(later, seeds, method=method, k=lesion.k or 1)
-        if (growth := np.cbrt(again.volume_mm3 / expected_mm3)) < 1.04:
-            break
-        seeds, expected_mm3 = seeds.perturbed(0, growth, growth), again.volume_mm3
-    return again
-
-
-def _transformed_seeds(lesion: Lesion, registration: Registration) -> Seeds:
-    seeds = (
-        lesion.probability_map.roi.seeds if lesion.probability_map else Seeds.around(lesion.mask)
-    )
-    points = seeds.center_lps, seeds.inside_lps, seeds.outside_lps
-    centre, inside, outside = (transformed(registration.earlier_to_later, p) for p in points)
-    return Seeds(centre, seeds.inner_mm, seeds.outer_mm, inside, outside)
+def _relative_error(lesion: Lesion) -> float:
+    """Half the width of the range of the volume. A user's mask has no range."""
+    if lesion.volume_range_mm3 is None:
+        return 0
+    low_mm3, high_mm3 = lesion.volume_range_mm3
+    return (high_mm3 - low_mm3) / 2 / lesion.volume_mm3

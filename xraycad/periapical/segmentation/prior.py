@@ -1,82 +1,81 @@
 """The prior of the default method: how likely each voxel is to belong to the lesion.
 
-The random walker takes it as an extra edge at each voxel (Grady, CVPR 2005).
+The network gives it on cells that may be several voxels wide. The scan's own voxels then place the
+edge. The random walker takes the prior as an extra edge at each voxel (Grady, CVPR 2005).
 """
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from xraycad.imaging.grid import Box, bounding_box
+from xraycad.imaging.separable import Field, Flags, axes_of, resampled, smoothed
 from xraycad.periapical.random_walker.graph import Prior
-from xraycad.periapical.segmentation.region_of_interest import (
-    Field,
-    Flags,
-    RegionOfInterest,
-    interpolated,
-    smoothed,
-)
-from xraycad.periapical.segmentation.seeds import Seeds
-from xraycad.periapical.segmentation.shape import Shape
+from xraycad.periapical.segmentation.estimate import SURE
+from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 
-_BETA, _PRIOR_WEIGHT = 0.65, 0.43
-# Log-odds from the shape: they rise over this width, but only so far and then slowly.
-_SHAPE_WIDTH, _SHAPE_CAP, _SHAPE_SLOPE = 0.058, 1.1, 0.14
-_SURELY_OUTSIDE, _SURELY_INSIDE = -5, 8
-# Log-odds from the grey value. The edge lies half way up the wall nearby, within these limits.
-_HALF_WAY, _LOWEST_EDGE, _HIGHEST_EDGE = 0.55, 1.58, 3.5
-_GREY_SOFTNESS, _GREY_CAP = 0.207, 2.19
+_BETA, _PRIOR_WEIGHT = 2.0, 4.0
+_GREY_WEIGHT, _BLUR_VOXELS, _NEAR_CELLS = 1.0, 0.6, 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class RegionalPrior:
-    """What the estimated shape and the grey values say about each voxel.
+    """What the network and the grey values say about each voxel.
 
     Attributes:
         box: the part of the region of interest that can hold the lesion.
-        grey: the smoothed grey values in that box.
-        beta: the random walker's beta, from the measured noise and contrast.
-        by_shape: the log-odds of being lesion, from the voxel's depth in the estimated shape.
+        grey: the smoothed grey values in that box, in units of the lesion's usual contrast.
+        by_network: the log-odds of being lesion, from the network.
         by_grey: the log-odds of being lesion, from the voxel's grey value.
     """
 
     box: Box
     grey: Field
-    beta: float
-    by_shape: Field
+    by_network: Field
     by_grey: Field
 
     @classmethod
-    def of(cls, roi: RegionOfInterest, shape: Shape) -> Self:
-        """Interpolate the coarse estimate of the shape onto the voxels of the scan."""
-        cells = bounding_box(shape.depth > (_SURELY_OUTSIDE - 1) * _SHAPE_WIDTH, margin=1)
-        coarse = [axis[part] for axis, part in zip(shape.axes, cells, strict=True)]
-        box = tuple(
-            slice(*np.searchsorted(axis, [ends[0] - 1e-4, ends[-1] + 1e-4]).tolist())
-            for axis, ends in zip(roi.axes, coarse, strict=True)
+    def of(cls, roi: RegionOfInterest) -> Self:
+        """Carry the estimate from the cells onto the voxels of the scan."""
+        estimate, scan, origin = roi.estimate, roi.scan, roi.seeds.center_lps
+        cells = bounding_box(estimate.logits > -SURE, margin=2)
+        cell_grid = estimate.cube.grid.cropped(cells)
+        box = scan.grid.box_around(np.vstack([cell_grid.corners_lps(), roi.seeds.inside_lps]))
+        coarse, fine = axes_of(cell_grid, origin), axes_of(scan.grid.cropped(box), origin)
+        logits = estimate.logits[cells]
+        grey = smoothed(
+            scan.voxels[box].astype(np.float32), fine, fine, _BLUR_VOXELS * scan.grid.finest_mm
         )
-        fine = [axis[part] for axis, part in zip(roi.axes, box, strict=True)]
-        grey = smoothed(roi.grey[box], fine, fine, shape.blur_mm)
-        walls = ndimage.maximum_filter(shape.departure[cells], 5)
-        edge = interpolated(np.clip(_HALF_WAY * walls, _LOWEST_EDGE, _HIGHEST_EDGE), coarse, fine)
-        departure = np.maximum(shape.surface.tissue.departure(grey), 1e-3)
-        by_shape = interpolated(shape.depth[cells], coarse, fine) / _SHAPE_WIDTH
-        by_grey = np.log(edge / departure) / _GREY_SOFTNESS
-        tissue = shape.surface.tissue
-        beta = _BETA / min(tissue.below, tissue.above) ** 2
-        return cls(box, grey, beta, np.asarray(by_shape), np.asarray(by_grey))
+        # The mean grey value on each side of the edge nearby.
+        in_cells, sides = resampled(grey, fine, coarse), []
+        for share in (special.expit(logits), special.expit(-logits)):
+            weight = share**2 + np.float32(1e-6)
+            total, count = (
+                smoothed(values, coarse, coarse, _NEAR_CELLS * estimate.cube.cell_mm)
+                for values in (weight * in_cells, weight)
+            )
+            sides.append(total / count)
+        step, doubt = sides[1] - sides[0], special.expit(logits) * special.expit(-logits) + 1e-9
+        contrast = float(np.sqrt(np.average(step**2, weights=doubt))) or 1
+        middle = resampled((sides[0] + sides[1]) / 2, coarse, fine)
+        slope = resampled(step / (step**2 + (contrast / 2) ** 2), coarse, fine)
+        by_grey = np.clip(4 * (middle - grey) * slope, -2, 2)
+        return cls(box, grey / np.float32(contrast), resampled(logits, coarse, fine), by_grey)
+
+    @property
+    def beta(self) -> float:
+        """The random walker's beta."""
+        return _BETA
 
     @property
     def prior(self) -> Prior:
         """The two log-odds combined, in the form that the random walker takes."""
-        capped = np.minimum(self.by_shape, _SHAPE_CAP + _SHAPE_SLOPE * self.by_shape)
-        return Prior(special.expit(np.minimum(self.by_grey, _GREY_CAP) + capped), _PRIOR_WEIGHT)
+        return Prior(special.expit(self.by_network + _GREY_WEIGHT * self.by_grey), _PRIOR_WEIGHT)
 
-    def seed_masks(self, distance_mm: Field, seeds: Seeds) -> tuple[Flags, Flags]:
+    def seed_masks(self, beyond_sphere: Flags) -> tuple[Flags, Flags]:
         """The voxels that are certainly inside, and those that are certainly outside."""
-        outside = (self.by_shape < _SURELY_OUTSIDE) | (distance_mm >= seeds.outer_mm)
-        inside = (distance_mm <= seeds.inner_mm) | (self.by_shape > _SURELY_INSIDE)
-        inside &= (self.by_grey > _GREY_CAP) & ~outside  # a root may reach into the inner sphere
-        return inside, outside
+        logits = np.where(beyond_sphere, -np.inf, self.by_network)
+        inside = logits >= min(SURE, float(logits.max()))
+        return inside, (logits < -SURE) & ~inside

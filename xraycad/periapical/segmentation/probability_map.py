@@ -1,7 +1,7 @@
 """The random walker from a lesion's seeds, and the likelihood ratio test that thresholds it.
 
 The paper's random walker (Grady 2006) sees only edges, so it shrinks onto the inner sphere where
-they are soft. The default method adds a prior (Grady 2005) from the lesion's shape and grey values.
+they are soft. The default method adds a prior (Grady 2005) from a small neural network.
 """
 
 from dataclasses import dataclass
@@ -12,19 +12,15 @@ from scipy import ndimage
 
 from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.grid import Box, Floats
+from xraycad.imaging.separable import Flags
 from xraycad.imaging.volume import Mask
 from xraycad.periapical.random_walker.graph import random_walk
-from xraycad.periapical.segmentation import quality
 from xraycad.periapical.segmentation.prior import RegionalPrior
-from xraycad.periapical.segmentation.region_of_interest import (
-    Flags,
-    RegionOfInterest,
-)
-from xraycad.periapical.segmentation.shape import Shape
+from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
 
-PAPER_BETA = 90.0  # Grady's usual value, on `RegionOfInterest.grey`
+PAPER_BETA = 90.0  # Grady's usual value, on `RegionOfInterest.normalised_sphere`
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +33,6 @@ class ProbabilityMap:
         box: the part of that region that can hold the lesion.
         probability: the probability that each voxel of that box is lesion.
         inside_seeds: the inside seeds in that box.
-        wall: see `Surface.wall`.
-        runs_on: see `Shape.runs_on`.
     """
 
     roi: RegionOfInterest
@@ -46,17 +40,12 @@ class ProbabilityMap:
     box: Box
     probability: Floats
     inside_seeds: Flags
-    wall: float
-    runs_on: bool
 
-    def threshold(self, k: float) -> tuple[Mask, tuple[str, ...]]:
-        """The voxels above the ratio k that are connected to a seed, and the review reasons."""
+    def threshold(self, k: float) -> Mask:
+        """The voxels above the ratio k that are connected to a seed."""
         pieces, count = ndimage.label(self.probability > threshold_for(k))
         seeded = np.bincount(pieces[self.inside_seeds], minlength=count + 1) > 0
-        mask = Mask(seeded[pieces], self.roi.scan.grid.cropped(self.box)).tight()
-        return mask, quality.review_reasons_for(
-            mask, self.roi, self.method, self.wall, self.runs_on
-        )
+        return Mask(seeded[pieces], self.roi.scan.grid.cropped(self.box)).tight()
 
 
 def check_k(k: float) -> None:
@@ -76,17 +65,17 @@ def compute_probability_map(
     roi: RegionOfInterest, method: Method, progress: Progress = ignore_progress
 ) -> ProbabilityMap:
     """Place the seeds in the region of interest, and run the random walker."""
-    shape = Shape.guess(roi)
     seeds, grid = roi.seeds, roi.scan.grid
+    inner_mm, outer_mm = seeds.radii_mm
     if method is Method.PAPER:
-        box, grey, beta, prior = grid.whole, roi.grey, PAPER_BETA, None
+        (box, grey), beta, prior = roi.normalised_sphere(), PAPER_BETA, None
         distance_mm = roi.distance_mm(box)
-        inside, outside = distance_mm <= seeds.inner_mm, distance_mm >= seeds.outer_mm
+        inside, outside = distance_mm <= inner_mm, distance_mm >= outer_mm
     else:
-        guide = RegionalPrior.of(roi, shape)
+        guide = RegionalPrior.of(roi)
         box, grey, beta, prior = guide.box, guide.grey, guide.beta, guide.prior
         distance_mm = roi.distance_mm(box)
-        inside, outside = guide.seed_masks(distance_mm, seeds)
+        inside, outside = guide.seed_masks(distance_mm >= outer_mm)
     if not inside.any():
         inside = distance_mm == distance_mm.min()
     added, removed = (_marked(roi, box, p) for p in (seeds.inside_lps, seeds.outside_lps))
@@ -106,7 +95,7 @@ def compute_probability_map(
     probability = random_walk(
         grey, inside, outside, beta=beta, spacing=grid.spacing_mm, prior=prior, progress=progress
     )
-    return ProbabilityMap(roi, method, box, probability, inside, shape.surface.wall, shape.runs_on)
+    return ProbabilityMap(roi, method, box, probability, inside)
 
 
 def _marked(roi: RegionOfInterest, box: Box, points_lps: Floats) -> Flags:

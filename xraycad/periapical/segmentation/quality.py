@@ -5,51 +5,38 @@ from scipy import ndimage
 
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.segmentation.accuracy import Accuracy
 from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
-from xraycad.status import Method
 
-NO_BOUNDARY = (
-    "No boundary was found around the clicks, so this may be healthy bone. Check the segmentation."
+NO_LESION = (
+    "This may be healthy bone or normal anatomy, and not a lesion. Check the place and the "
+    "segmentation."
 )
-COLLAPSED = (
-    "The segmentation is hardly larger than the inner sphere. Make that sphere as large as the "
-    "lesion allows."
+UNCERTAIN = (
+    "The volume may be wrong by more than a quarter. Check the segmentation, and correct it with "
+    "inside or outside points or in Segment Editor."
 )
-LEAK = (
-    "The segmentation reaches the outer sphere. Either it has leaked, or that sphere is too small."
-)
-RUNS_ON = (
-    "Tissue that looks like the lesion continues beyond the outer sphere. That sphere may be too "
-    "small."
-)
+RUNS_ON = "The lesion seems to continue beyond the outer sphere. Make that sphere larger."
 CUT_OFF = "The lesion is cut by the edge of the field of view, so the measured volume is too small."
 
-LEAST_WALL = 0.5  # on phantoms, healthy bone gave up to 0.45 and lesions 0.56 or more
-_LEAKED_SHARE = 0.004  # of the outer sphere's surface
+LEAST_PRESENCE = 2.0  # log-odds
+LEAST_DICE, MOST_VOLUME_ERROR = 0.8, 0.25
+_MOST_BEYOND_SPHERE = 0.02  # of the lesion
 
 
-def review_reasons_for(
-    mask: Mask, roi: RegionOfInterest, method: Method, wall: float, runs_on: bool
-) -> tuple[str, ...]:
-    """Check a segmentation from clicks. See `Surface.wall` and `Shape.runs_on`."""
-    inner_mm, outer_mm = roi.seeds.inner_mm, roi.seeds.outer_mm
-    shell_mm = max(0.03 * outer_mm, 1.2 * mask.grid.finest_mm)
-    distance_mm = mask.grid.distance_mm(roi.seeds.center_lps)[mask.voxels]
-    in_shell_mm3 = np.count_nonzero(distance_mm > outer_mm - shell_mm) * mask.grid.voxel_mm3
-    radius_mm = np.cbrt(mask.volume_mm3 * 3 / 4 / np.pi)
-    # With no edge at all, the paper's method ends at the harmonic mean of the radii.
-    no_edge_mm = 2 * inner_mm * outer_mm / (inner_mm + outer_mm)
-    reasons = []
-    if wall < LEAST_WALL:
-        reasons.append(NO_BOUNDARY)
-    if method is Method.PAPER and radius_mm < 0.9 * no_edge_mm:
-        reasons.append(COLLAPSED)
-    if in_shell_mm3 > _LEAKED_SHARE * 4 * np.pi * outer_mm**2 * shell_mm:
-        reasons.append(LEAK)
+def review_reasons_for(mask: Mask, roi: RegionOfInterest, accuracy: Accuracy) -> tuple[str, ...]:
+    """Check a segmentation that XRayCAD made."""
+    estimate, reasons = roi.estimate, []
+    if estimate.verdict.presence < LEAST_PRESENCE:
+        return (NO_LESION,)
+    distance_mm = estimate.cube.grid.distance_mm(roi.seeds.center_lps)[estimate.mask.voxels]
+    if np.mean(distance_mm > roi.seeds.radii_mm[1]) > _MOST_BEYOND_SPHERE or estimate.fills_cube:
+        reasons.append(RUNS_ON)
+    errors = [abs(mask.volume_mm3 / end_mm3 - 1) for end_mm3 in accuracy.volume_range_mm3]
+    if accuracy.expected_dice < LEAST_DICE or max(errors) > MOST_VOLUME_ERROR:
+        reasons.append(UNCERTAIN)
     if is_cut_off(mask, roi.scan, roi.whole_grid):
         reasons.append(CUT_OFF)
-    if runs_on:
-        reasons.append(RUNS_ON)
     return tuple(reasons)
 
 

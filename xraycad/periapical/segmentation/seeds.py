@@ -1,4 +1,4 @@
-"""The seeds of a lesion: two spheres around one centre, and optional correction points."""
+"""The seeds of a lesion: a centre, and optionally two spheres and correction points."""
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -25,15 +25,16 @@ class Seeds:
 
     Attributes:
         center_lps: a point in the lesion, in LPS mm.
-        inner_mm: the radius of a sphere that lies inside the lesion.
-        outer_mm: the radius of a sphere that encloses the lesion. It may extend beyond the scan.
+        inner_mm: the radius of a sphere that lies inside the lesion, or None to have it found.
+        outer_mm: the radius of a sphere that encloses the lesion, or None to have it found. The
+            sphere may extend beyond the scan.
         inside_lps: points that belong to the lesion, with shape (n, 3).
         outside_lps: points that do not belong to the lesion, with shape (n, 3).
     """
 
     center_lps: Floats
-    inner_mm: float
-    outer_mm: float
+    inner_mm: float | None = None
+    outer_mm: float | None = None
     inside_lps: Floats = field(default_factory=lambda: np.empty((0, 3)))
     outside_lps: Floats = field(default_factory=lambda: np.empty((0, 3)))
 
@@ -41,13 +42,14 @@ class Seeds:
     def of(
         cls,
         center: ArrayLike,
-        inner_mm: float,
-        outer_mm: float,
+        inner_mm: float | None = None,
+        outer_mm: float | None = None,
         inside: ArrayLike = (),
         outside: ArrayLike = (),
     ) -> Self:
-        """Check a centre, two radii and any correction points, and make seeds from them."""
-        for radius_mm in (inner_mm, outer_mm):
+        """Check a centre, any radii and any correction points, and make seeds from them."""
+        given_mm = [radius_mm for radius_mm in (inner_mm, outer_mm) if radius_mm is not None]
+        for radius_mm in given_mm:
             expect(radius_mm, Real, "A radius must be a number of mm")
         try:
             center, inside, outside = (np.array(p, float) for p in (center, inside, outside))
@@ -55,26 +57,29 @@ class Seeds:
             raise InputError(_POINT_RULE) from error
         if center.shape != (3,) or inside.size % 3 or outside.size % 3:
             raise InputError(_POINT_RULE)
-        if not all(np.isfinite(p).all() for p in (center, inside, outside, inner_mm, outer_mm)):
+        if not all(np.isfinite(p).all() for p in (center, inside, outside, *given_mm)):
             raise InputError("The points and the radii must be finite numbers.")
-        if inner_mm >= outer_mm:
+        if inner_mm is not None and outer_mm is not None and inner_mm >= outer_mm:
             raise InputError(
                 f"The inner radius ({inner_mm:.3g} mm) must be smaller than the outer radius "
                 f"({outer_mm:.3g} mm).",
                 ErrorKind.INVALID_RADII,
             )
-        radii_mm = float(inner_mm), float(outer_mm)
-        return cls(center, *radii_mm, inside.reshape(-1, 3), outside.reshape(-1, 3))
+        inner_mm, outer_mm = (None if r is None else float(r) for r in (inner_mm, outer_mm))
+        return cls(center, inner_mm, outer_mm, inside.reshape(-1, 3), outside.reshape(-1, 3))
 
     @classmethod
     def from_points(
         cls, points_lps: ArrayLike, inside: ArrayLike = (), outside: ArrayLike = ()
     ) -> Self:
-        """Make seeds from three clicks: the centre, a point inside and a point outside."""
+        """Make seeds from the centre alone, or with a point inside and a point outside."""
         points = np.asarray(points_lps, float)
+        if points.shape == (1, 3):
+            return cls.of(points[0], None, None, inside, outside)
         if points.shape != (3, 3):
             raise InputError(
-                f"A lesion needs three points (centre, inner and outer), not {len(points)}."
+                "A lesion needs one point (the centre) or three points (centre, inner and outer), "
+                f"not {len(points)}."
             )
         inner_mm, outer_mm = np.linalg.norm(points[1:] - points[0], axis=1)
         return cls.of(points[0], inner_mm, outer_mm, inside, outside)
@@ -108,11 +113,22 @@ class Seeds:
         return cls.of(points[deepest], 0.6 * depth_mm[deepest], 1.3 * reach_mm)
 
     @property
+    def has_spheres(self) -> bool:
+        """Whether both radii are known."""
+        return self.inner_mm is not None and self.outer_mm is not None
+
+    @property
+    def radii_mm(self) -> tuple[float, float]:
+        """The inner and the outer radius, which must be known."""
+        if self.inner_mm is None or self.outer_mm is None:
+            raise InputError("These seeds lack a radius. Use the `seeds` of the segmented lesion.")
+        return self.inner_mm, self.outer_mm
+
+    @property
     def points_lps(self) -> Floats:
         """Three clicks that give these spheres."""
-        return self.center_lps + np.array(
-            [[0, 0, 0], [0, 0, -self.inner_mm], [self.outer_mm, 0, 0]]
-        )
+        inner_mm, outer_mm = self.radii_mm
+        return self.center_lps + np.array([[0, 0, 0], [0, 0, -inner_mm], [outer_mm, 0, 0]])
 
     def to_markups(self) -> str:
         """The text of a .mrk.json file that `read` can open."""
@@ -122,15 +138,16 @@ class Seeds:
 
     def perturbed(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
         """A copy with the centre shifted and the radii scaled."""
+        inner_mm, outer_mm = self.radii_mm
         return replace(
             self,
             center_lps=self.center_lps + np.asarray(shift_mm),
-            inner_mm=self.inner_mm * inner_factor,
-            outer_mm=self.outer_mm * outer_factor,
+            inner_mm=inner_mm * inner_factor,
+            outer_mm=outer_mm * outer_factor,
         )
 
-    def box_in(self, grid: Grid) -> Box:
-        """Check the seeds against a scan's grid, and return the box around the outer sphere."""
+    def check_points(self, grid: Grid) -> None:
+        """Check the points, and each radius that is known, against a scan's grid."""
         if not grid.contains(self.center_lps):
             corners = grid.corners_lps()
             extent = ", ".join(
@@ -142,25 +159,32 @@ class Seeds:
                 ErrorKind.OUTSIDE_SCAN,
             )
         voxel_mm = grid.finest_mm
-        if self.inner_mm < voxel_mm * (1 - 1e-6):
+        inner_mm = voxel_mm if self.inner_mm is None else self.inner_mm
+        outer_mm = np.inf if self.outer_mm is None else self.outer_mm
+        if inner_mm < voxel_mm * (1 - 1e-6):
             raise InputError(
                 f"The inner radius must be at least one voxel ({voxel_mm:.3g} mm).",
                 ErrorKind.INVALID_RADII,
             )
-        if self.outer_mm - self.inner_mm < 2 * voxel_mm:
+        if outer_mm - inner_mm < 2 * voxel_mm * (1 - 1e-6):
             raise InputError(
                 f"The radii must differ by at least two voxels ({2 * voxel_mm:.3g} mm).",
                 ErrorKind.INVALID_RADII,
             )
         for point in self.inside_lps:
-            if np.linalg.norm(point - self.center_lps) >= self.outer_mm or not grid.contains(point):
+            if np.linalg.norm(point - self.center_lps) >= outer_mm or not grid.contains(point):
                 raise InputError(
                     "An inside point lies outside the outer sphere or outside the scan.",
                     ErrorKind.OUTSIDE_SCAN,
                 )
-        box = grid.box_around(self.center_lps, self.outer_mm)
+
+    def box_in(self, grid: Grid) -> Box:
+        """Check the seeds against a scan's grid, and return the box around the outer sphere."""
+        self.check_points(grid)
+        outer_mm = self.radii_mm[1]
+        box = grid.box_around(self.center_lps, outer_mm)
         in_box = np.prod(grid.cropped(box).shape, dtype=float)
-        voxels = min(in_box, 4 / 3 * np.pi * min(self.outer_mm, 1e9) ** 3 / grid.voxel_mm3)
+        voxels = min(in_box, 4 / 3 * np.pi * min(outer_mm, 1e9) ** 3 / grid.voxel_mm3)
         if voxels > MAX_SPHERE_VOXELS:
             raise InputError(
                 f"The outer sphere holds {voxels / 1e6:.0f} million voxels, and the limit is "

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from dataclasses import Field, dataclass, fields, is_dataclass
+from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -30,6 +30,8 @@ DEMONSTRATION = (
 )
 NOVEL = "This case is unlike the cases that the model was trained on."
 UNPROVEN = "The model was not shown to be better than chance. Train it on more cases."
+# A file has such a field only if it is set, so a model that predates it keeps its identity.
+OPTIONAL = {"optional": True}
 _MOST_GROUPS_LISTED = 4
 
 
@@ -75,6 +77,7 @@ class Model(ABC):
         groups: the acquisition groups for which it gives classes. A model of format version 1 has
             None, and is matched by `scanners` alone.
         failed_groups: the other groups of its training set.
+        networks: the neural networks that its features rest on, each with a hash of its weights.
         demonstration: whether it was trained on phantoms.
         software: the version of XRayCAD that trained it.
     """
@@ -90,6 +93,7 @@ class Model(ABC):
     validation: ValidationSummary
     groups: tuple[Acquisition, ...] | None = None
     failed_groups: tuple[Acquisition, ...] = ()
+    networks: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     demonstration: bool = False
     software: str = xraycad.__version__
 
@@ -247,10 +251,15 @@ def _json_key(field: Field[Any]) -> str:
     return field.metadata.get("json_key", field.name)
 
 
+def _is_optional(field: Field[Any]) -> bool:
+    return "optional" in field.metadata
+
+
 def _to_stored(value: Any) -> Any:
     """A model, or one of its fields, as the values that its file holds."""
     if is_dataclass(value):
-        return {_json_key(f): _to_stored(getattr(value, f.name)) for f in fields(value)}
+        used = [f for f in fields(value) if not _is_optional(f) or getattr(value, f.name)]
+        return {_json_key(f): _to_stored(getattr(value, f.name)) for f in used}
     if isinstance(value, tuple):
         return [_to_stored(item) for item in value]
     return value
@@ -260,9 +269,8 @@ def _from_stored(kind: Any, value: Any) -> Any:
     """A JSON value as the type that a model's field declares."""
     if is_dataclass(kind) and isinstance(kind, type):
         hints = get_type_hints(kind)
-        return kind(
-            **{f.name: _from_stored(hints[f.name], value[_json_key(f)]) for f in fields(kind)}
-        )
+        used = [f for f in fields(kind) if not _is_optional(f) or _json_key(f) in value]
+        return kind(**{f.name: _from_stored(hints[f.name], value[_json_key(f)]) for f in used})
     if get_origin(kind) is UnionType:
         return None if value is None else _from_stored(get_args(kind)[0], value)
     if get_origin(kind) is tuple:

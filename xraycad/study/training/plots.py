@@ -6,11 +6,22 @@ from itertools import cycle
 
 import numpy as np
 
+from xraycad.imaging.grid import Floats
 from xraycad.study.stats.metrics import Confusion, Labels, proportion
 from xraycad.study.training.cross_validation import Prediction
 
 _BLUE, _ORANGE = "#1f5fa8", "#c77700"
 _CURVE_COLOURS = (_BLUE, "#2a9d6f", "#a8438f", "#56b4e9", "#555555", "#b3261e")
+
+
+def calibration_groups(probabilities: Floats) -> list[Labels]:
+    """The cases in each of five or ten equal ranges of probability, without the empty ranges.
+
+    Groups of equal size would join far-apart cases, and put a point where no case lies.
+    """
+    count = 5 if len(probabilities) < 200 else 10
+    ranges = np.minimum(probabilities * count, count - 1).astype(int)
+    return [ranges == n for n in np.unique(ranges)]
 
 
 def roc_and_calibration(
@@ -39,10 +50,11 @@ def roc_and_calibration(
     )
     roc.legend(loc="lower right", frameon=False, fontsize="small")
 
-    for group in np.array_split(np.argsort(scores), np.clip(len(scores) // 12, 2, 10)):
-        share, low, high = proportion(labels[group].mean(), len(group))
+    for group in calibration_groups(scores):
+        share, low, high = proportion(labels[group].mean(), int(group.sum()))
         bars = [[share - low], [high - share]]
         calibration.errorbar(scores[group].mean(), share, bars, fmt="o", color=_BLUE)
+    calibration.plot(scores, np.where(labels, 1.02, -0.02), "|", color="grey", alpha=0.5)
     calibration.set(
         title=f"Calibration (Brier score {np.mean((scores - labels) ** 2):.3f})",
         xlabel="Predicted probability",

@@ -1,0 +1,1 @@
+"""Randomised subjects, scanners and users, from which the lesion network learns."""

@@ -1,0 +1,129 @@
+"""The network's estimate of a lesion, and the choice of the cube that it looks at."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from xraycad.imaging.separable import Field, Flags
+from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.segmentation.network import Verdict, apply_network
+from xraycad.periapical.segmentation.network_input import Cube, network_input
+from xraycad.periapical.segmentation.seeds import Seeds
+
+SURE = 4.0  # log-odds beyond which the random walker has nothing left to decide
+_FIRST_HALF_MM, _FIRST_HALF_VOXELS = 8.0, 12
+_WIDER, _MOST_WIDENINGS = 1.7, 4
+_CLOSER = 0.6  # look again if a cube of this relative size would show the lesion
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One look of the network at a lesion.
+
+    Attributes:
+        cube: where it looked.
+        logits: the log-odds of lesion in each cell of that cube.
+        verdict: what it thinks of this result.
+    """
+
+    cube: Cube
+    logits: Field
+    verdict: Verdict
+
+    @classmethod
+    def look(cls, volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | None) -> Self:
+        """Apply the network. See `network_input`."""
+        logits, verdict = apply_network(*network_input(volume, cube, seeds, earlier))
+        covered = cube.covered_by(volume.grid) > 0
+        if logits[covered].max() <= 0:
+            # Nothing is there. A small ball gives the user something to review.
+            centre = seeds.center_lps if seeds else cube.center_lps
+            radius_mm = max(
+                (seeds and seeds.inner_mm) or 0, 2 * volume.grid.finest_mm, 2 * cube.cell_mm
+            )
+            logits = SURE * (radius_mm - cube.grid.distance_mm(centre)) / cube.cell_mm
+            verdict = replace(verdict, presence=min(verdict.presence, 0), dice=-SURE)
+        elif not covered.all():
+            # The network has learnt nothing about cells beyond the scan, so repeat the last ones.
+            used = (np.flatnonzero(covered.any(axis=axes)) for axes in ((1, 2), (0, 2), (0, 1)))
+            logits = logits[np.ix_(*(np.clip(np.arange(len(logits)), u[0], u[-1]) for u in used))]
+        return cls(cube, logits.astype(np.float32, copy=False), verdict)
+
+    @cached_property
+    def covered(self) -> Flags:
+        """The cells that lie in the scan."""
+        return self.cube.covered_by(self.cube.scan_grid) > 0
+
+    @cached_property
+    def mask(self) -> Mask:
+        """The lesion on the cells, without the specks that the network is unsure of."""
+        pieces, count = ndimage.label((self.logits > 0) & self.covered)
+        surest = (self.logits >= min(SURE, float(self.logits[self.covered].max()))) & self.covered
+        return Mask(
+            np.bincount(pieces[surest], minlength=count + 1).astype(bool)[pieces], self.cube.grid
+        )
+
+    @property
+    def fills_cube(self) -> bool:
+        """Whether the lesion comes so near a face of the cube that it may go on beyond it."""
+        cells = self.mask.voxels
+        return bool(cells[2:-2, 2:-2, 2:-2].sum() < 0.999 * cells.sum())
+
+    @property
+    def closer_cube(self) -> Cube:
+        """The cube that would show this lesion best."""
+        return Cube.around_mask(self.cube.scan_grid, self.mask)
+
+    def spheres_around(self, seeds: Seeds) -> Seeds:
+        """The seeds with the radii that they lack, as a careful user would have set them."""
+        voxel_mm = self.cube.scan_grid.finest_mm
+        distance_mm, cells = self.cube.grid.distance_mm(seeds.center_lps), self.mask.voxels
+        depth_mm = float(distance_mm[~cells].min(initial=self.cube.half_mm))
+        points_mm = np.linalg.norm(seeds.inside_lps - seeds.center_lps, axis=1)
+        reach_mm = float(max([distance_mm[cells].max(), *points_mm]))
+        inner_mm = seeds.inner_mm or max(
+            min(0.7 * depth_mm, (seeds.outer_mm or np.inf) / 3), voxel_mm
+        )
+        outer_mm = seeds.outer_mm or max(1.25 * reach_mm, inner_mm + 2 * voxel_mm)
+        return replace(seeds, inner_mm=inner_mm, outer_mm=outer_mm)
+
+
+def estimate_in_spheres(scan: Volume, seeds: Seeds) -> Estimate:
+    """Look at the outer sphere, and look closer if the lesion is much smaller."""
+    cube = Cube.around_sphere(scan.grid, seeds.center_lps, seeds.radii_mm[1])
+    estimate = Estimate.look(scan, cube, seeds, None)
+    if estimate.closer_cube.half_mm < _CLOSER * cube.half_mm:
+        return Estimate.look(scan, estimate.closer_cube, seeds, None)
+    return estimate
+
+
+def estimate_at_click(volume: Volume, seeds: Seeds) -> Estimate:
+    """Find a lesion of unknown size around one point."""
+    seeds, grid = replace(seeds, inner_mm=None, outer_mm=None), volume.grid
+    points_mm = np.linalg.norm(seeds.inside_lps - seeds.center_lps, axis=1)
+    half_mm = max(_FIRST_HALF_MM, _FIRST_HALF_VOXELS * grid.voxel_mm3 ** (1 / 3), *1.5 * points_mm)
+    return _search(volume, Cube(grid, seeds.center_lps, half_mm), seeds, None)
+
+
+def estimate_at_earlier(volume: Volume, earlier: Mask) -> Estimate:
+    """Find what has become of a lesion, whose earlier mask has been moved into this scan."""
+    return _search(volume, Cube.around_mask(volume.grid, earlier), None, earlier)
+
+
+def _search(volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | None) -> Estimate:
+    """Widen the cube until it holds the lesion, and then fit it to the lesion."""
+    estimate = Estimate.look(volume, cube, seeds, earlier)
+    for _ in range(_MOST_WIDENINGS):
+        cube = replace(cube, half_mm=_WIDER * cube.half_mm)
+        if not estimate.fills_cube or estimate.verdict.presence < -SURE or cube.is_too_large:
+            break
+        estimate = Estimate.look(volume, cube, seeds, earlier)
+    if estimate.closer_cube.half_mm < _CLOSER * estimate.cube.half_mm:
+        closer = Estimate.look(volume, estimate.closer_cube, seeds, earlier)
+        # The wider look saw more of the anatomy, so it also judges whether this is a lesion.
+        presence = (estimate.verdict.presence + closer.verdict.presence) / 2
+        return replace(closer, verdict=replace(closer.verdict, presence=presence))
+    return estimate
