@@ -5,7 +5,6 @@ v towards the cheek, and w from the alveolar crest towards the apices. Greys are
 """
 
 from dataclasses import dataclass
-from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,7 +18,7 @@ from xraycad.imaging.volume import Mask
 from xraycad.periapical import Seeds
 
 KINDS = {"round": 0.37, "pear": 0.26, "two apices": 0.1, "cap": 0.125, "lateral": 0.075}
-KINDS["resected"] = 0.07
+KINDS |= {"resected": 0.07}
 OUTCOMES = ("unchanged", "filled", "larger", "smaller", "cap", "healed")
 LOWER_CROWNS_MM = (5.4, 5.9, 7.0, 7.0, 7.2, 11.0, 10.5)  # from the midline
 UPPER_CROWNS_MM = (8.5, 6.6, 7.6, 7.0, 6.8, 10.3, 9.5)
@@ -35,19 +34,20 @@ def realistic_jaw(seed, lesion=True):
     """A jaw with one lesion, or the same jaw and clicks without it."""
     rng = np.random.default_rng([seed, 4101])
     kind = str(rng.choice(list(KINDS), p=list(KINDS.values())))
-    for attempt in count():
+    for attempt in range(200):
         jaw = _jaw(np.random.default_rng([seed, attempt, 4102]), kind, 3)
         sizes_mm = [0.1, 0.125, 0.15, 0.2] + [0.2, 0.25, 0.3, 0.3, 0.4] * (kind != "cap")
         scanner = _scanner(rng, jaw.reach_mm, sizes_mm, thick=kind != "cap")
-        case = _scan(jaw, scanner, "unchanged" if lesion else "absent", jaw.filled, 2)
-        if case:
+        if case := _scan(jaw, scanner, "unchanged" if lesion else "absent", jaw.filled, 2):
             return case
+    raise RuntimeError("No lesion fits the scan.")
 
 
 def jaw_visits(seed, outcome):
     """Two scans of one jaw, and the 4 x 4 LPS transform from the first to the second.
 
-    A healed second visit keeps the clicks of the lesion that was there.
+    A tooth whose lesion heals has a root filling at the second visit, whether or not it had one
+    at the first. A healed second visit keeps the clicks of the lesion that was there.
     """
     if outcome not in OUTCOMES:
         raise ValueError(f"The outcome must be one of {OUTCOMES}.")
@@ -55,7 +55,7 @@ def jaw_visits(seed, outcome):
     kind = str(rng.choice(["round", "pear", "two apices"], p=[0.5, 0.38, 0.12]))
     pose[:3, :3] = _turn(rng, rng.uniform(2, 12))
     pose[:3, 3] = rng.uniform(1, 8) * _turn(rng, 180)[0]
-    for attempt in count():
+    for attempt in range(200):
         jaw = _jaw(np.random.default_rng([seed, attempt, 4104]), kind, 4.5)
         filled = jaw.filled and outcome != "filled"
         scanner = _scanner(rng, 1.4 * jaw.reach_mm, [0.15, 0.2, 0.25, 0.3, 0.4])
@@ -64,8 +64,10 @@ def jaw_visits(seed, outcome):
         sizes_mm = [0.15, 0.2, 0.25] + [0.3, 0.4] * (outcome != "cap")
         sizes_mm = [size for size in sizes_mm if size != scanner.voxel_mm]
         scanner = _scanner(rng, 1.4 * jaw.reach_mm, sizes_mm, outcome != "cap", pose)
-        if second := _scan(jaw, scanner, outcome, filled or outcome != "unchanged", 3):
+        filled = filled or outcome not in ("unchanged", "larger")
+        if second := _scan(jaw, scanner, outcome, filled, 3):
             return first, second, pose
+    raise RuntimeError("No lesion fits both scans.")
 
 
 def _turn(rng, degrees):
@@ -124,13 +126,13 @@ def _jaw(rng, kind, smallest_mm):
     jaw.sinus_mm = root.length + (draw(3, 8) if jaw.front else draw(0, 5))
     jaw.mucosa_mm = draw(2, 8) if rng.random() < 0.45 and not jaw.front else draw(0.2, 1)
     jaw.canal_mm = max(r.length for r in roots) + draw(3, 7)
-    jaw.marrow, jaw.fraction, jaw.coarse_mm = draw(-90, 160), draw(0.17, 0.62), draw(0.22, 0.42)
+    jaw.marrow, jaw.fraction, jaw.coarse_mm = draw(-70, 260), draw(0.17, 0.62), draw(0.22, 0.42)
     jaw.bone, jaw.dentine, jaw.tissue = draw(1350, 1800), draw(1450, 1800), draw(0, 110)
     jaw.ligament_mm, jaw.lamina_mm = draw(0.13, 0.28), draw(0.2, 0.45)
     jaw.filled, jaw.filling = kind == "resected" or rng.random() < 0.55, draw(4000, 8000)
     jaw.cortex = rng.choice(["thinned", "expanded", "perforated"], p=[0.45, 0.25, 0.3])
     jaw.rim_mm, jaw.sclerosis = draw(0.2, 0.6) * (rng.random() < 0.4), max(draw(-0.3, 0.4), 0)
-    jaw.edge_mm, jaw.lumps = 0 if jaw.rim_mm else draw(0, 0.7), draw(0.04, 0.12)
+    jaw.edge_mm, jaw.lumps = 0.1 if jaw.rim_mm else draw(0.1, 0.7), draw(0.04, 0.13)
     jaw.cap_mm, jaw.growth, jaw.new_bone = draw(0.5, 1), draw(1.2, 1.4), draw(-0.1, 0.18)
     jaw.remnant, jaw.remnant_mm3 = draw(0.17, 0.58), draw(3.5, 12.5)
     radius = (smallest_mm * (15 / smallest_mm) ** rng.beta(1.4, 1.7)) / 2
@@ -191,12 +193,14 @@ def _ramp(values, start, stop):
     return np.clip((values - start) / (stop - start), 0, 1)
 
 
-def _tooth_shapes(jaw, points, filled, resected):
+def _tooth_shapes(jaw, points, filled):
+    """The teeth, their pulp, fillings and enamel, and the tooth with the lesion alone."""
     shapes = np.full((5, points.shape[1]), 9, np.float32)
     for tooth in jaw.teeth:
-        near = np.flatnonzero((np.abs(points[0] - tooth.u) < tooth.half + 3) & (points[2] < 19))
-        near = near[np.abs(points[1, near]) < 8]
-        (u, v, w), is_target = points[:, near], tooth is jaw.teeth[0]
+        near = np.abs(points[0] - tooth.u) < tooth.half + 1.5
+        near &= points[2] < max(root.length for root in tooth.roots) + 2
+        near = np.flatnonzero(near & (np.abs(points[1]) < tooth.depth + 2.5))
+        (u, v, w), is_target = points.take(near, 1), tooth is jaw.teeth[0]
         taper = 1 - 0.65 * _ramp(-w, 4, 10) * (tooth.depth < 4)
         across = ((u - tooth.u) / tooth.half) ** 2, (v / tooth.depth / taper) ** 2
         crown = (_length(sum(across), ((w + 5) / 4.6) ** 2) ** 0.5 - 1) * 3.5
@@ -205,11 +209,11 @@ def _tooth_shapes(jaw, points, filled, resected):
             along = _ramp(w, -3, root.length - root.tip)
             (u0, v0), (u1, v1) = root.neck, root.apex
             du, dv = u - u0 - (u1 - u0) * along**2, v - v0 - (v1 - v0) * along
-            axis = _length(du, dv / (root.oval + (1.1 - root.oval) * along**3))
+            axis = _length(du, dv / (root.oval + (1.1 - root.oval) * along**2))
             beyond = np.maximum(np.maximum(w - root.length + root.tip, -3 - w), 0)
             shape = _length(axis, beyond) - root.radius + (root.radius - root.tip) * along**2
             end = root.length - tooth.short_mm
-            if resected and root is jaw.root:
+            if jaw.kind == "resected" and root is jaw.root:
                 shape, end = np.maximum(shape, w + 0.3 * dv - root.length + 3), root.length - 3
             solid = np.minimum(solid, shape)
             pulp = np.minimum(pulp, np.maximum(axis - 0.6 + 0.5 * along, -4 - w))
@@ -218,7 +222,8 @@ def _tooth_shapes(jaw, points, filled, resected):
                 filling = np.minimum(filling, cone)
         enamel = np.maximum(np.maximum(crown, -crown - 1.3 * _ramp(-w, 1.5, 6)), w + 2)
         own = solid if is_target else np.full_like(u, 9)
-        shapes[:, near] = np.minimum(shapes[:, near], [solid, pulp, filling, enamel, own])
+        for row, shape in zip(shapes, (solid, pulp, filling, enamel, own), strict=True):
+            row[near] = np.minimum(row[near], shape)
     return shapes
 
 
@@ -234,7 +239,8 @@ def _bone_shapes(jaw, points):
         body = _both(_both(cheek, palate, 2), -w, 3)
         du = (back - 9) / 0.8 if jaw.front else (u - 4) / 1.7
         sinus = _length(du, v + (8 if jaw.front else 0.5), (w - jaw.sinus_mm - 13) / 1.3) - 10
-        sinus = _both(sinus, body + 0.8, 2)
+        nose = _both(v + 12, jaw.sinus_mm + 2 - w, 4)
+        sinus = _both(np.minimum(sinus, _both(nose, 1.2 - sinus, 1)), body + 0.8, 2)
         canal = np.maximum(_length(back, v + 3.5 + 0.2 * w) - 1.7, -sinus - 1)
         return body, sinus, canal
     body = _both(np.abs(v) - half - 1.4 * _ramp(w, 2, 16), w - jaw.height_mm, 8)
@@ -249,11 +255,10 @@ def _lesion_shape(jaw, points, own, scale):
     u, v, w = (part / (scale * size) for part, size in zip(offsets, jaw.radii, strict=True))
     size_mm = scale * min(jaw.radii)
     if jaw.kind == "cap":
-        return np.maximum(own - jaw.cap_mm * (1.1 - 0.4 * (u * u + v * v + w * w)), -w - 0.9) + (
-            9 * _ramp(_length(u, v, w), 1, 2)
-        )
+        far = _length(u, v, w)
+        return own - jaw.cap_mm * (1.05 - 0.35 * far**2) + 9 * _ramp(far, 1, 3)
     width = 1 + 0.3 * np.clip(w, -1, 0.5) if jaw.kind == "pear" else 1
-    lumps = jaw.lumps * _waves([jaw.seed, 1], offsets, 2.2 * min(jaw.radii), 8).clip(-2, 2)
+    lumps = jaw.lumps * _waves([jaw.seed, 1], offsets, 2.6 * min(jaw.radii), 8).clip(-2, 2)
     shape = (_length(u / width, v / width, w) - 1 + lumps) * size_mm
     shape += 0.25 * jaw.edge_mm * _waves([jaw.seed, 2], offsets, 1.8, 8)
     # The lesion runs out into the ligament, which gives it a neck along the root.
@@ -267,13 +272,13 @@ def _trabeculae(jaw, points, change, voxel_mm):
     sigmas = jaw.coarse_mm / TILE_MM * np.array([1.25, 0.9, 1])
     plates, holes = (fft.irfftn(ndimage.fourier_gaussian(s, sigmas, TILE)) for s in spectra)
     tile = np.abs(plates) / plates.std() + 0.45 * holes / holes.std()
-    tile = _ramp(-tile, *-np.quantile(tile[::2, ::2, ::2], jaw.fraction + np.array([0.15, -0.15])))
+    tile = _ramp(-tile, *-np.quantile(tile[::2, ::2, ::2], jaw.fraction + np.array([0.3, -0.16])))
     # Smoothing before sampling keeps coarse voxels from aliasing.
     tile = ndimage.gaussian_filter(tile, 0.35 * voxel_mm / TILE_MM, mode="wrap")
     indices = (_turn(rng, 25).astype(np.float32) @ points / TILE_MM) % TILE
     share = ndimage.map_coordinates(np.pad(tile, (0, 1), "wrap"), indices, order=1, mode="nearest")
     change = change + 0.1 * _waves([jaw.seed, 4], points, 8) + 0.18 - 0.3 * _ramp(points[2], 4, 20)
-    return np.clip(share * (0.8 + np.minimum(2 * change, 0)).clip(0.2) + change.clip(0), 0, 1)
+    return np.clip(share * (0.7 + np.minimum(2 * change, 0)).clip(0.2) + change.clip(0), 0, 1)
 
 
 def _largest(voxels):
@@ -281,9 +286,9 @@ def _largest(voxels):
     return pieces == 1 + np.bincount(pieces.ravel())[1:].argmax() if found else voxels
 
 
-def _scan(jaw, scanner, state, filled, least_mm3):
-    """Scan the jaw. The result is None if the lesion is too small or touches the scan's edge."""
-    fine, step, merged = scanner.grid, scanner.voxel_mm, scanner.merged
+def _shapes(jaw, scanner, state, filled):
+    """The soft tissue of the whole scan, the voxels near the jaw, and the shapes at those."""
+    fine, step = scanner.grid, scanner.voxel_mm
     in_jaw = np.eye(4)
     in_jaw[:3, :3] = jaw.to_lps
     x, y, z = fine.moved(np.linalg.inv(scanner.pose @ in_jaw)).offsets_mm((0, 0, 0))
@@ -297,17 +302,17 @@ def _scan(jaw, scanner, state, filled, least_mm3):
     crowns = (np.abs(everywhere[1]) < 6.5) & (np.abs(everywhere[2] + 4) < 6.5)
     near = (body < 2.5) | crowns | (_length(x, z, v - jaw.center[1]) < 1.4 * jaw.reach_mm).ravel()
     near = np.flatnonzero(near)
-    points = everywhere[:, near]
-    uneven = _waves([jaw.seed, 5], points, 11)
-    body, sinus, canal = body[near] + 0.3 * uneven, sinus[near] - 0.4 * uneven, canal[near]
-    teeth, pulp, filling, enamel, own = _tooth_shapes(jaw, points, filled, jaw.kind == "resected")
+    points = everywhere.take(near, 1)
+    uneven = _waves([jaw.seed, 5], points, 17)
+    body, sinus, canal = body[near] + 0.25 * uneven, sinus[near] - 0.4 * uneven, canal[near]
+    teeth, pulp, filling, enamel, own = _tooth_shapes(jaw, points, filled)
     body = -_both(-body, -np.maximum(teeth - 0.7, 1 - points[2]), 1)
     sinus = _both(sinus, 0.9 - teeth, 1.5)
 
     lesion = np.full_like(body, 9)
     close = _length(*(points - np.float32(jaw.center)[:, None])) < 1.4 * jaw.reach_mm + 4
     scale = jaw.growth if state == "larger" else 1
-    lesion[close] = _lesion_shape(jaw, points[:, close], own[close], scale)
+    lesion[close] = _lesion_shape(jaw, points.compress(close, 1), own[close], scale)
     outline, swollen = lesion, body
     if jaw.cortex == "expanded":
         swollen = -_both(-body, -np.maximum(lesion - 0.5, body - 2), 1.5)
@@ -322,41 +327,37 @@ def _scan(jaw, scanner, state, filled, least_mm3):
         ranked = np.sort(order[lesion < 0])
         wanted = jaw.remnant_mm3 / step**3 if state == "cap" else jaw.remnant * len(ranked)
         lesion = np.maximum(lesion, (order - ranked[min(int(wanted), len(ranked) - 1)]) / 1.4)
+    bones = (body, sinus) if state in ("absent", "healed") else (swollen, lifted)
+    shapes = points, uneven, *bones, canal, original, lesion, teeth, pulp, enamel
+    return grey, near, shapes, lesion, filling
+
+
+def _painted(jaw, values, shapes, state, step):
+    """Lay bone, sinus, lesion and teeth over the soft tissue, with partial volumes."""
+    points, uneven, body, sinus, canal, original, lesion, teeth, pulp, enamel = shapes
 
     def inside(shape, width_mm=step):
         return np.clip(0.5 - shape / width_mm, 0, 1)
-
-    share = np.zeros(fine.shape, np.float32)
-    share.flat[near] = inside(lesion)
-    share = share.reshape(-1, merged, *fine.shape[1:]).mean(axis=1)
-    steps = fine.kji_to_lps[:3, :3].T * [[merged], [1], [1]]
-    grid = Grid.from_axes(share.shape, steps, fine.to_lps([(merged - 1) / 2, 0, 0]))
-    truth = Mask(_largest(share > 0.5), grid)
-    cut_off = truth.voxels.sum() > truth.voxels[1:-1, 1:-1, 1:-1].sum()
-    if cut_off or truth.volume_mm3 < max(least_mm3, 0.97 * (share > 0.5).sum() * grid.voxel_mm3):
-        return None
-    clicks = valid(Seeds.around(truth), grid)
 
     change = jaw.sclerosis * _ramp(-original, -3.5, -0.5) * (state != "absent")
     if state in ("smaller", "cap", "healed"):
         change = np.where(original < 0, 0.5 * jaw.sclerosis + jaw.new_bone, 0.5 * change)
     if state in ("absent", "healed"):
-        lesion, truth = np.full_like(body, 9), Mask(np.zeros(grid.shape, bool), grid)
-    else:
-        body, sinus = swollen, lifted
+        lesion = np.full_like(body, 9)
     spongy = (body < 0) & (sinus > 0) & (teeth > 0)
     bone = np.zeros_like(body)
-    bone[spongy] = _trabeculae(jaw, points[:, spongy], change[spongy], step)
+    bone[spongy] = _trabeculae(jaw, points.compress(spongy, 1), change[spongy], step)
     cortex_mm = jaw.cortex_mm * (0.5 + 0.5 * _ramp(points[2], 0, 9) + 0.1 * uneven)
     lamina = inside(teeth - jaw.ligament_mm - jaw.lamina_mm)
-    rim = 0.85 * inside(lesion - jaw.rim_mm) * bool(jaw.rim_mm)
+    # A corticated border is uneven, and has gaps.
+    rim = inside(lesion - jaw.rim_mm * (0.6 + bone)) * (0.6 + 0.25 * uneven).clip(0, 0.9)
+    rim *= bool(jaw.rim_mm)
     wall = inside(canal - 0.35) * (0.55 + 0.2 * uneven).clip(0, 1)
     for dense in (inside(-body - cortex_mm, 0.6), 0.9 * lamina, inside(sinus - 0.55), wall, rim):
         bone += (1 - bone) * dense
     mucosa_mm = jaw.mucosa_mm * (1 + 0.12 * uneven) * (1 - 0.8 * _ramp(points[2], 16, 34))
     in_bone = inside(body)
     socket = inside(teeth - jaw.ligament_mm) * inside(-points[2])
-    values = grey[near]
     for layer, amount in (
         (jaw.marrow + bone * (jaw.bone * (1 + 0.03 * uneven) - jaw.marrow), in_bone),
         (20, inside(sinus)),
@@ -369,9 +370,28 @@ def _scan(jaw, scanner, state, filled, least_mm3):
         (150, inside(np.maximum(pulp, teeth))),
     ):
         values += (layer - values) * amount
+    return values
+
+
+def _scan(jaw, scanner, state, filled, least_mm3):
+    """Scan the jaw. The result is None if the lesion is too small or touches the scan's edge."""
+    fine, step, merged = scanner.grid, scanner.voxel_mm, scanner.merged
+    grey, near, shapes, lesion, filling = _shapes(jaw, scanner, state, filled)
+    share = np.zeros(fine.shape, np.float32)
+    share.flat[near] = np.clip(0.5 - lesion / step, 0, 1)
+    share = share.reshape(-1, merged, *fine.shape[1:]).mean(axis=1)
+    steps = fine.kji_to_lps[:3, :3].T * [[merged], [1], [1]]
+    grid = Grid.from_axes(share.shape, steps, fine.to_lps([(merged - 1) / 2, 0, 0]))
+    truth = Mask(_largest(share > 0.5), grid)
+    cut_off = truth.voxels.sum() > truth.voxels[1:-1, 1:-1, 1:-1].sum()
+    if cut_off or truth.volume_mm3 < max(least_mm3, 0.97 * (share > 0.5).sum() * grid.voxel_mm3):
+        return None
+    clicks = valid(Seeds.around(truth), grid)
+    if state in ("absent", "healed"):
+        truth = Mask(np.zeros(grid.shape, bool), grid)
     metal = np.zeros(fine.shape, np.float32)
-    metal.flat[near] = inside(filling)
-    grey[near] = values
+    metal.flat[near] = np.clip(0.5 - filling / step, 0, 1)
+    grey[near] = _painted(jaw, grey[near], shapes, state, step)
     grey = grey.reshape(fine.shape)
     grey = _acquired(grey + (jaw.filling - grey) * metal, metal, scanner)
     return KnownJaw(Volume(grey, grid), truth, clicks, jaw.kind)
@@ -386,7 +406,7 @@ def _acquired(grey, metal, scanner):
         rays = sum(np.cos(n * angle + rng.uniform(0, 7)) for n in range(4, 20, 2)) / 4
         bands = np.cos(angle) ** 12
         kernel = (rays - 2.5 * (bands - bands.mean())) * _ramp(-far_mm, -12, -3) / (far_mm + 1)
-        kernel = np.float32(kernel * step**2 * rng.uniform(300, 1100))
+        kernel = np.float32(kernel * step**2 * rng.uniform(500, 1700))
         grey[slices] += signal.fftconvolve(metal[slices], kernel[None], "same", axes=(1, 2))
     grey = ndimage.gaussian_filter(grey, np.hypot(rng.uniform(0.07, 0.17) / step, 0.4), truncate=3)
     noise = rng.standard_normal(grey.shape, np.float32)
