@@ -1,4 +1,4 @@
-"""Segments a periapical lesion in dental CBCT from three clicks, and classifies it."""
+"""Segments a periapical lesion in dental CBCT from one click, and classifies it."""
 
 import sys
 from pathlib import Path
@@ -31,9 +31,9 @@ class PeriapicalCAD(ScriptedLoadableModule):
         parent.dependencies = ["Markups", "Segmentations", "Tables", "Volumes"]
         parent.contributors = ["The XRayCAD contributors"]
         parent.helpText = _(
-            "Click the centre of a lesion, a point inside it and a point outside it. The module "
-            "then segments and measures the lesion. If you choose a model that was trained on "
-            "your own cases, it also tells a cyst from a granuloma."
+            "Click the centre of a lesion. The module then segments and measures it. If you "
+            "choose a model that was trained on your own cases, it also tells a cyst from a "
+            "granuloma."
         )
         parent.acknowledgementText = _(
             "The method follows Okada et al., Med Phys 42:1653, 2015. The random walker and its "

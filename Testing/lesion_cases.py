@@ -22,8 +22,9 @@ class Known:
 
 
 def dice(found, truth):
-    placed = found.on(truth.grid).voxels
-    return 2 * (placed & truth.voxels).sum() / (placed.sum() + truth.voxels.sum())
+    truth = truth.tight()
+    shared = Mask(found.on(truth.grid).voxels & truth.voxels, truth.grid)
+    return 2 * shared.volume_mm3 / (found.volume_mm3 + truth.volume_mm3)
 
 
 def ball(side=61, radius=15, inside=100, outside=700, noise_sd=60, voxel_mm=1.0, seed=0):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from xraycad.periapical import PeriapicalModel
+from xraycad.periapical import PeriapicalModel, measure, segment_from_seeds
 from xraycad.pneumo import ZONES, Grades, PneumoModel, screen
 from xraycad.pneumo.readings.sheet import read_image_readings
 from xraycad.study.batch.store import THUMBNAIL, open_store
@@ -33,6 +33,15 @@ def test_a_stored_model_scores_the_phantom_as_it_did(chest):
     assert "Train it again" in found.model_summary
     unnamed = screen(replace(chest.radiograph, scanner=""), model=found.model)
     assert (unnamed.score, unnamed.finding) == (found.score, None)
+
+
+def test_a_stored_lesion_model_classifies_the_new_mask_as_it_would_any_other(jaw):
+    lesion = segment_from_seeds(jaw.volume, jaw.clicks, model=STORED / "periapical-model-1.json")
+    found = lesion.diagnosis
+    assert found.label == jaw.diagnosis
+    assert found.score == measure(jaw.volume, lesion.mask, model=found.model).diagnosis.score
+    assert "retraining is advised" in str(lesion)
+    assert "retraining" not in PeriapicalModel.load("demo").describe()
 
 
 def test_a_stored_model_is_saved_as_it_was():

@@ -150,7 +150,8 @@ class PeriapicalCADLogic(StudyLogic):
             laterNode: the later scan.
             **options: `spacingChecked`, as in `segment`, and `nearNode`. That is a point list whose
                 last point is the approximate position of the lesion in the later scan.
-                `healed=True` records that you have found the lesion healed.
+                `laterSegment` is your own segmentation of the later scan, as a segmentation node
+                and a segment ID. `healed=True` records that you have found the lesion healed.
 
         Returns:
             Both visits and the change of volume.
@@ -166,6 +167,7 @@ class PeriapicalCADLogic(StudyLogic):
         laterNode: Node,
         *,
         nearNode: Node = None,
+        laterSegment: tuple[Node, str] | None = None,
         healed: bool = False,
         spacingChecked: bool = False,
     ) -> Task[FollowUp]:
@@ -177,12 +179,17 @@ class PeriapicalCADLogic(StudyLogic):
         options: dict[str, Any] = {"healed": healed}
         if nearNode and len(points := scene.geometry.points_of(nearNode)[0]):
             options["near"] = points[-1]
-        if not healed and (corrected := results.correctedLater(result.segmentID, laterNode)):
+        corrected = ""
+        if laterSegment:
+            options["later_mask"] = scene.segments.mask_of(*laterSegment)
+        elif not healed and (corrected := results.correctedLater(result.segmentID, laterNode)):
             options["later_mask"] = scene.segments.mask_of(results.lesionsOf(laterNode), corrected)
         name = scene.segments.segment_of(result.segmentationNode, result.segmentID).GetName()
         return Task(
             lambda p: periapical.follow_up(result.lesion, earlier, later, progress=p, **options),
-            lambda followUp: results.showFollowUp(followUp, result.segmentID, name, laterNode),
+            lambda followUp: results.showFollowUp(
+                followUp, result.segmentID, name, laterNode, corrected
+            ),
             (laterNode,),
         )
 

@@ -127,9 +127,14 @@ def correctedLater(earlierID: str, laterNode: Node) -> str:
     return segmentID if present and scene.segments.is_edited(node, segmentID) else ""
 
 
-def showFollowUp(followUp: FollowUp, earlierID: str, name: str, laterNode: Node) -> FollowUp:
-    """Show both segmentations on the later scan, replacing earlier ones that are unedited."""
-    node, corrected = lesionsOf(laterNode), correctedLater(earlierID, laterNode)
+def showFollowUp(
+    followUp: FollowUp, earlierID: str, name: str, laterNode: Node, corrected: str
+) -> FollowUp:
+    """Show both segmentations on the later scan, replacing earlier ones that are unedited.
+
+    `corrected` is the ID from `correctedLater`, if that segment was measured.
+    """
+    node = lesionsOf(laterNode)
     shown = recall(node, "followUps", {})
     for segmentID in set(shown.get(earlierID, {}).values()) & set(scene.segments.segment_ids(node)):
         if not scene.segments.is_edited(node, segmentID):

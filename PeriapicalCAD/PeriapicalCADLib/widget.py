@@ -28,7 +28,7 @@ class PeriapicalCADWidget(Panel):
 
     LOGIC, FLAT = PeriapicalCADLogic, False
     SETTINGS = ("kSlider", "sensitivityCheckBox", "segmentationSelector", "otherSelector")
-    PER_VOLUME = ("spacingCheckBox", "laterSelector", "nearSelector")
+    PER_VOLUME = ("spacingCheckBox", "laterSelector", "nearSelector", "ownSelector")
 
     def setUpSections(self) -> None:
         """See `Panel`."""
@@ -38,6 +38,7 @@ class PeriapicalCADWidget(Panel):
         self.seedPoints = SeedPoints(lambda: self.state, self._onSeedsChanged)
         ui.referenceComboBox.addItems([_("Not known yet"), _("Cyst"), _("Granuloma")])
         ui.segmentComboBox.connect("activated(int)", lambda _index: self._chooseSegment())
+        ui.ownComboBox.connect("activated(int)", lambda _index: self.settingChanged("ownSelector"))
         self.onClick(ui.oneClickButton, partial(self.markLesion, 1))
         self.onClick(ui.markButton, partial(self.markLesion, 3))
         self.onClick(ui.insideButton, partial(self._correct, "inside"))
@@ -46,7 +47,9 @@ class PeriapicalCADWidget(Panel):
         self.onClick(ui.measureButton, self.update)
         self.onClick(ui.reportButton, lambda: self._withResult(self._saveReport))
         self.onClick(ui.followUpButton, lambda: self._withResult(self._followUp))
-        self.onClick(ui.healedButton, lambda: self._withResult(partial(self._followUp, healed=True)))
+        self.onClick(
+            ui.healedButton, lambda: self._withResult(partial(self._followUp, healed=True))
+        )
         self.onClick(ui.followUpReportButton, lambda: self._saveReport(self.followUp))
         self.onClick(ui.agreeButton, self._agree)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._onNodeRemoved)
@@ -110,7 +113,7 @@ class PeriapicalCADWidget(Panel):
             self._choose(results.lesionsOf(self.volume), "", None)
             self._chooseFirstSegment()
             self._display(self.volume)
-        elif name in ("laterSelector", "nearSelector"):
+        elif name in ("laterSelector", "nearSelector", "ownSelector"):
             self._forgetComparisons()
         elif name == "segmentationSelector":
             self._chooseFirstSegment()
@@ -136,9 +139,11 @@ class PeriapicalCADWidget(Panel):
         ui, (node, segmentID) = self.ui, self.segment
         self.seedPoints.watch(linked(self.state, "clicks"))
         _listSegments(ui.segmentComboBox, node, segmentID)
-        _listSegments(
-            ui.otherComboBox, ui.otherSelector.currentNode(), ui.otherComboBox.currentData
-        )
+        for comboBox, selector in (
+            (ui.otherComboBox, ui.otherSelector),
+            (ui.ownComboBox, ui.ownSelector),
+        ):
+            _listSegments(comboBox, selector.currentNode(), comboBox.currentData)
         row = results.rowFor(node, segmentID, self.volume) if segmentID else {}
         shown = [
             item for item in row.items() if item[0] not in _NOT_IN_TABLE and item[1] is not None
@@ -298,6 +303,8 @@ class PeriapicalCADWidget(Panel):
             "nearNode": ui.nearSelector.currentNode(),
             "spacingChecked": ui.spacingCheckBox.checked,
         }
+        if ui.ownSelector.currentNode() and not healed:
+            options["laterSegment"] = ui.ownSelector.currentNode(), ui.ownComboBox.currentData
         self.runner.start(lambda: self.logic.followUpTask(result, laterNode, **options), done)
 
     def _agree(self) -> None:

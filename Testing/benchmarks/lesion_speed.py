@@ -55,7 +55,7 @@ def clicks():
     jaw = periapical.jaw_phantom(700, voxel_mm=jaw.clicks.outer_mm / 49)
     row("", "seconds", "ours is")
     for name, case in (("ball", _ball(100)[0]), ("jaw phantom", jaw)):
-        scan, labels = peers.seeded(case)
+        scan, labels = peers.seeded(case.volume, case.clicks)
         ours_s, lesion = timed(partial(_features, case))
         row(f"{name}, {scan.grid.shape}: XRayCAD", ours_s)
         row("  a new k", timed(lambda: lesion.with_k(2).features)[0])  # noqa: B023
@@ -83,8 +83,8 @@ def table_1():
         cells = []
         for case in cases:
             (scan, labels), grey = (
-                peers.seeded(case),
-                RegionOfInterest.read(case.volume, case.clicks).grey,
+                peers.seeded(case.volume, case.clicks),
+                RegionOfInterest.read(case.volume, case.clicks).normalised_sphere()[1],
             )
             runs = [timed(partial(method, grey, labels, beta), 1) for beta in (3, 10, 30, 90)]
             score, time_s = max((dice(Mask(f, scan.grid), case.lesion), s) for s, f in runs)

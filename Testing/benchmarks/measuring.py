@@ -73,6 +73,7 @@ def tile(grey, truth, found, label):
 
 def worst_twenty(name, scored_tiles):
     tiles = [picture for _, picture in sorted(scored_tiles, key=lambda pair: pair[0])[:20]]
+    tiles += [np.zeros_like(tiles[0])] * (20 - len(tiles))
     PICTURES.mkdir(parents=True, exist_ok=True)
     sheet = np.vstack([np.hstack(tiles[n : n + 5]) for n in range(0, 20, 5)])
     Image.fromarray(sheet).save(PICTURES / f"{name}.png")

@@ -10,10 +10,10 @@ from scipy.sparse.linalg import lobpcg
 from references import grid_adjacency
 
 
-def seeded(case):
+def seeded(volume, clicks):
     """The outer sphere's box, and its labels."""
-    scan = case.volume.cropped(case.clicks.box_in(case.volume.grid))
-    return scan, seed_labels(scan.grid, case.clicks)
+    scan = volume.cropped(clicks.box_in(volume.grid))
+    return scan, seed_labels(scan.grid, clicks)
 
 
 def seed_labels(grid, clicks):

@@ -49,6 +49,41 @@ def test_three_clicks_show_the_spheres_and_then_the_lesion(user, jaw):
     ).GetPlaceModePersistence()
 
 
+def test_one_click_finds_spheres_that_can_be_dragged(user, jaw):
+    user.press("oneClickButton")
+    user.click_at(jaw.clicks.center_lps)
+    expected = periapical.segment(jaw.volume, jaw.clicks.center_lps)
+    points = user.panel.seedPoints.node
+    for _ in range(2):  # measuring again must not take the found spheres for the user's own
+        assert volume_mm3(user) == pytest.approx(expected.volume_mm3, abs=0.06)
+        assert user.panel.result.expected_dice == pytest.approx(expected.expected_dice, abs=1e-4)
+        user.press("measureButton")
+    assert scene.geometry.points_of(points)[1] == list(periapical.CLICK_LABELS)
+    sphere = slicer.util.getNode("Outer sphere").GetPolyData().GetBounds()
+    assert sphere[5] - sphere[4] == pytest.approx(2 * expected.seeds.outer_mm, rel=1e-3)
+    centre = points.GetNthControlPointPosition(0)
+    points.SetNthControlPointPosition(2, centre[0] + 4, centre[1], centre[2])
+    user.wait()
+    assert user.panel.result.seeds.outer_mm == pytest.approx(4)
+    assert (user.table("resultsTable")["Status"], user.ui.segmentComboBox.count) == ("review", 1)
+
+
+def test_the_user_overrules_a_follow_up_that_cannot_be_registered(marked, jaw):
+    other = periapical.jaw_phantom(601)
+    later = scene.volumes.add_volume(other.volume, "Second")
+    marked.ui.laterSelector.setCurrentNode(later)
+    marked.press("healedButton")
+    assert "Finding: healed" in marked.ui.followUpLabel.text
+    assert "The user recorded" in marked.ui.followUpLabel.text
+    node = scene.segments.add_segmentation(later, "own")
+    segment_id = scene.segments.add_segment(node, "Mine", scene.segments.MASS, (1, 2, 3))
+    scene.segments.put_mask(node, segment_id, other.lesion, later)
+    marked.ui.ownSelector.setCurrentNode(node)
+    marked.press("followUpButton")
+    assert f"Later volume: {other.lesion.volume_mm3:.1f}" in marked.ui.followUpLabel.text
+    assert "Change: " in marked.ui.followUpLabel.text
+
+
 def test_the_phantom_button_and_sample_data(user, app):
     user.press("sampleButton")
     assert user.table("resultsTable")["Diagnosis"] == "cyst (demonstration)"

@@ -1,6 +1,6 @@
 """Store what PyTorch makes of the shipped weights, for the tests of the NumPy networks.
 
-python Tools/record_torch_outputs.py
+python Tools/training/record_torch_outputs.py
 """
 
 from pathlib import Path
@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from lesion_torch import LesionNet, scattered
 from lung_torch import LungNet, ViewNet
+from xraycad.networks.runner import LESION_NETWORK, load_weights
+from xraycad.periapical import jaw_phantom
+from xraycad.periapical.segmentation.network_input import Cube, network_input
 from xraycad.pneumo import chest_phantom
 from xraycad.pneumo.lungs import networks
 
@@ -17,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def main() -> None:
-    """One phantom through both networks."""
+    """One phantom through each network."""
     pixels = chest_phantom(0, pixel_size_mm=0.8).radiograph.pixels
     stored: dict[str, Any] = {}
     nets = {"lung": (LungNet(), networks.LUNG_SIDE_PX), "view": (ViewNet(), networks.VIEW_SIDE_PX)}
@@ -27,7 +31,23 @@ def main() -> None:
         with torch.no_grad():
             logits = net(torch.from_numpy(image).float()[None, None])[0]
         stored |= {f"{name}_input": image, name: logits.half().numpy()}
-    np.savez_compressed(ROOT / "Testing/samples/torch_outputs.npz", **stored)
+    np.savez_compressed(ROOT / "Testing/samples/torch_outputs.npz", **stored | _lesion_outputs())
+
+
+def _lesion_outputs() -> dict[str, Any]:
+    jaw, net = jaw_phantom(0), LesionNet()
+    net.restore(load_weights(LESION_NETWORK))
+    cube = Cube.around_sphere(jaw.volume.grid, jaw.clicks.center_lps, jaw.clicks.radii_mm[1])
+    # Rounded, so that the file stays small.
+    grey, marks = ((8 * part).round() / 8 for part in network_input(jaw.volume, cube, jaw.clicks))
+    with torch.no_grad():
+        logits, verdict, _ = net(torch.from_numpy(grey)[None], torch.from_numpy(marks)[None])
+    return {
+        "lesion_grey": grey.astype(np.float16),
+        "lesion_marks": marks.astype(np.float16),
+        "lesion": scattered(logits)[0, ::2, 1::2, ::3, 0].half().numpy(),
+        "lesion_verdict": verdict[0].numpy(),
+    }
 
 
 if __name__ == "__main__":

@@ -6,8 +6,10 @@ import pytest
 from scipy import ndimage
 
 from lesion_cases import two_visits
+from realistic_jaws import jaw_visits
+from xraycad import InputError
 from xraycad.imaging.grid import transformed
-from xraycad.periapical import follow_up, jaw_phantom, segment_from_seeds
+from xraycad.periapical import follow_up, jaw_phantom, measure, segment_from_seeds
 from xraycad.periapical.followup import volume_change
 
 
@@ -85,3 +87,34 @@ def test_a_ring_around_a_graft_is_not_passed_as_a_small_lesion(jaw):
     found = follow_up(segment_from_seeds(jaw.volume, jaw.clicks), jaw.volume, later)
     ring_mm3 = (jaw.lesion.voxels & ~graft).sum() * jaw.lesion.grid.voxel_mm3
     assert found.status == "review" or found.later_volume_mm3 > 0.8 * ring_mm3
+
+
+@pytest.mark.parametrize("seed", [500, 501])
+def test_a_cap_on_the_apex_is_never_healed(seed):
+    first, second, _ = jaw_visits(seed, "cap")
+    assert second.lesion.volume_mm3 > 3
+    assert followed(first, second).finding in ("smaller", None)
+
+
+def test_a_new_root_filling_does_not_make_a_lesion_smaller():
+    assert followed(*jaw_visits(500, "filled")[:2]).finding == volume_change.UNCHANGED
+
+
+@pytest.mark.parametrize("shift_mm", [0, 500])
+def test_the_users_own_findings_need_no_registration(jaw, shift_mm):
+    pose = np.eye(4)
+    pose[0, 3] = shift_mm
+    other = jaw_phantom(601, pose=pose)
+    lesion = measure(jaw.volume, jaw.lesion)
+    found = follow_up(lesion, jaw.volume, other.volume, later_mask=other.lesion)
+    assert found.change_mm3 == pytest.approx(other.lesion.volume_mm3 - jaw.lesion.volume_mm3)
+    assert (found.status, found.notes) == ("ok", (volume_change.UNCHECKED_PLACE,))
+    found = follow_up(lesion, jaw.volume, other.volume, near=(0, 0, 0), healed=True)
+    assert (found.finding, found.change_percent) == ("healed", -100)
+    assert volume_change.HEALED_BY_USER in found.summary()["notes"]
+
+
+def test_healed_and_a_later_mask_contradict_each_other(jaw):
+    lesion = measure(jaw.volume, jaw.lesion)
+    with pytest.raises(InputError, match="Give only one"):
+        follow_up(lesion, jaw.volume, jaw.volume, later_mask=jaw.lesion, healed=True)

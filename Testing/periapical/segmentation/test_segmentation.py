@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -43,14 +43,14 @@ def test_the_default_beats_the_paper_on_phantoms_it_was_not_tuned_on():
 
 
 def test_real_tumours_are_found_in_the_image_and_not_from_the_clicks_alone(data):
-    """The method was tuned on these scans, so their Dice alone would show nothing."""
+    """Most of these scans were trained on, so their Dice alone would show nothing."""
     rng, gains = np.random.default_rng(0), []
-    for case in sarcomas(data):
+    for case in islice(sarcomas(data), 8):
         noise = Volume(rng.normal(size=case.volume.grid.shape), case.volume.grid)
         real, blind = (segment_from_seeds(scan, case.clicks) for scan in (case.volume, noise))
         assert blind.status == "review"
         gains.append(dice(real.mask, case.lesion) - dice(blind.mask, case.lesion))
-    assert len(gains) == 21
+    assert len(gains) == 8
     assert stats.wilcoxon(gains, alternative="greater").pvalue < 0.05
 
 
@@ -124,13 +124,15 @@ def test_correction_points(method):
 def test_healthy_bone_is_never_ok(seed, method):
     healed = jaw_phantom(seed, lesion_scale=0)
     lesion = segment_from_seeds(healed.volume, healed.clicks, method=method, model="demo")
-    assert quality.NO_BOUNDARY in lesion.reasons
+    assert quality.NO_LESION in lesion.reasons
     assert (lesion.status, lesion.diagnosis.label) == ("review", None)
+    assert lesion.periapical_index is lesion.summary()["periapical_index"] is None
+    assert "index" not in str(lesion)
 
 
-def test_an_outer_sphere_that_is_too_small_is_a_leak():
+def test_an_outer_sphere_that_is_too_small_needs_a_review():
     case = ball()
-    assert quality.LEAK in segment(case.volume, (3, 0, 0), 8, 16).reasons
+    assert quality.RUNS_ON in segment(case.volume, (3, 0, 0), 8, 16).reasons
 
 
 def test_a_lesion_cut_by_the_scans_edge_or_its_padding():

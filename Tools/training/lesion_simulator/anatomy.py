@@ -81,10 +81,10 @@ class Jaw:
     def _outline(self, half_width_mm: float) -> Field:
         at, (_, y, z) = self.lattice, self.xyz
         middle_mm = float(np.mean([root.apex[1] for root in self.roots]))
-        middle_mm -= at.between(-0.6, 1) * max(half_width_mm - 2, 0) * 0.85
+        middle_mm -= at.between(-0.6, 1) * max(half_width_mm - 1.5, 0) * 0.9
         # The teeth stand in the middle of the crest, wherever their apices lie.
         deep = np.clip(1 - z / self.crest_mm, 0, 2.5)
-        flare = at.between(0, 3) if self.is_upper else at.between(-0.7, 1)
+        flare = at.between(-0.3, 3) if self.is_upper else at.between(-0.7, 1)
         across = np.abs(y - middle_mm * np.minimum(deep, 1.3)) - half_width_mm - flare * (deep - 1)
         floor_mm = at.between(6, 25) if self.is_upper else at.between(8, 18)
         return -merged(-across, np.minimum(self.crest_mm - z, z + floor_mm), at.between(3, 8))
@@ -101,7 +101,7 @@ class Jaw:
     def spongy_bone(self, new: bool = False) -> Field:
         """Trabeculae and marrow. New bone is finer and more even."""
         at = self.lattice
-        marrow = at.between(-130, 120) if at.chance(0.55) else at.between(80, 450)
+        marrow: Field | float = at.between(-130, 120) if at.chance(0.55) else at.between(80, 450)
         trabecula = self.cortex_grey * at.between(0.5, 1)
         grain_mm = at.scale(0.12, 0.35) if new else at.scale(0.15, 0.6)
         unevenness = at.between(0.1, 0.4 if new else 0.8)
@@ -112,6 +112,10 @@ class Jaw:
         if at.chance(0.45):  # plates around marrow cells, instead of rods
             texture = 1.1 - 1.9 * np.abs(0.35 * texture + at.noise(1.9 * grain_mm, 1.6))
         share = np.clip(0.5 + at.between(0.35, 1.3) * (texture + density), 0, 1)
+        if not new and at.chance(0.35):  # trabeculae so thin that they hardly show
+            share *= np.clip(at.between(0.15, 0.6) + 0.2 * at.noise(at.between(1.5, 4)), 0.05, 1)
+        if not new and at.chance(0.4):  # patches of fat, or dark bands between the teeth
+            marrow -= at.between(50, 250) * np.maximum(at.noise(at.between(0.8, 2.5), 2), 0)
         return marrow + (trabecula - marrow) * share
 
     def bone(self, spongy: Field, with_canals: bool = True) -> Field:

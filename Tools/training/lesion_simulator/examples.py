@@ -174,7 +174,7 @@ class _User:
             cube = self._near(around)
         elif is_one_click:
             widest_mm = 0.55 * np.ptp(self.subject.grid.corners_lps(), axis=0).max()
-            narrowest_mm = min(0.5 * cube.half_mm, widest_mm)
+            narrowest_mm = min(rng.choice([0.2, 0.5]) * cube.half_mm, widest_mm)
             cube = replace(cube, half_mm=rng.uniform(narrowest_mm, widest_mm))
         if is_one_click:
             seeds = replace(seeds, inner_mm=None, outer_mm=None)

@@ -79,7 +79,7 @@ class _Site:
                 root.shape = np.maximum(root.shape, cut)
         self.teeth = np.minimum.reduce([root.shape for tooth in jaw.teeth for root in tooth])
         # How far the lesion may go past the bone's surface. Below zero, cortex is left.
-        self.breach_mm = at.between(-1.2, -0.25) if at.chance(0.5) else at.between(-0.2, 0.7)
+        self.breach_mm = at.between(-1.2, -0.25) if at.chance(0.4) else at.between(-0.2, 0.4)
         self.expands = radius_mm > 3 and at.chance(0.3)
         if self.expands:
             self.breach_mm = at.between(1, 3.5)
@@ -164,7 +164,7 @@ class _Site:
         height = z + at.between(-0.4, 0.4) * x + at.between(-0.4, 0.4) * y
         if self.kind == "resected":
             height -= 2.5
-        end_mm, thickness_mm = at.between(0.8, 4), at.between(0.45, 1.4)
+        end_mm, thickness_mm = at.between(0.8, 5), at.between(0.45, 1.4)
         thickness = thickness_mm * (1 + self.dents)
         if at.chance(0.3):  # it ends abruptly
             return np.maximum(root.shape - thickness, height - 0.7 * end_mm)
@@ -181,7 +181,9 @@ class _Site:
 
     def _confined(self, shape: Field) -> Field:
         jaw, at = self.jaw, self.at
-        shape = -merged(-shape, self.breach_mm - jaw.outline, 2.5 if self.expands else 0.7)
+        shape = -merged(
+            -shape, self.breach_mm - jaw.outline, 2.5 if self.expands else at.scale(0.1, 1)
+        )
         if jaw.sinus is None:
             return shape
         may_lift_floor = self.kind in ("apical", "molar") and self.radius_mm > 2

@@ -20,6 +20,7 @@ SEARCH_MM = 25.0
 # its own search.
 _ROTATIONS = np.radians(10) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _COARSE_CELLS, _FINE_CELLS = 10, 22  # along the region's radius
+_SURE_CORRELATION = 0.6  # far above that of a wrong match, so the search can stop
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +71,21 @@ def register(
         return fixed, _cube(after, around, reach_mm, radius_mm / cells)
 
     coarse = cubes(_COARSE_CELLS, guesses, radius_mm + SEARCH_MM)
+
+    def finished(transform: sitk.Euler3DTransform) -> Registration:
+        around = np.array([transform.TransformPoint(centre.tolist())])
+        fine = cubes(_FINE_CELLS, around, radius_mm + 3)
+        return _compared(*fine, _refined(*fine, transform))
+
     tries = []
     for n, start in enumerate(_likely_starts(*coarse, centre)):
         progress(n / (len(_ROTATIONS) + 2))
-        tries.append(_refined(*coarse, start))
-    best = max(tries, key=lambda transform: _compared(*coarse, transform).correlation)
-    fine = cubes(_FINE_CELLS, np.array([best.TransformPoint(centre.tolist())]), radius_mm + 3)
-    return _compared(*fine, _refined(*fine, best))
+        transform = _refined(*coarse, start)
+        tries.append((_compared(*coarse, transform).correlation, n, transform))
+        if tries[-1][0] >= _SURE_CORRELATION:
+            if (found := finished(transform)).correlation >= _SURE_CORRELATION:
+                return found
+    return finished(max(tries)[2])
 
 
 def _guesses(earlier: Grid, later: Grid, centre: Floats) -> Floats:

@@ -14,7 +14,7 @@ from xraycad.periapical.segmentation.network_input import Cube, network_input
 from xraycad.periapical.segmentation.seeds import Seeds
 
 SURE = 4.0  # log-odds beyond which the random walker has nothing left to decide
-_FIRST_HALF_MM, _FIRST_HALF_VOXELS = 8.0, 12
+_FIRST_HALF_MM, _FIRST_HALF_VOXELS = 8.0, 20
 _WIDER, _MOST_WIDENINGS = 1.7, 4
 _CLOSER = 0.6  # look again if a cube of this relative size would show the lesion
 
@@ -116,11 +116,15 @@ def estimate_at_earlier(volume: Volume, earlier: Mask) -> Estimate:
 def _search(volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | None) -> Estimate:
     """Widen the cube until it holds the lesion, and then fit it to the lesion."""
     estimate = Estimate.look(volume, cube, seeds, earlier)
-    for _ in range(_MOST_WIDENINGS):
+    for widening in range(_MOST_WIDENINGS):
         cube = replace(cube, half_mm=_WIDER * cube.half_mm)
-        if not estimate.fills_cube or estimate.verdict.presence < -SURE or cube.is_too_large:
+        # From the middle of a large cyst, the first cube shows no edge and so no lesion.
+        may_be_within = seeds and not widening and estimate.verdict.presence < 0
+        if not (estimate.fills_cube or may_be_within) or cube.is_too_large:
             break
-        estimate = Estimate.look(volume, cube, seeds, earlier)
+        wider = Estimate.look(volume, cube, seeds, earlier)
+        if estimate.fills_cube or wider.closer_cube.half_mm > estimate.cube.half_mm:
+            estimate = wider
     if estimate.closer_cube.half_mm < _CLOSER * estimate.cube.half_mm:
         closer = Estimate.look(volume, estimate.closer_cube, seeds, earlier)
         # The wider look saw more of the anatomy, so it also judges whether this is a lesion.

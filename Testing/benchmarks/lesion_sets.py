@@ -1,0 +1,75 @@
+"""The sets of lesions that the network is judged on. It was trained on none of them.
+
+Each set has two parts. The part "calibration" may be looked at and fitted to. The part "test" gives
+the reported figures, and nothing may be chosen on it.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from measuring import folder
+
+import real_jaw
+from lesion_cases import Known, blob
+from realistic_jaws import KnownJaw, jaw_visits, realistic_jaw
+from user_clicks import careless_clicks, one_click, valid
+from xraycad.imaging.volume import Mask
+from xraycad.periapical import Seeds, jaw_phantom
+
+sys.path.append(str(Path(__file__).parents[2] / "Tools/training"))
+from lesion_simulator.real_tumours import read_tumours
+
+PART = os.environ.get("XRAYCAD_PART", "test")
+WAYS = "careful", "careless", "one click"
+JAWS, CAVITIES = "realistic jaws", "cavities in a real CBCT"
+TUMOURS = {
+    "sarcomas, CT": "CT",
+    "sarcomas, MR": "MR_T1",
+    "sarcomas, PET": "PET",
+    "lung nodules": "nodule",
+}
+SETS = JAWS, CAVITIES, "simple jaws", "blobs", *TUMOURS
+
+
+def seeds(count, part):
+    first = {"calibration": 0, "test": 10_000}[part]
+    return range(first, first + count)
+
+
+def lesions(name, part=PART):
+    if name == JAWS:
+        return map(realistic_jaw, seeds(200, part))
+    if name == CAVITIES:
+        return (real_jaw.cavity(folder("XRAYCAD_CBCT"), seed) for seed in seeds(72, part))
+    if name == "simple jaws":
+        return (jaw_phantom(seed, voxel_mm=(0.3, 0.2, 0.4)[seed % 3]) for seed in seeds(30, part))
+    if name == "blobs":
+        return map(blob, seeds(30, part))
+    tumours = read_tumours(folder("XRAYCAD_TUMOURS"), TUMOURS[name], part)
+    return (Known(scan, mask, valid(Seeds.around(mask), scan.grid)) for scan, mask in tumours)
+
+
+def ways_to_click(case, number):
+    rng = np.random.default_rng(number)
+    clicks = case.clicks, careless_clicks(case.lesion, rng), Seeds.of(one_click(case.lesion, rng))
+    return dict(zip(WAYS, clicks, strict=True))
+
+
+def healthy_sites(name, part=PART):
+    if name == JAWS:
+        return (realistic_jaw(seed, lesion=False) for seed in seeds(60, part))
+    return (real_jaw.untouched(folder("XRAYCAD_CBCT"), seed) for seed in seeds(48, part))
+
+
+def look_alikes():
+    scan = real_jaw.whole_scan(folder("XRAYCAD_CBCT"))
+    nothing = Mask(np.zeros((2, 2, 2), bool), scan.grid.cropped(np.s_[0:2, 0:2, 0:2]))
+    return (KnownJaw(scan, nothing, place.clicks, place.name) for place in real_jaw.LOOKALIKES)
+
+
+def visits(name, outcome, part=PART):
+    if name == JAWS:
+        return (jaw_visits(seed, outcome) for seed in seeds(24, part))
+    return (real_jaw.real_visits(folder("XRAYCAD_CBCT"), seed, outcome) for seed in seeds(24, part))
