@@ -59,6 +59,21 @@ def test_typed_clicks_markups_dicom_and_python_agree(run, jaw, scan, tmp_path):
     assert periapical.agree(read_mask(tmp_path / "a/lesion.seg.nrrd"), expected.mask).dice == 1
 
 
+def test_one_click_in_the_command_and_in_a_sheet(run, jaw, scan, tmp_path):
+    expected = periapical.segment(jaw.volume, (0, 0, 0))
+    run("periapical", "segment", scan[0], "--center=0,0,0", "--out", tmp_path / "a")
+    found = result_in(tmp_path / "a")
+    assert found["expected_dice"] == pytest.approx(expected.expected_dice, abs=1e-3)
+    assert found["clicks"]["outer_mm"] == pytest.approx(expected.seeds.outer_mm, abs=1e-3)
+    (tmp_path / "cases.csv").write_text(f"scan,x,y,z\n{scan[0].name},0,0,0\n")
+    run("periapical", "measure", tmp_path / "cases.csv", "--out", tmp_path / "b")
+    (row,) = csv.DictReader((tmp_path / "b/results.csv").read_text("utf-8-sig").splitlines())
+    for name in ("volume_mm3", "volume_low_mm3", "volume_high_mm3", "expected_dice"):
+        assert float(row[name]) == pytest.approx(found[name], rel=1e-3)
+    radius_alone = "periapical", "segment", scan[0], "--inner", 2, "--out", tmp_path / "c"
+    assert "need --center" in run(*radius_alone, status=2)
+
+
 def test_an_edited_mask_is_measured_and_never_overwritten(run, scan, tmp_path):
     run("periapical", "segment", *scan, "--out", tmp_path)
     run("periapical", "segment", *scan, "--out", tmp_path, "--k", 2)

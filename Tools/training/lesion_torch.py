@@ -107,7 +107,7 @@ class LesionNet(nn.Module):
 
     def stored(self) -> dict[str, Any]:
         """The arrays of the .npz file."""
-        arrays = {}
+        arrays: dict[str, Tensor] = {}
         for name, layer in self.layers.items():
             weight, bias = layer.folded() if isinstance(layer, Layer) else layer.parameters()
             arrays |= {f"{name}.weight": weight.T, f"{name}.bias": bias}

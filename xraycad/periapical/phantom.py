@@ -93,6 +93,12 @@ def jaw_phantom(
     )
 
 
+def simulated_content(is_cyst: bool, rng: np.random.Generator) -> tuple[float, float]:
+    """The mean grey value of a simulated lesion, and the SD of its mottle."""
+    mottle = rng.uniform(5, 25) if is_cyst else rng.uniform(25, 55)
+    return rng.normal(5 if is_cyst else 85, 25), mottle
+
+
 def _scan(
     grey: Field, grid: Grid, noise_sd: float | None, rng: np.random.Generator
 ) -> NDArray[np.int16]:
@@ -130,8 +136,8 @@ class _Jaw:
         beyond_bulge_mm = -self.depth_mm - rng.uniform(0, 1)
         beyond_mm = np.maximum((extent - scale) * self._radius_mm, beyond_bulge_mm)
         rim = rng.uniform(0, 0.9 if is_cyst else 0.3) * np.exp(-(((beyond_mm - 0.25) / 0.35) ** 2))
-        mottle = rng.uniform(5, 25) if is_cyst else rng.uniform(25, 55)
-        content = rng.normal(5 if is_cyst else 85, 25) + mottle * self._noise(0.6)
+        mean, mottle = simulated_content(is_cyst, rng)
+        content = mean + mottle * self._noise(0.6)
         softness_mm = 0.05 if is_cyst else rng.uniform(0.05, 0.2)
         if scale:
             grey += rim * special.expit(self.depth_mm / 0.1) * np.clip(1100 - grey, 0, None)

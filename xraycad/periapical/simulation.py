@@ -1,5 +1,6 @@
 """Jaw phantoms for trying the module: one sample, and a cohort with its sheet."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +33,16 @@ def write_case(folder: Path, name: str, phantom: JawPhantom) -> dict[str, str]:
 
 
 def write_cohort(
-    folder: Path, patients: int, progress: Progress = ignore_progress, first_seed: int = 10_000
+    folder: Path,
+    patients: int,
+    progress: Progress = ignore_progress,
+    first_seed: int = 10_000,
+    simulate: Callable[..., JawPhantom] = jaw_phantom,
 ) -> Path:
     """Write simulated cysts and granulomas in equal numbers, and return their sheet's path."""
     rows = []
     for n in range(patients):
-        phantom = jaw_phantom(first_seed + n, voxel_mm=(0.3, 0.25, 0.4)[n % 3])
+        phantom = simulate(first_seed + n, voxel_mm=(0.3, 0.25, 0.4)[n % 3])
         cells = write_case(folder, f"jaw-{n + 1:03}", phantom)
         rows.append(cells | {"patient": f"P{n + 1:03}", "diagnosis": phantom.diagnosis})
         progress((n + 1) / patients)

@@ -151,8 +151,12 @@ class _Pipeline:
         folds = assign_folds(labels, self._cohort.patients[train], _INNER_FOLDS, self._options.seed)
         held_out = np.empty(len(labels))
         for held in folds == np.unique(folds)[:, None]:
-            held_out[held] = self._boost(features[~held], labels[~held]).margin(features[held])
-        return self._boost(features, labels), fit_sigmoid(held_out, labels)
+            held_out[held] = self._learners(features[~held], labels[~held]).margin(features[held])
+        return self._learners(features, labels), fit_sigmoid(held_out, labels)
+
+    def _learners(self, features: Floats, labels: Labels) -> adaboost.WeakLearners:
+        weak_learners = self._boost(features, labels)
+        return weak_learners if self._paper else weak_learners.softened(features, labels)
 
     def boosted(self, train: Labels, k_index: int) -> Prediction:
         """Fit at one k, and predict every case."""
@@ -285,13 +289,13 @@ def _methods(model: PeriapicalModel, options: Options) -> str:
             f"map was thresholded at the likelihood ratio k = {model.k:g}, which was chosen by "
             f"{_spelled(options.criterion)}."
         )
-    stopping = ""
+    variant = "Each weak learner's vote was graded by the distance from its threshold. "
     if model.method is Method.PAPER:
-        stopping = "Boosting stopped when the vote made no error on the training cases. "
+        variant = "Boosting stopped when the vote made no error on the training cases. "
     return (
         f"{segmentation} Eight statistics of the grey values were classified by up to "
         f"{adaboost.DEFAULT_ROUNDS} rounds of AdaBoost over weighted LDAs on 85 feature subsets "
-        f"(Okada et al. 2015). {stopping}The vote was calibrated by Platt's method on inner "
+        f"(Okada et al. 2015). {variant}The vote was calibrated by Platt's method on inner "
         "held-out votes. Cysts were the positive class. The baseline thresholds on volume and on "
         "minimum grey value were learnt in each fold."
     )

@@ -57,6 +57,17 @@ def test_the_papers_boosting_stops_at_the_first_round_with_no_training_error():
     assert len(LDAAdaBoost().fit(features, labels).weak_learners_.alphas) > rounds
 
 
+def test_graded_votes_tell_a_borderline_case_from_a_clear_one():
+    features, labels = two_classes(40)
+    features += 5 * labels[:, None]
+    plain = adaboost.boost(features, labels)
+    path = np.linspace(features[~labels].mean(axis=0), features[labels].mean(axis=0), 21)
+    scores = plain.softened(features, labels).margin(path)
+    assert np.unique(plain.margin(features).round(6)).size == 2
+    assert (np.diff(scores) > 0).all()
+    assert scores[0] < -0.8 < -0.3 < scores[10] < 0.3 < 0.8 < scores[-1]
+
+
 def test_the_prior_on_k_and_its_ties():
     assert choice_of_k.k_prior(np.array(choice_of_k.K_GRID)) == pytest.approx(
         [0.637, 0.882, 1, 0.882, 0.607, 0.325], abs=5e-4

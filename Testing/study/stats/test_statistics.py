@@ -10,6 +10,7 @@ from xraycad.study.stats.calibration import apply_sigmoid, fit_sigmoid
 from xraycad.study.stats.folds import assign_folds, bootstrap_draws, estimate_632, outer_folds
 from xraycad.study.stats.held_out_auc import HeldOutPairs
 from xraycad.study.stats.novelty import Novelty
+from xraycad.study.training.plots import calibration_groups
 
 
 def one_sample(labels):
@@ -123,6 +124,12 @@ def test_calibration_and_threshold():
     scores = np.random.default_rng(0).normal(size=20_000) + 2 * labels
     assert fit_sigmoid(scores, labels) == pytest.approx([2, -2], abs=0.08)
     assert metrics.threshold_for(labels, scores, 0.9) == pytest.approx(2 - 1.2816, abs=0.05)
+
+
+def test_the_calibration_plot_has_no_point_where_no_case_lies():
+    probabilities = np.repeat([0.063, 0.946], [17, 23])
+    means = [probabilities[group].mean() for group in calibration_groups(probabilities)]
+    assert means == pytest.approx([0.063, 0.946])
 
 
 def test_equal_scores_are_calibrated_to_the_prevalence():

@@ -105,8 +105,8 @@ class Jaw:
         trabecula = self.cortex_grey * at.between(0.5, 1)
         grain_mm = at.scale(0.12, 0.35) if new else at.scale(0.15, 0.6)
         unevenness = at.between(0.1, 0.4 if new else 0.8)
-        density = at.between(-0.5, 0.9) if new else at.between(-1.2, 0.8)
-        density += unevenness * at.noise(at.scale(0.9, 3.5))
+        usual = at.between(-0.5, 0.9) if new else at.between(-1.2, 0.8)
+        density = usual + unevenness * at.noise(at.scale(0.9, 3.5))
         density += at.between(0, 0.12) * np.clip(self.xyz[2], -6, 8)
         texture = at.noise(grain_mm, 1.6)
         if at.chance(0.45):  # plates around marrow cells, instead of rods

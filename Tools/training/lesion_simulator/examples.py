@@ -99,7 +99,7 @@ class _User:
         self.subject, self.volume, self.rng = subject, volume, rng
         self.lesion = subject.lesion
         if subject.site is not None and rng.random() < 0.12:
-            reach_mm = np.ptp(subject.grid.corners_lps()) * rng.uniform(0.03, 0.3)
+            reach_mm = float(np.ptp(subject.grid.corners_lps())) * rng.uniform(0.03, 0.3)
             self.volume, seen = with_edge(volume, reach_mm, rng)
             self.lesion = subject.lesion & Mask(seen, self.volume.grid).on(subject.grid).voxels
         self.target = _Target(self.lesion, subject.grid) if subject.lesion.any() else None

@@ -14,6 +14,7 @@ from lesion_simulator.fields import (
     log_uniform,
     merged,
 )
+from xraycad.imaging.grid import Floats
 from xraycad.imaging.separable import Field, Flags
 
 KINDS = {
@@ -145,7 +146,7 @@ class _Site:
             return merged(shape, self._cap(), at.between(0.5, 2.5))
         return shape
 
-    def _blob(self, centre: Field, radius_mm: float) -> Field:
+    def _blob(self, centre: Floats, radius_mm: float) -> Field:
         shape = self.at.ellipsoid(self.jaw.xyz, centre, radius_mm, self.at.between(1.05, 1.45))
         return shape + radius_mm * self.dents
 

@@ -3,15 +3,18 @@
 import numpy as np
 
 from lesion_simulator.fields import Subject, log_uniform, smooth_noise
-from xraycad.imaging.grid import Grid
+from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.separable import Field, Flags, axes_of, resampled, smoothed
 from xraycad.imaging.volume import Volume
 
 _ORIGIN = (0, 0, 0)
 
 
-def cone_beam_scan(subject: Subject, rng: np.random.Generator) -> Volume:
-    """A CBCT scan, with streaks, dark bands, cupping and sometimes sharpening."""
+def cone_beam_scan(subject: Subject, rng: np.random.Generator, size_mm: float = 0) -> Volume:
+    """A CBCT scan, with streaks, dark bands, cupping and sometimes sharpening.
+
+    Its voxels have the given size, or else a random one.
+    """
     grid = subject.grid
     axes = axes_of(grid, _ORIGIN)
     grey = subject.grey + _streaks(subject.fillings, grid, rng)
@@ -24,8 +27,8 @@ def cone_beam_scan(subject: Subject, rng: np.random.Generator) -> Volume:
         bands = smooth_noise(rng, grid.shape, [sigma / grid.finest_mm for sigma in sigmas])
         grey += log_uniform(rng, 15, 110) * bands
     grey = smoothed(grey, axes, axes, log_uniform(rng, 0.08, 0.33))
-    voxel_mm = np.full(3, max(grid.finest_mm, log_uniform(rng, 0.08, 0.5)))
-    if rng.random() < 0.15:
+    voxel_mm = np.full(3, size_mm or max(grid.finest_mm, log_uniform(rng, 0.08, 0.5)))
+    if not size_mm and rng.random() < 0.15:
         voxel_mm[2] = max(voxel_mm[2], min(voxel_mm[2] * rng.uniform(1.5, 4), 1.2))
     volume = _sampled(grey, grid, voxel_mm, log_uniform(rng, 12, 150), rng)
     grey = volume.voxels
@@ -34,7 +37,7 @@ def cone_beam_scan(subject: Subject, rng: np.random.Generator) -> Volume:
         grey += rng.uniform(0.3, 1.2) * (grey - smoothed(grey, axes, axes, rng.uniform(0.25, 0.7)))
     if rng.random() < 0.4:
         np.clip(grey, rng.uniform(-1000, -250), rng.uniform(1900, 4000), out=grey)
-    return Volume(-grey if rng.random() < 0.02 else grey, volume.grid)
+    return Volume(grey, volume.grid)
 
 
 def any_scan(subject: Subject, rng: np.random.Generator) -> Volume:
@@ -50,7 +53,7 @@ def any_scan(subject: Subject, rng: np.random.Generator) -> Volume:
 
 
 def _sampled(
-    grey: Field, grid: Grid, voxel_mm: Field, noise_sd: float, rng: np.random.Generator
+    grey: Field, grid: Grid, voxel_mm: Floats, noise_sd: float, rng: np.random.Generator
 ) -> Volume:
     size = np.maximum(np.round(np.array(grid.shape) * grid.finest_mm / voxel_mm), 4)
     own = Grid.aligned(tuple(size[::-1]), voxel_mm, -(size - 1) / 2 * voxel_mm)

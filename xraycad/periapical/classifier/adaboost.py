@@ -3,7 +3,8 @@
 A weak learner with the weighted error e has alpha = ln((1 - e) / e) / 2. The paper misprints this.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from xraycad.imaging.grid import Floats
 from xraycad.periapical.classifier.lda import best_thresholds, feature_subsets, weighted_lda
 from xraycad.study.stats.metrics import Labels
 from xraycad.study.stats.novelty import standardisation
+from xraycad.study.training.model_file import OPTIONAL
 
 DEFAULT_ROUNDS = 30
 PAPER_TARGET_ERROR = 0.0  # the paper stops at a low training error; our copy gives no value
 _LEAST_ERROR = 1e-3  # caps the alpha of a weak learner that makes no mistake
+_WIDTH_SD = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +27,27 @@ class WeakLearners:
     directions: Floats
     thresholds: Floats
     alphas: Floats = field(metadata={"json_key": "votes"})
+    # If given, a learner's vote is weaker within about this distance of its threshold.
+    widths: tuple[float, ...] = field(default=(), metadata=OPTIONAL)
 
     def margin(self, features: Floats) -> Floats:
         """The weighted vote, from -1 to 1. It is not a probability."""
-        predictions = np.where(features @ self.directions.T > self.thresholds, 1.0, -1.0)
-        return np.asarray(predictions @ self.alphas / max(self.alphas.sum(), 1e-12))
+        distances = features @ self.directions.T - self.thresholds
+        votes = (
+            np.tanh(distances / self.widths) if self.widths else np.where(distances > 0, 1.0, -1.0)
+        )
+        return np.asarray(votes @ self.alphas / max(self.alphas.sum(), 1e-12))
+
+    def softened(self, features: Floats, labels: Labels) -> Self:
+        """The same learners with graded votes, scaled by the spread within each training class.
+
+        Otherwise, classes that are easy to separate get only two scores, and a case on the border
+        looks as certain as any other.
+        """
+        projections = features @ self.directions.T
+        variances = [projections[labels == label].var(axis=0) for label in np.unique(labels)]
+        widths = _WIDTH_SD * np.sqrt(np.mean(variances, axis=0)) + 1e-12
+        return replace(self, widths=tuple(widths.tolist()))
 
 
 def reweight(weights: Floats, wrong: Labels) -> tuple[float, Floats]:
@@ -77,6 +96,5 @@ def boost(
         if target_error is not None and np.mean(margins <= 0) <= target_error:
             break
     no_learner = [(np.zeros_like(mean), 0.0, 0.0)]
-    return WeakLearners(
-        *(np.array(column) for column in zip(*(weak_learners or no_learner), strict=True))
-    )
+    directions, thresholds, alphas = map(np.array, zip(*(weak_learners or no_learner), strict=True))
+    return WeakLearners(directions, thresholds, alphas)

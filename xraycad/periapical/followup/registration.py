@@ -82,9 +82,10 @@ def register(
         progress(n / (len(_ROTATIONS) + 2))
         transform = _refined(*coarse, start)
         tries.append((_compared(*coarse, transform).correlation, n, transform))
-        if tries[-1][0] >= _SURE_CORRELATION:
-            if (found := finished(transform)).correlation >= _SURE_CORRELATION:
-                return found
+        if tries[-1][0] < _SURE_CORRELATION:
+            continue
+        if (found := finished(transform)).correlation >= _SURE_CORRELATION:
+            return found
     return finished(max(tries)[2])
 
 

@@ -53,7 +53,7 @@ def apply_network(grey: Field, marks: Field) -> tuple[Field, Verdict]:
     moments = np.array(
         [grey[..., 0].sum(axis=others, dtype=float) @ ramp for others in ((1, 2), (0, 2), (0, 1))]
     )
-    flips, order = tuple(np.flatnonzero(moments < 0)), np.argsort(np.abs(moments))
+    flips, order = tuple(np.flatnonzero(moments < 0).tolist()), np.argsort(np.abs(moments))
     logits, verdict = forward(*(np.flip(a, flips).transpose(*order, 3) for a in (grey, marks)))
     return np.ascontiguousarray(np.flip(logits.transpose(np.argsort(order)), flips)), verdict
 

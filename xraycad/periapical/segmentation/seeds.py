@@ -57,7 +57,7 @@ class Seeds:
             raise InputError(_POINT_RULE) from error
         if center.shape != (3,) or inside.size % 3 or outside.size % 3:
             raise InputError(_POINT_RULE)
-        if not all(np.isfinite(p).all() for p in (center, inside, outside, *given_mm)):
+        if not all(np.isfinite(p).all() for p in (center, inside, outside, np.array(given_mm))):
             raise InputError("The points and the radii must be finite numbers.")
         if inner_mm is not None and outer_mm is not None and inner_mm >= outer_mm:
             raise InputError(
