@@ -130,7 +130,7 @@ def train(tumours: list[list[Subject]], steps: int, kept: int) -> LesionNet:
         for o in optimisers
     ]
     recent, total = RecentExamples(kept, device), torch.zeros(6, device=device)
-    weights = torch.tensor([1, 1, 0.15, 0.3, 0.3, 0.02], device=device)
+    weights = torch.tensor([1, 1, 0.15, 0.6, 0.3, 0.02], device=device)
     for step, new in enumerate(loader, 1):
         recent.add(new)
         parts = losses(net, *recent.batch(BATCH, rng))

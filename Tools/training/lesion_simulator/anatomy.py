@@ -131,10 +131,10 @@ class Jaw:
         at, (x, y, z) = self.lattice, self.xyz
         canals = []
         if not self.is_upper and at.chance(0.75):
-            y0, z0 = at.between(-3, 2), -at.between(2, 9)
+            y0, z0 = at.between(-3, 2), -at.between(1.5, 7)
             height = z - z0 - at.between(-0.2, 0.2) * x
             canals.append(length(y - y0, height) - at.between(0.9, 1.9))
-            if at.chance(0.5):  # the mental foramen
+            if at.chance(0.6):  # the mental foramen
                 out = np.maximum(y - y0, 0)
                 opening = length(x - at.between(-5, 5), height - at.between(0, 0.7) * out)
                 canals[0] = merged(canals[0], length(opening, y - y0 - out) - 1.4, 1)
@@ -147,7 +147,7 @@ class Jaw:
             across = x * b - y * a - at.between(-3, 3)
             canals.append(length(across, z - c * x - at.between(-5, 2)) - at.between(0.25, 0.6))
         for canal in canals:
-            wall = at.between(0, 0.9) * np.clip(1 + 0.6 * at.noise(1), 0, 1.2)
+            wall = at.between(0.1, 1) * np.clip(1 + at.between(0, 0.6) * at.noise(1), 0, 1.2)
             grey = at.blend(grey, grey + wall * (self.cortex_grey - grey), canal - 0.4)
             grey = at.blend(grey, self.soft_tissue, canal)
             self.look_alikes.append((canal < 0) & (self.outline < 0))
@@ -184,8 +184,9 @@ class Jaw:
         at, z = self.lattice, self.xyz[2]
         for n, tooth in enumerate(self.teeth):
             shape = np.minimum.reduce([root.shape for root in tooth])
-            if n and at.chance(0.07):
-                clot = at.between(0, 500) + at.between(0, 150) * at.noise(0.5)
+            if n and at.chance(0.12):
+                shape -= at.between(0, 1.2)
+                clot = at.between(0, 600) + at.between(0, 200) * at.noise(at.between(0.3, 1))
                 grey = at.blend(grey, at.blend(self.soft_tissue, clot, self.outline), shape)
                 self.look_alikes.append((shape < 0) & (self.outline < 0))
                 continue
@@ -202,6 +203,4 @@ class Jaw:
                 grey = at.blend(grey, content, canal)
                 if is_filled:
                     self.fillings.append(canal < at.voxel_mm / 2)
-            if not n:
-                self.look_alikes.append(shape < 0)
         return grey

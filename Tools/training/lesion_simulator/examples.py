@@ -42,10 +42,10 @@ def examples(rng: np.random.Generator, tumours: list[list[Subject]]) -> list[Exa
     """Examples from one new subject. `tumours` has a list of real ones for each kind."""
     while True:
         draw = rng.random()
-        if draw < 0.2 and tumours:
+        if draw < 0.27 and tumours:
             kind = tumours[rng.integers(len(tumours))]
             pairs = [varied(kind[rng.integers(len(kind))], rng) for _ in range(2)]
-        elif draw < 0.33:
+        elif draw < 0.36:
             subject = simulate_tissue(rng)
             pairs = [(subject, any_scan(subject, rng)) for _ in range(2)]
         else:
@@ -86,7 +86,7 @@ class _Target:
         centre = self.points_lps[n]
         reach_mm = np.linalg.norm(self.points_lps - centre, axis=1).max()
         inner = rng.uniform(0.35, 1) if rng.random() < 0.8 else log_uniform(rng, 0.1, 1.5)
-        outer = rng.uniform(1, 1.6) if rng.random() < 0.8 else log_uniform(rng, 0.6, 2.6)
+        outer = rng.uniform(1, 1.6) if rng.random() < 0.88 else log_uniform(rng, 0.6, 2.6)
         voxel_mm = self.mask.grid.finest_mm
         inner_mm = max(inner * self.depth_mm[n], voxel_mm)
         return Seeds(centre, inner_mm, max(outer * reach_mm, inner_mm + 2 * voxel_mm))
@@ -111,7 +111,7 @@ class _User:
         for _ in range(count):
             if subject.earlier is not None and rng.random() < (0.6 if has_changed else 0.15):
                 found.append(self._follow_up(subject.earlier))
-            elif self.target is None or (subject.look_alikes and rng.random() < 0.06):
+            elif self.target is None or (subject.look_alikes and rng.random() < 0.16):
                 found.append(self._mistake())
             else:
                 found.append(self._clicks(self.target))
@@ -148,13 +148,12 @@ class _User:
         subject, rng = self.subject, self.rng
         places = [flags for flags in subject.look_alikes if flags.sum() > _LEAST_VOXELS]
         flags = subject.site
-        if places and (self.target or rng.random() < 0.55):
-            # The first of them, a marrow space, is the commonest mistake.
-            place = places[0 if rng.random() < 0.5 else rng.integers(len(places))]
-            distance_mm = subject.grid.distance_mm(rng.normal(0, 2, 3))
+        if places and (self.target or rng.random() < 0.4):
+            place = places[rng.integers(len(places))]
+            distance_mm = subject.grid.distance_mm(rng.normal(0, 3, 3))
             nearest = np.argwhere(place)[distance_mm[place].argmin()]
             distance_mm = subject.grid.distance_mm(subject.grid.to_lps(nearest))
-            flags = place & ~subject.lesion & (distance_mm < rng.uniform(2, 5))
+            flags = place & ~subject.lesion & (distance_mm < rng.uniform(2.5, 6))
             if flags.sum() < _LEAST_VOXELS and self.target:
                 return self._clicks(self.target)
             if flags.sum() < _LEAST_VOXELS:

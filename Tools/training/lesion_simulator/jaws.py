@@ -26,14 +26,14 @@ KINDS = {
     "apart": 0.04,
 }
 COURSES = {
-    "unchanged": 0.53,
+    "unchanged": 0.5,
     "larger": 0.04,
     "smaller": 0.08,
     "cap": 0.09,
     "remnants": 0.04,
     "graft": 0.02,
-    "healed": 0.1,
-    "healthy": 0.1,
+    "healed": 0.17,
+    "healthy": 0.06,
 }
 
 
@@ -114,7 +114,9 @@ class _Site:
             parts.append(self._flags(neighbour) & ~lesion)
         grey = jaw.with_teeth(grey)
         marrow = (jaw.outline < -1) & (self.teeth > 0.3) & (first > 1 if lesion.any() else True)
-        look_alikes = [self._darkest(grey, marrow), jaw.outline > 1, *jaw.look_alikes]
+        # Plain soft tissue and dentine are easy to reject, so they are clicked less often.
+        easy = [jaw.outline > 1, self.teeth < 0] if at.chance(0.3) else []
+        look_alikes = [self._darkest(grey, marrow), *easy, *jaw.look_alikes]
         before = None if course == "healthy" else self._flags(earlier)
         return Subject(
             grey, at.grid, lesion, self._flags(first), look_alikes, parts, before, jaw.fillings
