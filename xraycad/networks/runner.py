@@ -74,6 +74,11 @@ def convolve(maps: Maps, weights: Weights, layer: str) -> Maps:
     return np.maximum(np.concatenate(mixed), 0)
 
 
+def sigmoid(logits: Maps) -> Maps:
+    """The probability of each log-odds. It is several times faster than SciPy's `expit`."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
 def dense(maps: Maps, weights: Weights, layer: str) -> Maps:
     """A linear layer on the last axis."""
     mixed = maps.reshape(-1, maps.shape[-1]) @ weights[f"{layer}.weight"]

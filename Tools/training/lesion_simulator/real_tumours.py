@@ -44,7 +44,9 @@ def read_tumours(folder: Path, kind: str, use: str) -> Iterator[tuple[Volume, Ma
 def as_subject(volume: Volume, mask: Mask) -> Subject:
     """The surroundings of a tumour, on few enough voxels to vary them quickly."""
     corners = mask.tight().grid.corners_lps()
-    scan = volume.cropped(volume.grid.box_around(corners, 0.6 * float(np.ptp(corners, axis=0).max())))
+    scan = volume.cropped(
+        volume.grid.box_around(corners, 0.6 * float(np.ptp(corners, axis=0).max()))
+    )
     shape = np.minimum(scan.grid.shape, _MOST_VOXELS)
     voxel_mm = (scan.grid.spacing_mm * scan.grid.shape / shape)[::-1]
     grid = Grid.aligned(tuple(shape), voxel_mm, -(shape[::-1] - 1) / 2 * voxel_mm)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from xraycad.imaging.volume import Mask
+from xraycad.networks.runner import sigmoid
 from xraycad.periapical.segmentation.estimate import Estimate
 
 # Each is a slope and an intercept. The benchmark `calibrate` fits them on held-out cases.
@@ -33,7 +34,7 @@ class Accuracy:
         verdict, own = estimate.verdict, estimate.mask
         own_dice = special.expit(np.polyval(DICE_CALIBRATION, verdict.dice))
         spread = np.exp(np.exp(np.polyval(RANGE_CALIBRATION, verdict.log_spread)))
-        probability = special.expit(estimate.logits) * estimate.covered
+        probability = sigmoid(estimate.logits) * estimate.covered
         cells = estimate.cube.sample(np.pad(mask.voxels, 1), mask.grid.cropped(_padded(mask)))
         overlaps = [
             float((share * probability).sum() / (share.sum() + probability.sum()))

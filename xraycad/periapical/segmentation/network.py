@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from xraycad.imaging.separable import Field
 from xraycad.networks.runner import (
@@ -14,6 +13,7 @@ from xraycad.networks.runner import (
     gathered,
     load_weights,
     scattered,
+    sigmoid,
 )
 
 CHANNELS = 24, 48, 64, 64  # at each level of the U-Net
@@ -83,7 +83,7 @@ def _blocks(maps: Field, weights: Weights, path: str, level: int) -> Field:
 
 def _verdict(logits: Field, maps: Field, deepest: Field, weights: Weights) -> Verdict:
     """Judge from the mean features of the whole cube, of the mask, and of its doubtful part."""
-    probability = special.expit(logits).reshape(-1, 8)
+    probability = sigmoid(logits).reshape(-1, 8)
     shares = np.stack([probability, probability * (1 - probability)]) @ np.ones(8, np.float32)
     totals = shares.sum(axis=1) + 1
     pooled = shares / totals[:, None] @ maps.reshape(len(probability), -1)

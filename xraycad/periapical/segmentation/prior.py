@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from xraycad.imaging.grid import Box, bounding_box
 from xraycad.imaging.separable import Field, Flags, axes_of, resampled, smoothed
+from xraycad.networks.runner import sigmoid
 from xraycad.periapical.random_walker.graph import Prior
 from xraycad.periapical.segmentation.estimate import SURE
 from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 
-_BETA, _PRIOR_WEIGHT = 2.0, 4.0
-_GREY_WEIGHT, _BLUR_VOXELS, _NEAR_CELLS = 1.0, 0.6, 1.5
+BETA, _PRIOR_WEIGHT = 12.0, 0.7
+_GREY_WEIGHT = 0.8  # log-odds for a quarter of the step in grey value across the edge
+_BLUR_CELLS, _NEAR_CELLS = 0.3, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +47,18 @@ class RegionalPrior:
         coarse, fine = axes_of(cell_grid, origin), axes_of(scan.grid.cropped(box), origin)
         logits = estimate.logits[cells]
         grey = smoothed(
-            scan.voxels[box].astype(np.float32), fine, fine, _BLUR_VOXELS * scan.grid.finest_mm
+            scan.voxels[box].astype(np.float32), fine, fine, _BLUR_CELLS * estimate.cube.cell_mm
         )
         # The mean grey value on each side of the edge nearby.
-        in_cells, sides = resampled(grey, fine, coarse), []
-        for share in (special.expit(logits), special.expit(-logits)):
+        in_cells, lesion, sides = resampled(grey, fine, coarse), sigmoid(logits), []
+        for share in (lesion, 1 - lesion):
             weight = share**2 + np.float32(1e-6)
             total, count = (
                 smoothed(values, coarse, coarse, _NEAR_CELLS * estimate.cube.cell_mm)
                 for values in (weight * in_cells, weight)
             )
             sides.append(total / count)
-        step, doubt = sides[1] - sides[0], special.expit(logits) * special.expit(-logits) + 1e-9
+        step, doubt = sides[1] - sides[0], lesion * (1 - lesion) + 1e-9
         contrast = float(np.sqrt(np.average(step**2, weights=doubt))) or 1
         middle = resampled((sides[0] + sides[1]) / 2, coarse, fine)
         slope = resampled(step / (step**2 + (contrast / 2) ** 2), coarse, fine)
@@ -65,14 +66,9 @@ class RegionalPrior:
         return cls(box, grey / np.float32(contrast), resampled(logits, coarse, fine), by_grey)
 
     @property
-    def beta(self) -> float:
-        """The random walker's beta."""
-        return _BETA
-
-    @property
     def prior(self) -> Prior:
         """The two log-odds combined, in the form that the random walker takes."""
-        return Prior(special.expit(self.by_network + _GREY_WEIGHT * self.by_grey), _PRIOR_WEIGHT)
+        return Prior(sigmoid(self.by_network + _GREY_WEIGHT * self.by_grey), _PRIOR_WEIGHT)
 
     def seed_masks(self, beyond_sphere: Flags) -> tuple[Flags, Flags]:
         """The voxels that are certainly inside, and those that are certainly outside."""

@@ -15,7 +15,7 @@ from xraycad.imaging.grid import Box, Floats
 from xraycad.imaging.separable import Flags
 from xraycad.imaging.volume import Mask
 from xraycad.periapical.random_walker.graph import random_walk
-from xraycad.periapical.segmentation.prior import RegionalPrior
+from xraycad.periapical.segmentation.prior import BETA, RegionalPrior
 from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
@@ -73,7 +73,7 @@ def compute_probability_map(
         inside, outside = distance_mm <= inner_mm, distance_mm >= outer_mm
     else:
         guide = RegionalPrior.of(roi)
-        box, grey, beta, prior = guide.box, guide.grey, guide.beta, guide.prior
+        box, grey, beta, prior = guide.box, guide.grey, BETA, guide.prior
         distance_mm = roi.distance_mm(box)
         inside, outside = guide.seed_masks(distance_mm >= outer_mm)
     if not inside.any():
