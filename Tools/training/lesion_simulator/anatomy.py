@@ -179,13 +179,13 @@ class Jaw:
         socket = np.maximum(roots - ligament_mm - at.between(0.2, 0.6), self.outline - 0.3)
         return at.blend(at.blend(grey, lamina, socket), at.between(0, 400), roots - ligament_mm)
 
-    def with_teeth(self, grey: Field) -> Field:
-        """Add dentine, enamel, pulp and fillings. A neighbour may have left a healing socket."""
+    def with_teeth(self, grey: Field, extracted: bool) -> Field:
+        """Add dentine, enamel, pulp and fillings. An extracted tooth leaves a healing socket."""
         at, z = self.lattice, self.xyz[2]
         for n, tooth in enumerate(self.teeth):
             shape = np.minimum.reduce([root.shape for root in tooth])
-            if n and at.chance(0.12):
-                shape -= at.between(0, 1.2)
+            if at.chance(0.1) if n else extracted:
+                shape -= at.between(0, 1.8)
                 clot = at.between(0, 600) + at.between(0, 200) * at.noise(at.between(0.3, 1))
                 grey = at.blend(grey, at.blend(self.soft_tissue, clot, self.outline), shape)
                 self.look_alikes.append((shape < 0) & (self.outline < 0))

@@ -109,7 +109,7 @@ class _User:
         subject, rng, found = self.subject, self.rng, []
         has_changed = subject.site is not None and (subject.site != subject.lesion).any()
         for _ in range(count):
-            if subject.earlier is not None and rng.random() < (0.6 if has_changed else 0.15):
+            if subject.earlier is not None and rng.random() < (0.7 if has_changed else 0.15):
                 found.append(self._follow_up(subject.earlier))
             elif self.target is None or (subject.look_alikes and rng.random() < 0.16):
                 found.append(self._mistake())
@@ -180,17 +180,19 @@ class _User:
         return self._example(cube, lesion, seeds, None)
 
     def _follow_up(self, flags: Flags) -> Example:
-        earlier = _Target(flags, self.subject.grid).mask
-        around = self.target.mask if self.target and self.rng.random() < 0.35 else earlier
-        cube = self._near(around)
-        if not self.target and self.rng.random() < 0.3:  # a closer look at healed bone
-            point = _Target(flags, self.subject.grid).point(self.rng, 0)
-            cube = Cube(cube.scan_grid, point, self.rng.uniform(2.5, 5))
+        rng, lesion, site = self.rng, self.lesion, _Target(flags, self.subject.grid)
+        cube = self._near(self.target.mask if self.target and rng.random() < 0.25 else site.mask)
+        if lesion.sum() < 0.3 * flags.sum() and rng.random() < 0.5:  # one part of the old site
+            where = self.target if self.target and rng.random() < 0.7 else site
+            centre = where.point(rng, 0) + rng.normal(0, 1, 3)
+            cube = Cube(cube.scan_grid, centre, rng.uniform(3, 5.5))
+            shown = cube.sample(lesion, self.subject.grid) * cube.covered_by(self.subject.grid)
+            if shown.sum() * cube.cell_mm**3 < 1:
+                lesion = np.zeros_like(lesion)
         shift = np.eye(4)
-        shift[:3, 3] = self.rng.normal(0, 0.1, 3)  # the error of a registration
-        return self._example(
-            cube, self.lesion, None, replace(earlier, grid=earlier.grid.moved(shift))
-        )
+        shift[:3, 3] = rng.normal(0, 0.1, 3)  # the error of a registration
+        earlier = Mask(site.mask.voxels, site.mask.grid.moved(shift))
+        return self._example(cube, lesion, None, earlier)
 
     def _near(self, mask: Mask) -> Cube:
         cube = Cube.around_mask(self.volume.grid, mask)

@@ -26,10 +26,10 @@ KINDS = {
     "apart": 0.04,
 }
 COURSES = {
-    "unchanged": 0.5,
+    "unchanged": 0.44,
     "larger": 0.04,
     "smaller": 0.08,
-    "cap": 0.09,
+    "cap": 0.15,
     "remnants": 0.04,
     "graft": 0.02,
     "healed": 0.17,
@@ -112,7 +112,7 @@ class _Site:
             neighbour = np.maximum(self._neighbour(lesion), at.between(-0.1, 0.7) - first)
             grey = at.blend(grey, self.content + at.between(-80, 80), neighbour)
             parts.append(self._flags(neighbour) & ~lesion)
-        grey = jaw.with_teeth(grey)
+        grey = jaw.with_teeth(grey, extracted=course == "healthy" and at.chance(0.5))
         marrow = (jaw.outline < -1) & (self.teeth > 0.3) & (first > 1 if lesion.any() else True)
         # Plain soft tissue and dentine are easy to reject, so they are clicked less often.
         easy = [jaw.outline > 1, self.teeth < 0] if at.chance(0.3) else []

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
+from xraycad.imaging.grid import Grid
 from xraycad.imaging.separable import Field, Flags
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.segmentation.network import Verdict, apply_network
@@ -16,6 +17,7 @@ from xraycad.periapical.segmentation.seeds import Seeds
 SURE = 4.0  # log-odds beyond which the random walker has nothing left to decide
 _FIRST_HALF_MM, _FIRST_HALF_VOXELS = 8.0, 20
 _WIDER, _MOST_WIDENINGS = 1.7, 4
+_TILE_STEP_MM, _MOST_TILES = 5.5, 4  # along each axis
 _CLOSER = 0.6  # look again if a cube of this relative size would show the lesion
 
 
@@ -77,6 +79,10 @@ class Estimate:
         """The cube that would show this lesion best."""
         return Cube.around_mask(self.cube.scan_grid, self.mask)
 
+    def with_presence(self, presence: float) -> Self:
+        """The same estimate, with other log-odds that there is a lesion."""
+        return replace(self, verdict=replace(self.verdict, presence=presence))
+
     def spheres_around(self, seeds: Seeds) -> Seeds:
         """The seeds with the radii that they lack, as a careful user would have set them."""
         voxel_mm = self.cube.scan_grid.finest_mm
@@ -110,7 +116,29 @@ def estimate_at_click(volume: Volume, seeds: Seeds) -> Estimate:
 
 def estimate_at_earlier(volume: Volume, earlier: Mask) -> Estimate:
     """Find what has become of a lesion, whose earlier mask has been moved into this scan."""
-    return _search(volume, Cube.around_mask(volume.grid, earlier), None, earlier)
+    whole = _search(volume, Cube.around_mask(volume.grid, earlier), None, earlier)
+    if whole.verdict.presence > SURE:
+        return whole
+    # A thin cap is lost in a view of the whole site, so look closely at every part of it.
+    parts = [Estimate.look(volume, cube, None, earlier) for cube in _tiles(volume.grid, earlier)]
+    best = max(parts, key=lambda part: part.verdict.presence)
+    if best.verdict.presence <= whole.verdict.presence:
+        return whole
+    if best.verdict.presence < 0:
+        return best
+    again = _search(volume, best.closer_cube, None, earlier)
+    return again.with_presence((best.verdict.presence + again.verdict.presence) / 2)
+
+
+def _tiles(grid: Grid, site: Mask) -> list[Cube]:
+    """Overlapping cubes, which have every voxel of the site well inside one of them."""
+    points_mm = grid.to_kji(site.grid.to_lps(np.argwhere(site.voxels))) * grid.spacing_mm
+    low_mm, extent_mm = points_mm.min(axis=0), np.ptp(points_mm, axis=0) + 1e-3
+    step_mm = max(_TILE_STEP_MM, float(extent_mm.max()) / _MOST_TILES)
+    counts = np.ceil(extent_mm / step_mm)
+    places = np.unique(((points_mm - low_mm) / extent_mm * counts).astype(int), axis=0)
+    centres_kji = (low_mm + (places + 0.5) * extent_mm / counts) / grid.spacing_mm
+    return [Cube(grid, centre, 0.8 * step_mm) for centre in grid.to_lps(centres_kji)]
 
 
 def _search(volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | None) -> Estimate:
@@ -128,6 +156,5 @@ def _search(volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | Non
     if estimate.closer_cube.half_mm < _CLOSER * estimate.cube.half_mm:
         closer = Estimate.look(volume, estimate.closer_cube, seeds, earlier)
         # The wider look saw more of the anatomy, so it also judges whether this is a lesion.
-        presence = (estimate.verdict.presence + closer.verdict.presence) / 2
-        return replace(closer, verdict=replace(closer.verdict, presence=presence))
+        return closer.with_presence((estimate.verdict.presence + closer.verdict.presence) / 2)
     return estimate

@@ -18,6 +18,7 @@ from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 
 BETA, _PRIOR_WEIGHT = 12.0, 0.7
 _GREY_WEIGHT = 0.8  # log-odds for a quarter of the step in grey value across the edge
+_NOISE_WEIGHT = 4.0
 _BLUR_CELLS, _NEAR_CELLS = 0.3, 1.5
 
 
@@ -60,10 +61,14 @@ class RegionalPrior:
             sides.append(total / count)
         step, doubt = sides[1] - sides[0], lesion * (1 - lesion) + 1e-9
         contrast = float(np.sqrt(np.average(step**2, weights=doubt))) or 1
+        by_network = resampled(logits, coarse, fine)
+        # Where the step is no larger than the noise, a single voxel says little.
+        core = grey[by_network >= min(SURE / 2, float(by_network.max()))]
+        noise = float(np.median(np.abs(core - np.median(core)))) * _NOISE_WEIGHT
         middle = resampled((sides[0] + sides[1]) / 2, coarse, fine)
-        slope = resampled(step / (step**2 + (contrast / 2) ** 2), coarse, fine)
+        slope = resampled(step / (step**2 + (contrast / 2) ** 2 + noise**2), coarse, fine)
         by_grey = np.clip(4 * (middle - grey) * slope, -2, 2)
-        return cls(box, grey / np.float32(contrast), resampled(logits, coarse, fine), by_grey)
+        return cls(box, grey / np.float32(np.hypot(contrast, noise)), by_network, by_grey)
 
     @property
     def prior(self) -> Prior:
