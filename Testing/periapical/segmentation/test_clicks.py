@@ -87,7 +87,7 @@ def test_a_point_adds_or_removes_a_whole_lobe(side):
     lesion = segment(scan, (0, 0, 0), 2, 8.5, **{side: [(5.2, 0, 0)]})
     found = lesion.mask.on(grid).voxels
     assert found[body].mean() > 0.85
-    assert found[lobe & ~body].mean() == pytest.approx(side == "inside", abs=0.2)
+    assert found[lobe & ~body].mean() == pytest.approx({"inside": 1, "outside": 0}[side], abs=0.2)
 
 
 def test_a_mask_that_departs_from_the_evidence_is_expected_to_be_worse(jaw):

@@ -86,7 +86,9 @@ class _Target:
         centre = self.points_lps[n]
         reach_mm = np.linalg.norm(self.points_lps - centre, axis=1).max()
         inner = rng.uniform(0.35, 1) if rng.random() < 0.8 else log_uniform(rng, 0.1, 1.5)
-        outer = rng.uniform(1, 1.6) if rng.random() < 0.88 else log_uniform(rng, 0.6, 2.6)
+        outer = rng.uniform(1, 1.6) if rng.random() < 0.88 else log_uniform(rng, 0.8, 2.6)
+        if rng.random() < 0.05:
+            outer = rng.uniform(0.55, 0.9)
         voxel_mm = self.mask.grid.finest_mm
         inner_mm = max(inner * self.depth_mm[n], voxel_mm)
         return Seeds(centre, inner_mm, max(outer * reach_mm, inner_mm + 2 * voxel_mm))
@@ -124,7 +126,10 @@ class _User:
             part for part in self.subject.parts if _LEAST_VOXELS < part.sum() < 0.6 * lesion.sum()
         ]
         centred = target
-        if parts and rng.random() < 0.55:
+        lobes = [part for part in parts if (part & lesion).any()]
+        if lobes and rng.random() < 0.25:  # the user overlooks a lobe
+            return self._shown(_Target(lesion & ~lobes[0], grid).seeds(rng), target.mask, lesion)
+        if parts and rng.random() < 0.6:
             part = parts[rng.integers(len(parts))]
             wanted = rng.random() < 0.5
             points[wanted].append(_Target(part, grid).point(rng, 0.5))

@@ -24,8 +24,8 @@ def simulate_tissue(rng: np.random.Generator) -> Subject:
     shape = at.ellipsoid(xyz, np.zeros(3), radius_mm, 1 if is_plain else at.between(1, 1.7))
     parts = []
     for _ in range(rng.integers(2 if is_plain else 4)):
-        centre = at.direction() * radius_mm * at.between(0.4, 1.5)
-        lobe = at.ellipsoid(xyz, centre, radius_mm * at.between(0.35, 0.9), 1.3)
+        centre = at.direction() * radius_mm * at.between(0.5, 1.7)
+        lobe = at.ellipsoid(xyz, centre, radius_mm * at.between(0.35, 1), 1.3)
         parts = [lobe < shape - 0.1 * radius_mm]
         shape = merged(shape, lobe, radius_mm * at.between(0.05, 0.6))
     if not is_plain:
@@ -52,7 +52,7 @@ def simulate_tissue(rng: np.random.Generator) -> Subject:
     if at.chance(0.15):
         own_mm = radius_mm * at.between(0.4, 0.9)
         twin = at.ellipsoid(xyz, at.direction() * (radius_mm + own_mm), own_mm, 1.3)
-        twin = np.maximum(twin, radius_mm * at.between(0, 0.15) - shape)
+        twin = np.maximum(twin, radius_mm * at.between(0.04, 0.2) - shape)
         grey = at.blend(grey, content, twin)
         parts.append((twin < 0) & ~site)
     return Subject(grey, at.grid, site, site, parts=parts)

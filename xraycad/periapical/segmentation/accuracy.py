@@ -12,7 +12,7 @@ from xraycad.periapical.segmentation.estimate import Estimate
 
 # Each is a slope and an intercept. The benchmark `calibrate` fits them on held-out cases.
 DICE_CALIBRATION = 1.0, 0.0
-RANGE_CALIBRATION = 1.0, 0.8
+RANGE_CALIBRATION = 1.0, 0.2
 RANGE_COVERAGE = 0.9
 
 
