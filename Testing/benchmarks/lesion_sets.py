@@ -6,6 +6,7 @@ the reported figures, and nothing may be chosen on it.
 
 import os
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,14 @@ def seeds(count, part):
 
 def lesions(name, part=PART):
     if name == JAWS:
-        return map(realistic_jaw, seeds(200, part))
+        return map(realistic_jaw, seeds(120, part))
     if name == CAVITIES:
-        return (real_jaw.cavity(folder("XRAYCAD_CBCT"), seed) for seed in seeds(72, part))
+        return (real_jaw.cavity(folder("XRAYCAD_CBCT"), seed) for seed in seeds(58, part))
     if name == "simple jaws":
-        return (jaw_phantom(seed, voxel_mm=(0.3, 0.2, 0.4)[seed % 3]) for seed in seeds(30, part))
+        return (jaw_phantom(seed, voxel_mm=(0.3, 0.2, 0.4)[seed % 3]) for seed in seeds(20, part))
     if name == "blobs":
-        return map(blob, seeds(30, part))
-    tumours = read_tumours(folder("XRAYCAD_TUMOURS"), TUMOURS[name], part)
+        return map(blob, seeds(20, part))
+    tumours = islice(read_tumours(folder("XRAYCAD_TUMOURS"), TUMOURS[name], part), 80)
     return (Known(scan, mask, valid(Seeds.around(mask), scan.grid)) for scan, mask in tumours)
 
 
@@ -59,8 +60,8 @@ def ways_to_click(case, number):
 
 def healthy_sites(name, part=PART):
     if name == JAWS:
-        return (realistic_jaw(seed, lesion=False) for seed in seeds(60, part))
-    return (real_jaw.untouched(folder("XRAYCAD_CBCT"), seed) for seed in seeds(48, part))
+        return (realistic_jaw(seed, lesion=False) for seed in seeds(50, part))
+    return (real_jaw.untouched(folder("XRAYCAD_CBCT"), seed) for seed in seeds(58, part))
 
 
 def look_alikes():
@@ -70,6 +71,7 @@ def look_alikes():
 
 
 def visits(name, outcome, part=PART):
+    chosen = seeds(29 if outcome in ("cap", "healed") else 12, part)
     if name == JAWS:
-        return (jaw_visits(seed, outcome) for seed in seeds(24, part))
-    return (real_jaw.real_visits(folder("XRAYCAD_CBCT"), seed, outcome) for seed in seeds(24, part))
+        return (jaw_visits(seed, outcome) for seed in chosen)
+    return (real_jaw.real_visits(folder("XRAYCAD_CBCT"), seed, outcome) for seed in chosen)

@@ -187,7 +187,11 @@ class _User:
     def _follow_up(self, flags: Flags) -> Example:
         rng, lesion, site = self.rng, self.lesion, _Target(flags, self.subject.grid)
         cube = self._near(self.target.mask if self.target and rng.random() < 0.25 else site.mask)
-        if lesion.sum() < 0.3 * flags.sum() and rng.random() < 0.5:  # one part of the old site
+        marrow = self.subject.look_alikes[0] & flags
+        if not self.target and marrow.sum() >= _LEAST_VOXELS and rng.random() < 0.3:
+            centre = _Target(marrow, self.subject.grid).point(rng, 0.5)
+            cube = Cube(cube.scan_grid, centre, rng.uniform(1.8, 3.5))
+        elif lesion.sum() < 0.3 * flags.sum() and rng.random() < 0.5:  # one part of the old site
             where = self.target if self.target and rng.random() < 0.7 else site
             centre = where.point(rng, 0) + rng.normal(0, 1, 3)
             cube = Cube(cube.scan_grid, centre, rng.uniform(3, 5.5))

@@ -23,7 +23,7 @@ class Subject:
         grid: their positions.
         lesion: the true segmentation. It is empty if there is no lesion.
         site: where a user may expect a lesion, if there is none.
-        look_alikes: healthy places that a user may click by mistake.
+        look_alikes: healthy places that a user may click by mistake. The first is dark marrow.
         parts: what a correction point can add or remove: a lobe, or a neighbour of the lesion.
         earlier: the lesion at an earlier visit.
         fillings: one mask for each object that throws streaks.
