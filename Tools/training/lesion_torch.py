@@ -85,8 +85,8 @@ class LesionNet(nn.Module):
         for level in reversed(range(len(CHANNELS) - 1)):
             maps = skips[level] + scattered(self.layers[f"lift{level + 1}"](maps))
             maps = self._blocks(maps, "up", level)
-        logits = self.layers["mask"](torch.cat([maps, inputs], dim=-1)).float()
-        return logits, self._verdict(logits.detach(), maps, skips[-1]), self.is_lesion(maps).float()
+        logits = self.layers["mask"](torch.cat([maps, inputs], dim=-1))
+        return logits, self._verdict(logits.detach(), maps, skips[-1]), self.is_lesion(maps)
 
     def _blocks(self, maps: Tensor, path: str, level: int) -> Tensor:
         for n in range(BLOCKS[path][level]):
@@ -101,9 +101,8 @@ class LesionNet(nn.Module):
         sizes = torch.stack(
             [totals[:, 0].log() / 4 - 2, (totals[:, 1] / totals[:, 0]).log() + 2], 1
         )
-        summary = torch.cat([deepest.mean((1, 2, 3)).float(), pooled.float(), sizes], dim=1)
-        with torch.autocast(summary.device.type, enabled=False):
-            return self.layers["verdict"](self.layers["judge"](summary).relu())
+        summary = torch.cat([deepest.mean((1, 2, 3)), pooled, sizes], dim=1)
+        return self.layers["verdict"](self.layers["judge"](summary).relu())
 
     def stored(self) -> dict[str, Any]:
         """The arrays of the .npz file."""

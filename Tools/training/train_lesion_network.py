@@ -5,13 +5,14 @@ python Tools/training/train_lesion_network.py --tumours DIR
 
 import argparse
 import os
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from lesion_simulator.examples import examples
@@ -21,21 +22,24 @@ from lesion_torch import LesionNet, gathered
 from xraycad.output import writing
 
 WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/lesion_network.npz"
-STEPS, BATCH, KEPT_EXAMPLES = 30_000, 64, 60_000
+STEPS, BATCH, KEPT_EXAMPLES = 8700, 6, 2400
+_STEPS_PER_SUBJECT, _FIRST_SUBJECTS = 3, 80
+# The learning rate at each share of the steps.
+_RATES = {0: 0, 0.004: 3e-3, 0.3: 3e-3, 0.31: 1.3e-3, 0.5: 1e-3, 0.78: 7e-4, 1: 0}
 _cross_entropy = functional.binary_cross_entropy_with_logits
 
 
 class Subjects(Dataset[list[Tensor]]):
-    """The examples of one new subject for each step."""
+    """The examples of each new subject."""
 
-    def __init__(self, steps: int, tumours: list[list[Subject]]) -> None:
-        self.steps, self.tumours = steps, tumours
+    def __init__(self, count: int, tumours: list[list[Subject]]) -> None:
+        self.count, self.tumours = count, tumours
 
     def __len__(self) -> int:
-        return self.steps
+        return self.count
 
-    def __getitem__(self, step: int) -> list[Tensor]:
-        found = examples(np.random.default_rng([2015, step]), self.tumours)
+    def __getitem__(self, number: int) -> list[Tensor]:
+        found = examples(np.random.default_rng([2015, number]), self.tumours)
         grey, marks, truth, size = (
             torch.from_numpy(np.stack(column))
             for column in zip(*(vars(example).values() for example in found), strict=True)
@@ -44,7 +48,7 @@ class Subjects(Dataset[list[Tensor]]):
 
 
 class RecentExamples:
-    """The latest examples. Simulating is slower than learning, so each is used about ten times."""
+    """The latest examples. Each is used several times, so that simulating costs little."""
 
     def __init__(self, capacity: int, device: str) -> None:
         self.capacity, self.device, self.count = capacity, device, 0
@@ -59,7 +63,7 @@ class RecentExamples:
             ]
         places = torch.arange(self.count, self.count + len(new[0]), device=self.device)
         for column, part in zip(self.columns, new, strict=True):
-            column[places % self.capacity] = part.to(self.device, non_blocking=True)
+            column[places % self.capacity] = part.to(self.device)
         self.count += len(places)
 
     def batch(self, size: int, rng: np.random.Generator) -> list[Tensor]:
@@ -75,9 +79,7 @@ class RecentExamples:
 
 def losses(net: LesionNet, grey: Tensor, marks: Tensor, truth: Tensor, size: Tensor) -> Tensor:
     """The losses of the mask, its Dice, the teaching map, and the three parts of the verdict."""
-    precision = torch.bfloat16 if grey.is_cuda else torch.float32
-    with torch.autocast("cuda", torch.bfloat16, enabled=grey.is_cuda):
-        logits, verdict, teaching = net(grey.to(precision), marks.to(precision))
+    logits, verdict, teaching = net(grey.float(), marks.float())
     truth, cells = gathered(truth) / 255, (1, 2, 3, 4)
     covered, has_lesion = (marks[..., :1] > 0).float(), (size > 0).float()
     # After a click on healthy tissue, no mask is right or wrong. In a follow-up, none is right.
@@ -108,43 +110,41 @@ def losses(net: LesionNet, grey: Tensor, marks: Tensor, truth: Tensor, size: Ten
     return torch.stack(parts).mean(1)
 
 
-def train(tumours: list[list[Subject]], steps: int, kept: int) -> LesionNet:
-    """Learn from one new subject at each step."""
+def train(tumours: list[list[Subject]], steps: int, batch: int) -> LesionNet:
+    """Learn from a stream of new subjects, and return the moving average of the weights."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
-    threadpool_limits(1)  # each core simulates a subject of its own
-    workers = max(1, (os.cpu_count() or 1) - 1)
-    loader = DataLoader(
-        Subjects(steps, tumours), None, num_workers=workers, prefetch_factor=6, pin_memory=True
-    )
+    subjects = Subjects(_FIRST_SUBJECTS + steps // _STEPS_PER_SUBJECT, tumours)
+    stream = iter(DataLoader(subjects, None, num_workers=(os.cpu_count() or 1) // 2))
     net, rng = LesionNet().to(device), np.random.default_rng(0)
+    average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
     matrices = [p for p in net.parameters() if p.ndim == 2 and len(p) > 8]
     others = [p for p in net.parameters() if p.ndim < 2 or len(p) <= 8]
     optimisers = (
-        torch.optim.Muon(matrices, 4e-3, 0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, 4e-3, weight_decay=0, fused=True),
+        torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, weight_decay=0),
     )
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(o, lambda n: min((n + 1) / 100, 1, 1.5 * (1 - n / steps)))
-        for o in optimisers
-    ]
-    recent, total = RecentExamples(kept, device), torch.zeros(6, device=device)
+    recent, total = RecentExamples(KEPT_EXAMPLES, device), torch.zeros(6, device=device)
     weights = torch.tensor([1, 1, 0.15, 0.6, 0.3, 0.02], device=device)
-    for step, new in enumerate(loader, 1):
+    for new in islice(stream, _FIRST_SUBJECTS):
         recent.add(new)
-        parts = losses(net, *recent.batch(BATCH, rng))
+    for step in range(1, steps + 1):
+        if step % _STEPS_PER_SUBJECT == 0:
+            recent.add(next(stream))
+        parts = losses(net, *recent.batch(batch, rng))
         net.zero_grad()
         (parts @ weights).backward()
         torch.nn.utils.clip_grad_norm_(net.parameters(), 1)
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+        rate = float(np.interp(step / steps, list(_RATES), list(_RATES.values())))
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
-            schedule.step()
+        average.update_parameters(net)
         total += parts.detach()
-        if step % 250 == 0:
-            print(step, (total / 250).cpu().numpy().round(3), flush=True)
+        if step % 100 == 0:
+            print(f"step {step} of {steps}:", (total / 100).cpu().numpy().round(3), flush=True)
             total.zero_()
-    return net
+    return average.module
 
 
 def main() -> None:
@@ -152,7 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tumours", type=Path, required=True, help="the folder of real tumours")
     parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--kept", type=int, default=KEPT_EXAMPLES, help="each needs 0.8 MB")
+    parser.add_argument("--batch", type=int, default=BATCH)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     tumours = [
@@ -161,7 +161,7 @@ def main() -> None:
     ]
     if not all(tumours):
         parser.error(f"{options.tumours} lacks some tumours. See Docs/lesion-network.md.")
-    net = train(tumours, options.steps, options.kept)
+    net = train(tumours, options.steps, options.batch)
     with writing(options.out) as draft:
         np.savez_compressed(draft, **net.stored())
 
