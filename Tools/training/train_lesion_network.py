@@ -7,6 +7,7 @@ import argparse
 import os
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,24 +23,24 @@ from lesion_torch import LesionNet, gathered
 from xraycad.output import writing
 
 WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/lesion_network.npz"
-STEPS, BATCH, KEPT_EXAMPLES = 8700, 6, 2400
-_STEPS_PER_SUBJECT, _FIRST_SUBJECTS = 3, 80
+STEPS, BATCH = 10_000, 6
+_USES_PER_SUBJECT, _FIRST_SUBJECTS, _KEPT_BATCHES = 18, 80, 400
 # The learning rate at each share of the steps.
-_RATES = {0: 0, 0.004: 3e-3, 0.3: 3e-3, 0.31: 1.3e-3, 0.5: 1e-3, 0.78: 7e-4, 1: 0}
+_RATES = {0: 0, 0.004: 2e-3, 0.15: 1.3e-3, 1: 0}
 _cross_entropy = functional.binary_cross_entropy_with_logits
 
 
 class Subjects(Dataset[list[Tensor]]):
     """The examples of each new subject."""
 
-    def __init__(self, count: int, tumours: list[list[Subject]]) -> None:
-        self.count, self.tumours = count, tumours
+    def __init__(self, numbers: range, tumours: list[list[Subject]]) -> None:
+        self.numbers, self.tumours = numbers, tumours
 
     def __len__(self) -> int:
-        return self.count
+        return len(self.numbers)
 
-    def __getitem__(self, number: int) -> list[Tensor]:
-        found = examples(np.random.default_rng([2015, number]), self.tumours)
+    def __getitem__(self, index: int) -> list[Tensor]:
+        found = examples(np.random.default_rng([2015, self.numbers[index]]), self.tumours)
         grey, marks, truth, size = (
             torch.from_numpy(np.stack(column))
             for column in zip(*(vars(example).values() for example in found), strict=True)
@@ -110,12 +111,10 @@ def losses(net: LesionNet, grey: Tensor, marks: Tensor, truth: Tensor, size: Ten
     return torch.stack(parts).mean(1)
 
 
-def train(tumours: list[list[Subject]], steps: int, batch: int) -> LesionNet:
+def train(tumours: list[list[Subject]], steps: int, batch: int, checkpoint: Path) -> LesionNet:
     """Learn from a stream of new subjects, and return the moving average of the weights."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
-    subjects = Subjects(_FIRST_SUBJECTS + steps // _STEPS_PER_SUBJECT, tumours)
-    stream = iter(DataLoader(subjects, None, num_workers=(os.cpu_count() or 1) // 2))
     net, rng = LesionNet().to(device), np.random.default_rng(0)
     average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
     matrices = [p for p in net.parameters() if p.ndim == 2 and len(p) > 8]
@@ -124,12 +123,20 @@ def train(tumours: list[list[Subject]], steps: int, batch: int) -> LesionNet:
         torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, weight_decay=0),
     )
-    recent, total = RecentExamples(KEPT_EXAMPLES, device), torch.zeros(6, device=device)
+    saved: list[Any] = [net, average, *optimisers]
+    if checkpoint.exists():
+        for part, state in zip(saved, torch.load(checkpoint), strict=True):
+            part.load_state_dict(state)
+    done, steps_per_subject = int(average.n_averaged), max(1, _USES_PER_SUBJECT // batch)
+    numbers = range(done // steps_per_subject, _FIRST_SUBJECTS + steps // steps_per_subject)
+    workers = (os.cpu_count() or 1) * 3 // 4
+    stream = iter(DataLoader(Subjects(numbers, tumours), None, num_workers=workers))
+    recent, total = RecentExamples(_KEPT_BATCHES * batch, device), torch.zeros(6, device=device)
     weights = torch.tensor([1, 1, 0.15, 0.6, 0.3, 0.02], device=device)
     for new in islice(stream, _FIRST_SUBJECTS):
         recent.add(new)
-    for step in range(1, steps + 1):
-        if step % _STEPS_PER_SUBJECT == 0:
+    for step in range(done + 1, steps + 1):
+        if step % steps_per_subject == 0:
             recent.add(next(stream))
         parts = losses(net, *recent.batch(batch, rng))
         net.zero_grad()
@@ -144,6 +151,8 @@ def train(tumours: list[list[Subject]], steps: int, batch: int) -> LesionNet:
         if step % 100 == 0:
             print(f"step {step} of {steps}:", (total / 100).cpu().numpy().round(3), flush=True)
             total.zero_()
+            with writing(checkpoint) as draft, draft.open("wb") as file:
+                torch.save([part.state_dict() for part in saved], file)
     return average.module
 
 
@@ -153,6 +162,12 @@ def main() -> None:
     parser.add_argument("--tumours", type=Path, required=True, help="the folder of real tumours")
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--batch", type=int, default=BATCH)
+    parser.add_argument(
+        "--checkpoint",
+        type=Path,
+        default=Path("build/lesion-network.pt"),
+        help="an interrupted run continues from this file",
+    )
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     tumours = [
@@ -161,9 +176,10 @@ def main() -> None:
     ]
     if not all(tumours):
         parser.error(f"{options.tumours} lacks some tumours. See Docs/lesion-network.md.")
-    net = train(tumours, options.steps, options.batch)
+    net = train(tumours, options.steps, options.batch, options.checkpoint)
     with writing(options.out) as draft:
         np.savez_compressed(draft, **net.stored())
+    options.checkpoint.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
