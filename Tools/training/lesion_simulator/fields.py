@@ -110,7 +110,7 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigmas: list[
 
 def length(*components: Field) -> Field:
     """The length of a vector at each voxel."""
-    return np.sqrt(sum(np.square(component) for component in components))
+    return np.asarray(np.sqrt(sum(np.square(component) for component in components)))
 
 
 def merged(first: Field, second: Field, fillet_mm: float) -> Field:
