@@ -49,7 +49,7 @@ def test_another_jaw_gets_no_percentage(jaw, scale):
 def test_a_lesion_that_has_doubled_outgrows_its_clicks_and_is_followed():
     first, second, _ = two_visits(266, 1.3)
     true_percent = 100 * (second.lesion.volume_mm3 / first.lesion.volume_mm3 - 1)
-    assert followed(first, second).change_percent == pytest.approx(true_percent, abs=10)
+    assert followed(first, second).change_percent == pytest.approx(true_percent, rel=0.1)
 
 
 def test_a_shift_along_the_jaw_is_not_taken_for_a_turn():

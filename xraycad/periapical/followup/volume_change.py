@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
+from xraycad.periapical.followup.bone_loss import lost_bone_mm3
 from xraycad.periapical.followup.registration import Registration, register
 from xraycad.periapical.lesion import Lesion
 from xraycad.periapical.pipeline import measure
@@ -23,7 +24,9 @@ from xraycad.status import Method, Status
 # On phantoms, wrong registrations gave up to 0.44, and right ones gave 0.54 or more.
 MIN_CORRELATION = 0.5
 RESCAN_ERROR = 0.1  # of the volume: what another voxel size and noise do to an unchanged phantom
-HEALED_PRESENCE = -2.0  # the log-odds of a remnant, below which a site has healed
+# The log-odds of a remnant, below which a site has healed. It is above 0 because it is the largest
+# of many looks. On the calibration cases, every remaining cap gave more than 2.
+HEALED_PRESENCE = 1.0
 UNCHANGED = "no measurable change"
 NOT_REGISTERED = (
     "The scans could not be registered. Check that they show the same jaw, or mark where the "
@@ -37,11 +40,16 @@ UNCLEAR = (
 UNSTABLE = (
     "The two volumes are too uncertain to give a change. Check the segmentations and correct them."
 )
+BONE_LOST = (
+    "The place of the lesion looks healed, but bone next to it has been lost. Look at the later "
+    "scan, and mark any new lesion there."
+)
 HEALED_BY_USER = "The user recorded this lesion as healed."
 UNCHECKED_PLACE = (
     "The earlier lesion could not be placed in the later scan, so XRayCAD has not checked that "
     "this is the same lesion."
 )
+_MOST_LOST_MM3 = 8.0
 _MOST_ERROR = 0.35  # of the change, as a share of the larger volume
 
 
@@ -226,7 +234,7 @@ def follow_up(
         return replace(result, later=again, comparison_reasons=(), notes=notes)
     if result.comparison_reasons:
         return result
-    return _with_later_lesion(result, later, part_of(progress, 0.7, 1))
+    return _with_later_lesion(result, earlier, later, part_of(progress, 0.7, 1))
 
 
 def _placed(
@@ -253,11 +261,18 @@ def _placed(
     return replace(result, scan=later.cropped(box))
 
 
-def _with_later_lesion(result: FollowUp, later: Volume, progress: Progress) -> FollowUp:
+def _with_later_lesion(
+    result: FollowUp, earlier: Volume, later: Volume, progress: Progress
+) -> FollowUp:
     """Segment what remains, with the earlier lesion's method and k."""
     lesion = result.earlier
     estimate = estimate_at_earlier(later, result.earlier_mask)
     if estimate.verdict.presence < HEALED_PRESENCE:
+        # The network looks only for this lesion, and would pass over a new one beside it.
+        assert result.scan
+        grey, old = lesion.features["median"], result.earlier_mask
+        if lost_bone_mm3(result.scan, old, grey, earlier, result.registration) > _MOST_LOST_MM3:
+            return replace(result, comparison_reasons=(BONE_LOST,))
         return replace(result, comparison_reasons=later.review_reasons)
     method = lesion.probability_map.method if lesion.probability_map else Method.DEFAULT
     walked = compute_probability_map(RegionOfInterest.around(later, estimate), method, progress)

@@ -11,8 +11,8 @@ from xraycad.networks.runner import sigmoid
 from xraycad.periapical.segmentation.estimate import Estimate
 
 # Each is a slope and an intercept. The benchmark `calibrate` fits them on held-out cases.
-DICE_CALIBRATION = 1.0, 0.0
-RANGE_CALIBRATION = 1.0, 0.2
+DICE_CALIBRATION = 1.165, -0.28
+RANGE_CALIBRATION = 1.349, 1.333
 RANGE_COVERAGE = 0.9
 
 

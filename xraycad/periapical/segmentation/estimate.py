@@ -42,7 +42,9 @@ class Estimate:
         covered = cube.covered_by(volume.grid) > 0
         if logits[covered].max() <= 0:
             # Nothing is there. A small ball gives the user something to review.
-            centre = seeds.center_lps if seeds else cube.center_lps
+            centre = cube.center_lps
+            if seeds and cube.grid.contains(seeds.center_lps):
+                centre = seeds.center_lps
             radius_mm = max(
                 (seeds and seeds.inner_mm) or 0, 2 * volume.grid.finest_mm, 2 * cube.cell_mm
             )
@@ -127,6 +129,8 @@ def estimate_at_earlier(volume: Volume, earlier: Mask) -> Estimate:
     if best.verdict.presence < 0:
         return best
     again = _search(volume, best.closer_cube, None, earlier)
+    if again.verdict.presence < best.verdict.presence:  # a closer look must not explain it away
+        return best
     return again.with_presence((best.verdict.presence + again.verdict.presence) / 2)
 
 

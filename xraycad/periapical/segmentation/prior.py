@@ -18,7 +18,7 @@ from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 
 BETA, _PRIOR_WEIGHT = 12.0, 0.7
 _GREY_WEIGHT = 0.8  # log-odds for a quarter of the step in grey value across the edge
-_NOISE_WEIGHT = 4.0
+_NOISE_WEIGHT, _MOST_BY_GREY = 4.0, 2.0
 _BLUR_CELLS, _NEAR_CELLS = 0.3, 1.5
 
 
@@ -67,7 +67,7 @@ class RegionalPrior:
         noise = float(np.median(np.abs(core - np.median(core)))) * _NOISE_WEIGHT
         middle = resampled((sides[0] + sides[1]) / 2, coarse, fine)
         slope = resampled(step / (step**2 + (contrast / 2) ** 2 + noise**2), coarse, fine)
-        by_grey = np.clip(4 * (middle - grey) * slope, -2, 2)
+        by_grey = np.clip(4 * (middle - grey) * slope, -_MOST_BY_GREY, _MOST_BY_GREY)
         return cls(box, grey / np.float32(np.hypot(contrast, noise)), by_network, by_grey)
 
     @property
@@ -78,5 +78,5 @@ class RegionalPrior:
     def seed_masks(self, beyond_sphere: Flags) -> tuple[Flags, Flags]:
         """The voxels that are certainly inside, and those that are certainly outside."""
         logits = np.where(beyond_sphere, -np.inf, self.by_network)
-        inside = logits >= min(SURE, float(logits.max()))
+        inside = (logits >= min(SURE, float(logits.max()))) & ~beyond_sphere
         return inside, (logits < -SURE) & ~inside

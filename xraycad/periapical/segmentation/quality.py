@@ -19,8 +19,9 @@ UNCERTAIN = (
 RUNS_ON = "The lesion seems to continue beyond the outer sphere. Make that sphere larger."
 CUT_OFF = "The lesion is cut by the edge of the field of view, so the measured volume is too small."
 
-LEAST_PRESENCE = 2.0  # log-odds
-LEAST_DICE, MOST_VOLUME_ERROR = 0.8, 0.25
+LEAST_PRESENCE = 3.0  # log-odds
+# The error is that at an end of the range. With it, under 3% of `ok` calibration jaws were 25% off.
+LEAST_DICE, MOST_VOLUME_ERROR = 0.8, 0.3
 _MOST_BEYOND_SPHERE = 0.02  # of the lesion
 
 

@@ -1,0 +1,49 @@
+"""Bone that has been lost next to a lesion's place, by comparison of two registered scans."""
+
+import numpy as np
+from scipy import ndimage
+
+from xraycad.imaging.separable import Field
+from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.followup.registration import Registration
+
+# On a scale from the lesion's grey value (0) to that of the bone around it (1).
+_BONE_LIKE, _LESION_LIKE = 0.75, 0.4
+_BLUR_MM, _AROUND_MM = 0.25, (0.7, 2.5)
+
+
+def lost_bone_mm3(
+    scan: Volume, old: Mask, lesion_grey: float, earlier: Volume, found: Registration
+) -> float:
+    """The largest piece near the old lesion that was bone and now looks like that lesion.
+
+    Args:
+        scan: the later scan around `old`.
+        old: the earlier lesion, moved into the later scan.
+        lesion_grey: the median grey value of that lesion in the earlier scan.
+        earlier: the earlier scan.
+        found: the registration of the two scans.
+    """
+    spacing_mm = scan.grid.spacing_mm
+    now, before = (
+        ndimage.gaussian_filter(grey.astype(np.float32), _BLUR_MM / spacing_mm)
+        - (found.gain * lesion_grey + found.offset)
+        for grey in (scan.voxels, _earlier_on(scan, earlier, found))
+    )
+    beyond_mm = ndimage.distance_transform_edt(~old.on(scan.grid).voxels, spacing_mm)
+    near = beyond_mm < _AROUND_MM[1]
+    shell = np.where(np.isnan(before), now, before)[near & (beyond_mm > _AROUND_MM[0])]
+    contrast = np.median(shell) or 1
+    lost = near & (now / contrast < _LESION_LIKE) & (before / contrast > _BONE_LIKE)
+    sizes = np.bincount(ndimage.label(lost)[0].ravel())[1:]
+    return float(sizes.max(initial=0) * scan.grid.voxel_mm3)
+
+
+def _earlier_on(scan: Volume, earlier: Volume, found: Registration) -> Field:
+    """In the later scan's place and grey values; NaN where the earlier one does not reach."""
+    back = scan.grid.moved(np.linalg.inv(found.earlier_to_later))
+    part = earlier.cropped(earlier.grid.box_around(back.corners_lps(), 1))
+    grey = part.voxels.astype(np.float32)
+    seen = part.grid.resample(np.ones_like(grey), back, order=1) > 0.99
+    carried = found.gain * part.grid.resample(grey, back, order=1) + found.offset
+    return np.where(seen, carried, np.nan)
