@@ -13,6 +13,7 @@ from xraycad.periapical.followup.bone_loss import lost_bone_mm3
 from xraycad.periapical.followup.registration import Registration, register
 from xraycad.periapical.lesion import Lesion
 from xraycad.periapical.pipeline import measure
+from xraycad.periapical.segmentation.accuracy import Accuracy
 from xraycad.periapical.segmentation.estimate import estimate_at_earlier
 from xraycad.periapical.segmentation.probability_map import compute_probability_map
 from xraycad.periapical.segmentation.quality import LEAST_PRESENCE, UNCERTAIN
@@ -49,7 +50,7 @@ UNCHECKED_PLACE = (
     "The earlier lesion could not be placed in the later scan, so XRayCAD has not checked that "
     "this is the same lesion."
 )
-_MOST_LOST_MM3 = 8.0
+_MOST_LOST_MM3 = 20.0  # the dark bands of a new root filling can mimic a smaller loss
 _MOST_ERROR = 0.35  # of the change, as a share of the larger volume
 
 
@@ -275,10 +276,15 @@ def _with_later_lesion(
             return replace(result, comparison_reasons=(BONE_LOST,))
         return replace(result, comparison_reasons=later.review_reasons)
     method = lesion.probability_map.method if lesion.probability_map else Method.DEFAULT
-    walked = compute_probability_map(RegionOfInterest.around(later, estimate), method, progress)
-    again = Lesion.from_probability_map(walked, lesion.k or 1)
+    # The earlier mask draws the estimate toward itself, so segment again as after a single click.
+    roi = RegionOfInterest.read(later, Seeds.of(Seeds.around(estimate.mask).center_lps), estimate)
+    again = Lesion.from_probability_map(
+        compute_probability_map(roi, method, progress), lesion.k or 1
+    )
+    # If that leaves out a second remnant, the range still includes it.
+    again = replace(again, accuracy=Accuracy.of(again.mask, estimate))
     result = replace(result, later=again)
-    if estimate.verdict.presence < LEAST_PRESENCE:
+    if roi.estimate.verdict.presence < LEAST_PRESENCE:
         return replace(result, comparison_reasons=(UNCLEAR,))
     # With such a wide limit, "no measurable change" would be mistaken for a stable lesion.
     if result.limit_mm3 > _MOST_ERROR * max(lesion.volume_mm3, again.volume_mm3):

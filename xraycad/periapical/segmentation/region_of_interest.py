@@ -35,12 +35,14 @@ class RegionOfInterest:
     estimate: Estimate
 
     @classmethod
-    def read(cls, volume: Volume, seeds: Seeds) -> Self:
-        """Check the seeds, find the radii that they lack, and read what they need of the scan."""
+    def read(cls, volume: Volume, seeds: Seeds, search: Estimate | None = None) -> Self:
+        """Check the seeds, find the radii that they lack, and read what they need of the scan.
+
+        `search` is the estimate to draw the missing spheres around, if there is one already.
+        """
         seeds.check_points(volume.grid)
-        search = None
         if not seeds.has_spheres:
-            search = estimate_at_click(volume, seeds)
+            search = search or estimate_at_click(volume, seeds)
             seeds = search.spheres_around(seeds)
         scan = _around(volume, seeds)
         estimate = estimate_in_spheres(scan, seeds)
@@ -48,12 +50,6 @@ class RegionOfInterest:
             # Spheres that the network drew itself must not make it surer than it was without them.
             estimate = replace(estimate, verdict=estimate.verdict.no_surer_than(search.verdict))
         return cls(scan, seeds, volume.grid, estimate)
-
-    @classmethod
-    def around(cls, volume: Volume, estimate: Estimate) -> Self:
-        """The region of a lesion that was found without clicks."""
-        seeds = estimate.spheres_around(Seeds.of(Seeds.around(estimate.mask).center_lps))
-        return cls(_around(volume, seeds), seeds, volume.grid, estimate)
 
     def distance_mm(self, box: Box) -> Field:
         """The distance from the centre to each voxel of a box."""
