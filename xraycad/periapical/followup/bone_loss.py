@@ -8,8 +8,8 @@ from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.followup.registration import Registration
 
 # On a scale from the lesion's grey value (0) to that of the bone around it (1).
-_BONE_LIKE, _LESION_LIKE = 0.75, 0.3
-_BLUR_MM, _AROUND_MM = 0.25, (0.7, 2.5)
+_LEAST_DROP, _LESION_LIKE = 0.5, 0.2
+_BLUR_MM, _SHELL_MM, _REACH_MM = 0.5, (0.7, 2.5), 4
 
 
 def lost_bone_mm3(
@@ -31,13 +31,13 @@ def lost_bone_mm3(
         for grey in (scan.voxels, _earlier_on(scan, earlier, found))
     )
     beyond_mm = ndimage.distance_transform_edt(~old.on(scan.grid).voxels, spacing_mm)
-    near = beyond_mm < _AROUND_MM[1]
-    shell = np.where(np.isnan(before), now, before)[near & (beyond_mm > _AROUND_MM[0])]
+    around = beyond_mm > _SHELL_MM[0]
+    shell = np.where(np.isnan(before), now, before)[around & (beyond_mm < _SHELL_MM[1])]
     contrast = max(np.percentile(shell, [20, 80]), key=abs) or 1  # the bone, not its marrow
     # The two scans may be shaded differently, for example by a new root filling.
-    around = (beyond_mm > _AROUND_MM[0]) & ~np.isnan(before)
-    now -= np.median((now - before)[around])
-    lost = near & (np.abs(now / contrast) < _LESION_LIKE) & (before / contrast > _BONE_LIKE)
+    now -= np.nanmedian((now - before)[around])
+    lost = (np.abs(now / contrast) < _LESION_LIKE) & ((before - now) / contrast > _LEAST_DROP)
+    lost &= beyond_mm < _REACH_MM
     sizes = np.bincount(ndimage.label(lost)[0].ravel())[1:]
     return float(sizes.max(initial=0) * scan.grid.voxel_mm3)
 
