@@ -13,10 +13,10 @@ import numpy as np
 
 import xraycad
 from lesion_simulator.jaws import simulate_jaw
-from lesion_simulator.scanner import cone_beam_scan
-from xraycad import Mask, Volume, periapical, pneumo
+from xraycad import Grid, Mask, Volume, periapical, pneumo
+from xraycad.imaging.separable import axes_of, resampled
 from xraycad.output import write_text
-from xraycad.periapical.phantom import JawPhantom, simulated_content
+from xraycad.periapical.phantom import JawPhantom, scanned_grey, simulated_content
 from xraycad.study.training.study import SIMULATED_SCANNER
 
 PATIENTS = 240
@@ -36,8 +36,11 @@ def varied_jaw(seed: int, voxel_mm: float) -> JawPhantom:
             continue
         if (clicks := periapical.Seeds.around(lesion)).radii_mm[0] >= voxel_mm:
             break
-    scan = cone_beam_scan(subject, rng, voxel_mm)
-    volume = Volume(scan.voxels.round().astype(np.int16), scan.grid, scanner=SIMULATED_SCANNER)
+    # The cohort is one acquisition group, so these jaws go through the phantoms' own scanner.
+    side = round(subject.grid.shape[0] * subject.grid.finest_mm / voxel_mm)
+    grid = Grid.aligned((side,) * 3, voxel_mm, (-(side - 1) / 2 * voxel_mm,) * 3)
+    grey = resampled(subject.grey, axes_of(subject.grid, (0, 0, 0)), axes_of(grid, (0, 0, 0)))
+    volume = Volume(scanned_grey(grey, grid, None, rng), grid, scanner=SIMULATED_SCANNER)
     return JawPhantom(volume, lesion, clicks, "cyst" if is_cyst else "granuloma", is_open=False)
 
 

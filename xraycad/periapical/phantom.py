@@ -83,7 +83,7 @@ def jaw_phantom(
     )
     jaw = _Jaw(grid.moved(np.linalg.inv(pose)), np.random.default_rng([seed, 2015]))
     grey, lesion, full_size = jaw.render(diagnosis == "cyst", lesion_scale)
-    scanned = _scan(grey, grid, noise_sd, np.random.default_rng([seed, visit]))
+    scanned = scanned_grey(grey, grid, noise_sd, np.random.default_rng([seed, visit]))
     return JawPhantom(
         Volume(scanned, grid, scanner="XRayCAD phantom"),
         Mask(lesion, grid),
@@ -99,7 +99,7 @@ def simulated_content(is_cyst: bool, rng: np.random.Generator) -> tuple[float, f
     return rng.normal(5 if is_cyst else 85, 25), mottle
 
 
-def _scan(
+def scanned_grey(
     grey: Field, grid: Grid, noise_sd: float | None, rng: np.random.Generator
 ) -> NDArray[np.int16]:
     """Add blur, correlated noise, and the scanner's own gain and offset."""

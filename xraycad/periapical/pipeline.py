@@ -130,17 +130,14 @@ def segment_from_seeds(
     probability_map = compute_probability_map(roi, method, part_of(progress, 0, share))
     lesion = Lesion.from_probability_map(probability_map, k)
     if model:
-        own = (
-            probability_map
-            if model.method is method
-            else compute_probability_map(roi, model.method, progress)
+        own = probability_map
+        if model.method is not method:
+            own = compute_probability_map(roi, model.method, progress)
+        # The model's k need not give a true volume, so its segmentation is judged at k = 1.
+        classified = replace(
+            Lesion.from_probability_map(own, 1), mask=own.threshold(model.k_to_use)
         )
-        lesion = replace(
-            lesion,
-            classification=_classify(
-                model, Lesion.from_probability_map(own, model.k_to_use), scanner
-            ),
-        )
+        lesion = replace(lesion, classification=_classify(model, classified, scanner))
     if sensitivity:
         lesion = with_sensitivity(lesion, volume, part_of(progress, share, 1))
     return lesion

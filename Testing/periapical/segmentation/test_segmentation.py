@@ -9,7 +9,15 @@ from scipy.spatial.transform import Rotation
 from lesion_cases import ball, blob, dice, sarcomas
 from xraycad import Grid, InputError, Volume
 from xraycad.imaging.volume import Mask
-from xraycad.periapical import Seeds, agree, jaw_phantom, measure, segment, segment_from_seeds
+from xraycad.periapical import (
+    PeriapicalModel,
+    Seeds,
+    agree,
+    jaw_phantom,
+    measure,
+    segment,
+    segment_from_seeds,
+)
 from xraycad.periapical.features import grey_features
 from xraycad.periapical.segmentation import probability_map, quality
 
@@ -180,6 +188,13 @@ def test_no_model_no_diagnosis_and_a_model_changes_no_volume(jaw):
         == segment_from_seeds(jaw.volume, jaw.clicks, model="demo").diagnosis.score
     )
     assert "demonstration" in str(classified.diagnosis)
+
+
+def test_a_model_with_a_generous_k_still_gives_a_class(jaw):
+    model = replace(PeriapicalModel.load("demo"), k=0.05)
+    lesion = segment_from_seeds(jaw.volume, jaw.clicks, model=model)
+    assert quality.UNCERTAIN in lesion.with_k(0.05).segmentation_reasons
+    assert quality.UNCERTAIN not in lesion.reasons
 
 
 def test_a_case_unlike_the_training_set_gets_no_class(jaw):

@@ -10,11 +10,8 @@ from xraycad.imaging.volume import Volume
 _ORIGIN = (0, 0, 0)
 
 
-def cone_beam_scan(subject: Subject, rng: np.random.Generator, size_mm: float = 0) -> Volume:
-    """A CBCT scan, with streaks, dark bands, cupping and sometimes sharpening.
-
-    Its voxels have the given size, or else a random one.
-    """
+def cone_beam_scan(subject: Subject, rng: np.random.Generator) -> Volume:
+    """A CBCT scan, with streaks, dark bands, cupping and sometimes sharpening."""
     grid = subject.grid
     axes = axes_of(grid, _ORIGIN)
     grey = subject.grey + _streaks(subject.fillings, grid, rng)
@@ -27,8 +24,8 @@ def cone_beam_scan(subject: Subject, rng: np.random.Generator, size_mm: float = 
         bands = smooth_noise(rng, grid.shape, [sigma / grid.finest_mm for sigma in sigmas])
         grey += log_uniform(rng, 15, 110) * bands
     grey = smoothed(grey, axes, axes, log_uniform(rng, 0.08, 0.33))
-    voxel_mm = np.full(3, size_mm or max(grid.finest_mm, log_uniform(rng, 0.08, 0.5)))
-    if not size_mm and rng.random() < 0.15:
+    voxel_mm = np.full(3, max(grid.finest_mm, log_uniform(rng, 0.08, 0.5)))
+    if rng.random() < 0.15:
         voxel_mm[2] = max(voxel_mm[2], min(voxel_mm[2] * rng.uniform(1.5, 4), 1.2))
     volume = _sampled(grey, grid, voxel_mm, log_uniform(rng, 12, 150), rng)
     grey = volume.voxels
