@@ -94,7 +94,7 @@ def test_follow_up(run, tmp_path):
     scans = tmp_path / "a.nrrd", tmp_path / "b.nrrd"
     run("periapical", "follow-up", *scans, "--points", tmp_path / "a.mrk.json", "--out", tmp_path)
     assert result_in(tmp_path)["finding"] == "smaller"
-    assert "other clicks changed it" in (tmp_path / "report.html").read_text()
+    assert "with a 90% range of" in (tmp_path / "report.html").read_text()
 
 
 def score_from_the_model_file(row):
@@ -137,7 +137,7 @@ def test_stage(run):
     [
         ("periapical segment none.nrrd --center=0,0,0 --inner 1 --outer 3", "none.nrrd"),
         ("periapical segment jaw.nrrd --center=0,0 --inner 1 --outer 3", "give 3 numbers"),
-        ("periapical segment jaw.nrrd --center=0,0,0 --inner 1", "one of three ways"),
+        ("periapical segment jaw.nrrd --outer 8 --inner 1", "one of three ways"),
         ("periapical segment jaw.nrrd --points jaw.mrk.json --k 0", "k must be"),
         (
             "periapical segment jaw.nrrd --points jaw.mrk.json --model jaw.mrk.json",
