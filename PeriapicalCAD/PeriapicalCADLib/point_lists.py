@@ -9,7 +9,6 @@ import numpy as np
 import slicer
 
 from xraycad import periapical, scene
-from xraycad.imaging.grid import RAS_TO_LPS, transformed
 from xraycad.scene.nodes import Node, recall, remember
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def putFoundSpheres(pointsNode: Node, seeds: Seeds) -> None:
     points = seeds.center_lps + np.array([[-innerMm, 0, 0], [outerMm, 0, 0]])
     remember(pointsNode, _FOUND, points.tolist())
     with slicer.util.NodeModify(pointsNode):
-        for n, point in enumerate(transformed(RAS_TO_LPS, points), 1):
+        for n, point in enumerate(points, 1):
             if n == pointsNode.GetNumberOfControlPoints():
                 pointsNode.AddControlPoint([0, 0, 0], periapical.CLICK_LABELS[n])
-            pointsNode.SetNthControlPointPositionWorld(n, *point)
+            scene.geometry.move_point(pointsNode, n, point)

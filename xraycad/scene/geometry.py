@@ -50,6 +50,11 @@ def points_of(markups_node: Node) -> tuple[Floats, list[str]]:
     return transformed(RAS_TO_LPS, ras), list(map(markups_node.GetNthControlPointLabel, placed))
 
 
+def move_point(markups_node: Node, index: int, point_lps: ArrayLike) -> None:
+    """Move one point of a list to a position in the world's LPS frame."""
+    markups_node.SetNthControlPointPositionWorld(index, *transformed(RAS_TO_LPS, point_lps))
+
+
 def add_points(name: str, points_lps: ArrayLike = (), labels: tuple[str, ...] = ()) -> Node:
     """Add a point list to the scene."""
     node = new_node("vtkMRMLMarkupsFiducialNode", name)
