@@ -88,6 +88,7 @@ class PeriapicalCADWidget(Panel):
 
     def markLesion(self, clicks: int = 3) -> None:
         """Start a new lesion, which is marked with one click or with three."""
+        self._forgetOwnSegment()
         self._display(self.volume)
         pointsNode = self.seedPoints.node
         if not is_present(pointsNode) or self.seedPoints.count:
@@ -113,7 +114,9 @@ class PeriapicalCADWidget(Panel):
             self._choose(results.lesionsOf(self.volume), "", None)
             self._chooseFirstSegment()
             self._display(self.volume)
-        elif name in ("laterSelector", "nearSelector", "ownSelector"):
+        elif name == "laterSelector":
+            self._forgetOwnSegment()
+        elif name in ("nearSelector", "ownSelector"):
             self._forgetComparisons()
         elif name == "segmentationSelector":
             self._chooseFirstSegment()
@@ -241,6 +244,7 @@ class PeriapicalCADWidget(Panel):
 
     def _chooseSegment(self) -> None:
         node, segmentID = self.segment[0], self.ui.segmentComboBox.currentData
+        self._forgetOwnSegment()
         self._chooseIn(node, segmentID)
         self._display(self.volume)
         views.jump_to_segment(node, segmentID)
@@ -261,6 +265,11 @@ class PeriapicalCADWidget(Panel):
     def _edit(self) -> None:
         self._display(self.volume)
         views.edit_segment(*self.segment, self.volume)
+
+    def _forgetOwnSegment(self) -> None:
+        """The user's later segment belongs to one lesion in one scan."""
+        self.ui.ownSelector.setCurrentNode(None)
+        self._forgetComparisons()
 
     def _forgetComparisons(self) -> None:
         remember(self.state, "followUp", "")

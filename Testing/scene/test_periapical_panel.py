@@ -82,6 +82,11 @@ def test_the_user_overrules_a_follow_up_that_cannot_be_registered(marked, jaw):
     marked.press("followUpButton")
     assert f"Later volume: {other.lesion.volume_mm3:.1f}" in marked.ui.followUpLabel.text
     assert "Change: " in marked.ui.followUpLabel.text
+    marked.ui.laterSelector.setCurrentNode(scene.volumes.add_volume(jaw.volume, "Third"))
+    assert marked.ui.ownSelector.currentNode() is None
+    marked.ui.ownSelector.setCurrentNode(node)
+    marked.press("oneClickButton")
+    assert marked.ui.ownSelector.currentNode() is None
 
 
 def test_the_phantom_button_and_sample_data(user, app):
