@@ -22,7 +22,7 @@ from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method, Status
 
-# On phantoms, wrong registrations gave up to 0.44, and right ones gave 0.54 or more.
+# On phantoms, wrong registrations gave up to 0.44, and nearly all right ones gave more than this.
 MIN_CORRELATION = 0.5
 RESCAN_ERROR = 0.1  # of the volume: what another voxel size and noise do to an unchanged phantom
 # The log-odds of a remnant, below which a site has healed. It is above 0 because it is the largest
