@@ -1,24 +1,13 @@
 """The lesion network in PyTorch. xraycad/periapical/segmentation/network.py applies its weights."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from torch_layers import Layer, ShippedNet, gathered
 from xraycad.periapical.segmentation.network import BLOCKS, CHANNELS
 from xraycad.periapical.segmentation.network_input import GREY_CHANNELS, MARK_CHANNELS
 
 _INPUTS = 8 * GREY_CHANNELS + MARK_CHANNELS
-
-
-def gathered(maps: Tensor) -> Tensor:
-    """Half the size, with each block of eight cells in the channels."""
-    count, side = len(maps), maps.shape[1] // 2
-    blocks = maps.reshape(count, side, 2, side, 2, side, 2, -1).permute(0, 1, 3, 5, 2, 4, 6, 7)
-    return blocks.reshape(count, side, side, side, -1)
 
 
 def scattered(maps: Tensor) -> Tensor:
@@ -28,33 +17,7 @@ def scattered(maps: Tensor) -> Tensor:
     return blocks.reshape(count, 2 * side, 2 * side, 2 * side, -1)
 
 
-class Layer(nn.Module):
-    """A convolution with batch normalisation, on maps whose channels are last."""
-
-    def __init__(self, inputs: int, outputs: int, width: int) -> None:
-        super().__init__()
-        self.width, count = width, inputs * width**3
-        self.weight = nn.Parameter(torch.randn(outputs, count) / count**0.5)
-        self.norm = nn.BatchNorm3d(outputs, momentum=0.02)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        """The maps before any ReLU."""
-        kernel = self.weight.view(len(self.weight), *(self.width,) * 3, -1)
-        mixed = functional.conv3d(
-            maps.movedim(-1, 1), kernel.movedim(-1, 1), None, 1, self.width // 2
-        )
-        return self.norm(mixed).movedim(1, -1)
-
-    def folded(self) -> tuple[Tensor, Tensor]:
-        """The weights and the bias, with the normalisation inside them."""
-        mean, variance = self.norm.running_mean, self.norm.running_var
-        assert mean is not None
-        assert variance is not None
-        gain = self.norm.weight / torch.sqrt(variance + self.norm.eps)
-        return self.weight * gain[:, None], self.norm.bias - mean * gain
-
-
-class LesionNet(nn.Module):
+class LesionNet(ShippedNet):
     """A residual U-Net that segments, and a head that judges that segmentation."""
 
     def __init__(self) -> None:
@@ -103,19 +66,3 @@ class LesionNet(nn.Module):
         )
         summary = torch.cat([deepest.mean((1, 2, 3)), pooled, sizes], dim=1)
         return self.layers["verdict"](self.layers["judge"](summary).relu())
-
-    def stored(self) -> dict[str, Any]:
-        """The arrays of the .npz file."""
-        arrays: dict[str, Tensor] = {}
-        for name, layer in self.layers.items():
-            weight, bias = layer.folded() if isinstance(layer, Layer) else layer.parameters()
-            arrays |= {f"{name}.weight": weight.T, f"{name}.bias": bias}
-        return {key: np.ascontiguousarray(a.detach().half().cpu()) for key, a in arrays.items()}
-
-    def restore(self, arrays: Mapping[str, Any]) -> None:
-        """The inverse of `stored`, for applying the network."""
-        self.eval()
-        for name, layer in self.layers.items():
-            weight, bias = (torch.tensor(arrays[f"{name}.{part}"]) for part in ("weight", "bias"))
-            state = {"weight": weight.T, "norm.bias" if isinstance(layer, Layer) else "bias": bias}
-            layer.load_state_dict(state, strict=False)

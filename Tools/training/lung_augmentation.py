@@ -1,47 +1,71 @@
 """Random variations of a radiograph, and images that are no frontal chest, for training."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage, special
 
-Picture = NDArray[Any]
+from film_simulator.fields import Picture, cloud, resized
+from film_simulator.masses import with_masses
+
+_FIELD_MM = 380
 
 
-def resized(picture: Picture, side_px: int) -> Picture:
-    """Resized to a square."""
-    return np.array(Image.fromarray(picture).resize((side_px,) * 2, Image.Resampling.BICUBIC))
+class Case(NamedTuple):
+    """A square radiograph with what is known about it.
 
-
-def vary(
-    image: Picture, lungs: Picture, rng: np.random.Generator, side_px: int
-) -> tuple[Picture, Picture]:
-    """Another patient, disease, exposure and framing.
-
-    Args:
-        image: square, 0..1.
+    Attributes:
+        image: 0..1.
         lungs: (2, rows, columns), the lung on the image's left first.
-        rng: the source of variation.
-        side_px: side of the results.
+        is_clear: whether it is known to have no large opacity.
     """
-    if rng.random() < 0.2:
+
+    image: Picture
+    lungs: Picture
+    is_clear: bool = False
+
+
+class Example(NamedTuple):
+    """A varied radiograph and its labels. `masses` counts only where `is_known`."""
+
+    image: Picture
+    lungs: Picture
+    masses: Picture
+    is_known: Picture
+    is_mirrored: bool
+
+
+def vary(case: Case, rng: np.random.Generator, side_px: int) -> Example:
+    """Another patient, disease, exposure and framing."""
+    image, lungs, is_clear = case
+    if is_mirrored := rng.random() < 0.5:
         image, lungs = image[:, ::-1], lungs[::-1, :, ::-1]
     where = _warp(rng, side_px) * len(image) - 0.5
     edge = "constant" if rng.random() < 0.4 else "nearest"
     image = ndimage.map_coordinates(image, where, order=1, mode=edge, cval=_margin_grey(rng))
     lungs = np.stack([ndimage.map_coordinates(lung, where, order=1) for lung in lungs])
+    both, dense_grey = lungs.sum(axis=0), float(np.percentile(image, rng.uniform(60, 92)))
+    masses, is_known = np.zeros(image.shape, bool), np.full(image.shape, is_clear)
+    if rng.random() < 0.3:
+        density = _haze(lungs, rng)
+        grain = rng.uniform(0, 0.4) * cloud(rng, rng.integers(side_px // 6, side_px), side_px)
+        image = image + np.clip(density * (1 + grain), 0, 1.1) * np.clip(
+            dense_grey - image, 0.03, None
+        )
+        masses, is_known = density > 0.55, is_known & (density < 0.15)
     if rng.random() < 0.45:
-        image = _add_disease(image, lungs, rng)
-    return expose(image, rng, keep=lungs.sum(axis=0) > 0.1), lungs
+        image, added = with_masses(image, both, _FIELD_MM / side_px, dense_grey, rng)
+        masses |= added
+    return Example(expose(image, rng, both > 0.1), lungs, masses, is_known | masses, is_mirrored)
 
 
 def expose(image: Picture, rng: np.random.Generator, keep: NDArray[np.bool_]) -> Picture:
     """Vary tone, sharpness and noise; add wires, labels and shutters that spare `keep`."""
     side_px = len(image)
     image = np.clip(image, 0, None) ** rng.lognormal(0, 0.4)
-    image = image + rng.uniform(0, 0.09) * _cloud(rng, rng.integers(2, 6), side_px)
+    image = image + rng.uniform(0, 0.09) * cloud(rng, rng.integers(2, 6), side_px)
     image += rng.uniform(-0.6, 1.2) * (
         image - ndimage.uniform_filter(image, rng.choice([3, 5, 15]))
     )
@@ -73,15 +97,11 @@ def impostor(image: Picture, rng: np.random.Generator, side_px: int) -> Picture:
     elif kind == 1:
         fake = _limb(rng, side_px)
     elif kind == 2:
-        fake = 0.5 + 0.2 * _cloud(rng, int(2 ** rng.uniform(1, 6.5)), side_px)
+        fake = 0.5 + 0.2 * cloud(rng, int(2 ** rng.uniform(1, 6.5)), side_px)
     else:
         fake = _side_view(image, rng)
     fake = resized(np.ascontiguousarray(fake, dtype=np.float32), side_px)
     return expose(fake, rng, keep=np.zeros(fake.shape, bool))
-
-
-def _cloud(rng: np.random.Generator, cells: int | np.integer, side_px: int) -> Picture:
-    return resized(rng.standard_normal((cells, cells), dtype=np.float32), side_px)
 
 
 def _margin_grey(rng: np.random.Generator) -> float:
@@ -95,20 +115,17 @@ def _warp(rng: np.random.Generator, side_px: int) -> Picture:
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     zoom = rng.uniform(1.2, 1.7) if rng.random() < 0.1 else rng.uniform(0.85, 1.2)
     matrix = turn * zoom * rng.lognormal(0, 0.1, 2) + rng.normal(0, 0.02, (2, 2))
-    bend = np.stack([_cloud(rng, 4, side_px) + 0.35 * _cloud(rng, 9, side_px) for _ in "yx"])
+    bend = np.stack([cloud(rng, 4, side_px) + 0.35 * cloud(rng, 9, side_px) for _ in "yx"])
     centre = rng.normal([0.46, 0.5], [0.06, 0.04])[:, None, None]
     return np.asarray(np.tensordot(matrix, grid, 1) + rng.uniform(0, 0.03) * bend + centre)
 
 
-def _add_disease(image: Picture, lungs: Picture, rng: np.random.Generator) -> Picture:
-    """Haze, patches and nodules that take the lungs toward the brightness of the heart."""
-    side_px = len(image)
+def _haze(lungs: Picture, rng: np.random.Generator) -> Picture:
+    """Haze and patches: how far each pixel moves toward the brightness of the heart."""
+    side_px = lungs.shape[1]
     inside = ndimage.gaussian_filter(np.tensordot(rng.uniform(0.5, 1, 2), lungs, 1), side_px / 100)
-    extent = special.expit(2 * _cloud(rng, rng.integers(3, 12), side_px) + rng.uniform(-2, 3))
-    grain = rng.uniform(0, 0.4) * _cloud(rng, rng.integers(side_px // 6, side_px), side_px)
-    density = np.clip(rng.uniform(0.3, 1.05) * extent * (1 + grain), 0, 1.1) * inside
-    dense_grey = np.percentile(image, rng.uniform(60, 85))
-    return np.asarray(image + density * np.clip(dense_grey - image, 0.03, None))
+    extent = special.expit(2 * cloud(rng, rng.integers(3, 12), side_px) + rng.uniform(-2, 3))
+    return np.asarray(rng.uniform(0.3, 1.2) * extent * inside)
 
 
 def _fragment(image: Picture, rng: np.random.Generator) -> Picture:

@@ -1,4 +1,4 @@
-"""The networks of `xraycad.pneumo.network` in PyTorch, and their export to NumPy."""
+"""The networks of `xraycad.pneumo.lungs.networks` in PyTorch, and their export to NumPy."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
-from xraycad.pneumo.lungs.networks import NOT_A_FRONTAL_CHEST, VIEW_SIDE_PX
+from xraycad.pneumo.lungs.networks import LUNG_SIDE_PX, NOT_A_FRONTAL_CHEST, VIEW_SIDE_PX
 
 
 class _Encoder(nn.Module):
@@ -41,16 +41,32 @@ class _Encoder(nn.Module):
             stored[f"{name}.bias"] = layer.bias.detach().half().numpy()
         return stored
 
-    def restore(self, stored: Mapping[str, NDArray[np.float16]]) -> None:
-        """From `export`, with batch normalisation folded in, and so only for applying."""
-        for name, block in list(self.eval().layers.items()):
-            layer = block[0] if isinstance(block, nn.Sequential) else block
-            weight = torch.from_numpy(stored[f"{name}.weight"]).float().T
+    def restore(self, stored: Mapping[str, NDArray[np.floating]]) -> None:
+        """The inverse of `export`. A layer that `stored` lacks stays as it is."""
+        for name, block in self.eval().layers.items():
+            if f"{name}.weight" not in stored:
+                continue
+            layer, shifted = block[:2] if isinstance(block, nn.Sequential) else (block, block)
+            weight = torch.tensor(stored[f"{name}.weight"]).float().T
             if layer.weight.ndim == 4:
                 weight = weight.reshape(len(weight), *layer.kernel_size, -1).permute(0, 3, 1, 2)
-            layer.weight = nn.Parameter(weight)
-            layer.bias = nn.Parameter(torch.from_numpy(stored[f"{name}.bias"]).float())
-            self.layers[name] = layer if layer is block else nn.Sequential(layer, nn.ReLU())
+            layer.weight.data[:] = weight
+            shifted.bias.data[:] = torch.tensor(stored[f"{name}.bias"])
+
+    @torch.no_grad()
+    def unfold(self, images: torch.Tensor) -> None:
+        """After `restore`, give each normalisation its statistics, so that training can go on."""
+
+        def adopt(norm: Any, inputs: tuple[torch.Tensor]) -> None:
+            norm.running_var[:], norm.running_mean[:] = torch.var_mean(inputs[0], (0, 2, 3))
+            norm.weight[:] = torch.sqrt(norm.running_var + norm.eps)
+            norm.bias += norm.running_mean
+
+        norms = [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)]
+        hooks = [norm.register_forward_pre_hook(adopt) for norm in norms]
+        self.eval()(images)
+        for hook in hooks:
+            hook.remove()
 
 
 class LungNet(_Encoder):
@@ -62,16 +78,22 @@ class LungNet(_Encoder):
             self.layers[f"narrow{level}"] = nn.Conv2d(coarse, fine, 1)
             self.layers[f"up{level}"] = _block(fine, fine)
         self.layers["head"] = nn.Conv2d(widths[0], 8, 1)
+        self.layers["up_masses"] = _block(widths[0], widths[0] // 2)
+        self.layers["masses"] = nn.Conv2d(widths[0] // 2, 4, 1)
+        self.layers["mirrored"] = nn.Linear((LUNG_SIDE_PX >> len(widths)) ** 2 * widths[-1], 1)
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        """(n, 1, rows, columns) to the two lungs' log-odds."""
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The log-odds of the two lungs and of large opacities, and those of a mirrored image."""
         skips = self.encode(images)
         maps = skips.pop()
+        mirrored = self.layers["mirrored"](maps.permute(0, 2, 3, 1).flatten(1))[:, 0]
         while skips:
             maps = self.layers[f"narrow{len(skips) - 1}"](maps)
             maps = functional.interpolate(maps, scale_factor=2) + skips.pop()
             maps = self.layers[f"up{len(skips)}"](maps)
-        return functional.pixel_shuffle(self.layers["head"](maps), 2)
+        masses = self.layers["masses"](self.layers["up_masses"](maps))
+        logits = torch.cat([self.layers["head"](maps), masses], dim=1)
+        return functional.pixel_shuffle(logits, 2), mirrored
 
 
 class ViewNet(_Encoder):

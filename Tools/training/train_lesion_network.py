@@ -7,26 +7,25 @@ import argparse
 import os
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
+from fitting import DEVICE, Fitting
 from lesion_simulator.examples import examples
 from lesion_simulator.fields import Subject
 from lesion_simulator.real_tumours import KINDS, as_subject, read_tumours
-from lesion_torch import LesionNet, gathered
+from lesion_torch import LesionNet
+from torch_layers import gathered
 from xraycad.output import writing
 
 WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/lesion_network.npz"
 STEPS, BATCH = 10_000, 6
 _USES_PER_SUBJECT, _FIRST_SUBJECTS, _KEPT_BATCHES = 18, 80, 400
-# The learning rate at each share of the steps.
-_RATES = {0: 0, 0.004: 2e-3, 0.15: 1.3e-3, 1: 0}
+_LOSS_WEIGHTS = (1, 1, 0.15, 0.6, 0.3, 0.02)
 _cross_entropy = functional.binary_cross_entropy_with_logits
 
 
@@ -113,47 +112,21 @@ def losses(net: LesionNet, grey: Tensor, marks: Tensor, truth: Tensor, size: Ten
 
 def train(tumours: list[list[Subject]], steps: int, batch: int, checkpoint: Path) -> LesionNet:
     """Learn from a stream of new subjects, and return the moving average of the weights."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
-    net, rng = LesionNet().to(device), np.random.default_rng(0)
-    average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
-    matrices = [p for p in net.parameters() if p.ndim == 2 and len(p) > 8]
-    others = [p for p in net.parameters() if p.ndim < 2 or len(p) <= 8]
-    optimisers = (
-        torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, weight_decay=0),
-    )
-    saved: list[Any] = [net, average, *optimisers]
-    if checkpoint.exists():
-        for part, state in zip(saved, torch.load(checkpoint), strict=True):
-            part.load_state_dict(state)
-    done, steps_per_subject = int(average.n_averaged), max(1, _USES_PER_SUBJECT // batch)
-    numbers = range(done // steps_per_subject, _FIRST_SUBJECTS + steps // steps_per_subject)
+    net, rng = LesionNet().to(DEVICE), np.random.default_rng(0)
+    fitting = Fitting(net, steps, checkpoint)
+    steps_per_subject = max(1, _USES_PER_SUBJECT // batch)
+    numbers = range(fitting.done // steps_per_subject, _FIRST_SUBJECTS + steps // steps_per_subject)
     workers = (os.cpu_count() or 1) * 3 // 4
     stream = iter(DataLoader(Subjects(numbers, tumours), None, num_workers=workers))
-    recent, total = RecentExamples(_KEPT_BATCHES * batch, device), torch.zeros(6, device=device)
-    weights = torch.tensor([1, 1, 0.15, 0.6, 0.3, 0.02], device=device)
+    recent = RecentExamples(_KEPT_BATCHES * batch, DEVICE)
     for new in islice(stream, _FIRST_SUBJECTS):
         recent.add(new)
-    for step in range(done + 1, steps + 1):
+    for step in range(fitting.done + 1, steps + 1):
         if step % steps_per_subject == 0:
             recent.add(next(stream))
-        parts = losses(net, *recent.batch(batch, rng))
-        net.zero_grad()
-        (parts @ weights).backward()
-        torch.nn.utils.clip_grad_norm_(net.parameters(), 1)
-        rate = float(np.interp(step / steps, list(_RATES), list(_RATES.values())))
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-        average.update_parameters(net)
-        total += parts.detach()
-        if step % 100 == 0:
-            print(f"step {step} of {steps}:", (total / 100).cpu().numpy().round(3), flush=True)
-            total.zero_()
-            with writing(checkpoint) as draft, draft.open("wb") as file:
-                torch.save([part.state_dict() for part in saved], file)
-    return average.module
+        fitting.step(losses(net, *recent.batch(batch, rng)), _LOSS_WEIGHTS)
+    return fitting.average.module
 
 
 def main() -> None:

@@ -43,6 +43,14 @@ def resized(pixels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[np.float32]
     return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
+def local_mean(pixels: NDArray[np.float32], width_px: float) -> NDArray[np.float32]:
+    """A smooth copy without detail under about `width_px`. A wide blur costs no more."""
+    picture = Image.fromarray(pixels)
+    columns, rows = (max(1, round(size / width_px)) for size in picture.size)
+    small = picture.resize((columns, rows), Image.Resampling.BILINEAR)
+    return np.asarray(small.resize(picture.size, Image.Resampling.BICUBIC))
+
+
 def nearest(labels: NDArray[np.uint8], shape: tuple[int, ...]) -> NDArray[np.uint8]:
     """Resize a label image by nearest neighbour."""
     picture = Image.fromarray(np.ascontiguousarray(labels))

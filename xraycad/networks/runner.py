@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 Maps = NDArray[np.float32]
 Weights = Mapping[str, Maps]
 LESION_NETWORK = "lesion_network"
+OPACITY_NETWORK = "opacity_network"
+LUNG_NETWORK = "lung_network"
+FIRST_LUNG_NETWORK = "first_lung_network"  # a stored model that names no network rests on it
 _SLAB_VALUES = 400_000
 
 
@@ -48,14 +51,15 @@ def _quarters(maps: Maps) -> list[Maps]:
 
 
 def gathered(maps: Maps) -> Maps:
-    """3D maps at half their size, with each block of eight cells in the channels."""
-    side = len(maps) // 2
-    blocks = maps.reshape(side, 2, side, 2, side, 2, -1).transpose(0, 2, 4, 1, 3, 5, 6)
-    return blocks.reshape(side, side, side, -1)
+    """Maps at half their size, with each block of four or eight cells in the channels."""
+    halves = [size // 2 for size in maps.shape[:-1]]
+    blocks = maps.reshape(*(size for half in halves for size in (half, 2)), -1)
+    axes = list(range(blocks.ndim - 1))
+    return blocks.transpose(*axes[::2], *axes[1::2], -1).reshape(*halves, -1)
 
 
 def scattered(maps: Maps) -> Maps:
-    """The inverse of `gathered`."""
+    """The inverse of `gathered`, for a cube."""
     side = len(maps)
     blocks = maps.reshape(side, side, side, 2, 2, 2, -1).transpose(0, 3, 1, 4, 2, 5, 6)
     return blocks.reshape(2 * side, 2 * side, 2 * side, -1)

@@ -27,17 +27,25 @@ def network_input(pixels: NDArray[Any], side_px: int) -> Maps:
     return ranks.astype(np.float32)[level].reshape(small.shape)
 
 
-def lung_logits(image: Maps, weights: Weights | None = None) -> Maps:
-    """Log-odds of the lung on the image's left and of the one on its right: (2, rows, columns)."""
-    weights = weights or load_weights("lung_network")
+def lung_logits(image: Maps, weights: Weights) -> tuple[Maps, float]:
+    """Maps of log-odds, and the log-odds that the image is mirrored.
+
+    The maps show the lung on the image's left, the one on its right, and large opacities. The first
+    lung network knows only the lungs.
+    """
     skips = encode(image, weights)
-    maps = skips.pop()
+    maps = deepest = skips.pop()
     while skips:
         maps = dense(maps, weights, f"narrow{len(skips) - 1}").repeat(2, 0).repeat(2, 1)
         maps = convolve(maps + skips.pop(), weights, f"up{len(skips)}")
+    logits, mirrored = dense(maps, weights, "head"), 0.0
+    if "masses.weight" in weights:
+        masses = dense(convolve(maps, weights, "up_masses"), weights, "masses")
+        logits = np.concatenate([logits, masses], axis=-1)
+        mirrored = dense(deepest.ravel(), weights, "mirrored").item()
     half = len(maps)
-    logits = dense(maps, weights, "head").reshape(half, half, 2, 2, 2)
-    return logits.transpose(2, 0, 3, 1, 4).reshape(2, 2 * half, 2 * half)
+    blocks = logits.reshape(half, half, -1, 2, 2).transpose(2, 0, 3, 1, 4)
+    return blocks.reshape(-1, 2 * half, 2 * half), mirrored
 
 
 def view_logits(image: Maps, weights: Weights | None = None) -> Maps:

@@ -50,7 +50,9 @@ def network_lungs(overview: NDArray[np.float32]) -> tuple[Lungs, float]:
 
 
 def _logits(image: NDArray[np.float32]) -> NDArray[np.float32]:
-    return networks.lung_logits(networks.network_input(image, networks.LUNG_SIDE_PX))
+    return networks.lung_logits(
+        networks.network_input(image, networks.LUNG_SIDE_PX), networks.load_weights("lung_network")
+    )[0][:2]
 
 
 def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:

@@ -1,0 +1,1 @@
+"""Simulated dust disease on real radiographs, for training the networks of PneumoCAD."""

@@ -1,0 +1,159 @@
+"""Training examples for the opacity network: one piece of lung, as two machines would show it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import fft, special
+
+from film_simulator.dust import GRADE_FACTOR, Dust, shadow_of
+from film_simulator.fields import Picture, cloud, log_uniform
+from film_simulator.films import Film
+from film_simulator.masses import with_masses
+from xraycad.imaging.processing import noisy, quantised, randomly_processed
+from xraycad.imaging.resize import local_mean
+from xraycad.pneumo.features.opacity_network import CELL_PX, DEFECTS, PIXEL_MM, network_input
+
+SIDE_PX = 112
+_FINE_PX = 2 * SIDE_PX
+_FINE_MM = PIXEL_MM / 2
+_FIELD_MM = SIDE_PX * PIXEL_MM
+_CELLS = SIDE_PX // CELL_PX
+
+
+class Patch(NamedTuple):
+    """Two inputs of the network, and their labels.
+
+    Attributes:
+        images: the two inputs.
+        defects: for each input, which of `DEFECTS` it has.
+        lungs: each cell's share of lung.
+        grades: each cell's profusion, as `Dust` counts it.
+        dense: each cell's share of large opacity.
+        shadow: the detail of the small opacities alone, at half the size of the inputs.
+        kind: the share of irregular opacities, and the logarithm of their width in mm.
+    """
+
+    images: Picture
+    defects: Picture
+    lungs: Picture
+    grades: Picture
+    dense: Picture
+    shadow: Picture
+    kind: Picture
+
+
+def patch_of(film: Film, rng: np.random.Generator) -> Patch:
+    """Cut a piece from a film, perhaps add disease, and process it twice."""
+    image, depth = _cut(film, rng)
+    lungs, dust = np.minimum(4 * depth, 1), Dust.at_random(rng)
+    shadow = grades = dense = np.zeros_like(image)
+    has_masses = rng.random() < 0.08
+    if rng.random() < 0.6:
+        extent = extent_of(_FINE_PX, _FIELD_MM, rng)
+        shadow = shadow_of(dust, depth * extent * clumps(_FINE_PX, _FIELD_MM, rng), _FINE_MM, rng)
+        grades = np.maximum(dust.grade + np.log(extent + 1e-6) / np.log(GRADE_FACTOR) / 2, 0)
+        image = image + film.contrast * shadow
+    if has_masses:
+        image, dense = with_masses(image, lungs, _FINE_MM, rng.uniform(0.6, 0.9), rng)
+    lung_cells = _reduced(lungs, _CELLS)
+    films, defects = zip(*(_recorded(image, rng) for _ in range(2)), strict=True)
+    shadow = _reduced(shadow, SIDE_PX // 2)
+    parts = (
+        [network_input(one, lung_cells) for one in films],
+        defects,
+        lung_cells,
+        _reduced(grades, _CELLS),
+        _reduced(dense, _CELLS),
+        np.tanh(shadow - local_mean(shadow, 8)),
+        [dust.irregular, np.log(dust.width_mm / 2)],
+    )
+    return Patch(*(np.asarray(part, np.float32) for part in parts))
+
+
+def extent_of(side_px: int, field_mm: float, rng: np.random.Generator) -> Picture:
+    """Where the disease lies, from 0 to 1: everywhere, or in patches."""
+    if rng.random() < 0.6:
+        return np.ones((side_px, side_px), np.float32)
+    field = cloud(rng, field_mm / log_uniform(rng, 15, 45), side_px)
+    return np.asarray(special.expit(rng.uniform(4, 9) * (field - rng.uniform(-0.5, 0.7))))
+
+
+def clumps(side_px: int, field_mm: float, rng: np.random.Generator) -> Picture:
+    """Opacities gather in some lobules and spare others. Where they crowd, they coalesce."""
+    sd = 0.9 * rng.random() ** 2
+    field = cloud(rng, field_mm / log_uniform(rng, 4, 16), side_px)
+    return np.asarray(np.exp(sd * np.minimum(field, 2) - sd**2 / 2))
+
+
+def _cut(film: Film, rng: np.random.Generator) -> tuple[Picture, Picture]:
+    """The grey values and the depth of the lung. The size varies as patients and errors do."""
+    angle = rng.normal(0, 0.15) if rng.random() < 0.75 else rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    steps_px = _FINE_MM / film.pixel_mm * rng.lognormal(0.05, 0.13) * rng.lognormal(0, 0.05, 2)
+    matrix = turn * steps_px * [rng.choice([-1, 1]), 1]
+    size_px = np.array(film.image.size)
+    # The piece is moved inward until the film covers all of it.
+    reach_px = np.minimum(np.abs(matrix).sum(axis=1) * _FINE_PX / 2 + 1, size_px / 2)
+    site_px = film.sites[rng.integers(len(film.sites)), ::-1] * size_px
+    corner_px = np.clip(site_px, reach_px, size_px - reach_px) - matrix.sum(axis=1) * _FINE_PX / 2
+    pieces = []
+    for layer, how in ((film.image, "BICUBIC"), (film.depth, "BILINEAR")):
+        affine = np.column_stack([matrix, corner_px]) * (layer.size / size_px)[:, None]
+        piece = layer.transform(
+            (_FINE_PX,) * 2, Image.Transform.AFFINE, affine.ravel().tolist(), Image.Resampling[how]
+        )
+        pieces.append(np.asarray(piece))
+    return pieces[0], pieces[1]
+
+
+def _recorded(image: Picture, rng: np.random.Generator) -> tuple[Picture, list[bool]]:
+    """What the network gets from one machine, and whether that is unfit for reading."""
+    defect = rng.choice(DEFECTS) if rng.random() < 0.12 else None
+    image = np.asarray(image, np.float32)
+    if defect == "motion":
+        image = _moved(image, rng.uniform(5, 14), rng)
+    elif rng.random() < 0.05:
+        image = _moved(image, rng.uniform(0, 2), rng)
+    pixel_mm = _FINE_MM
+    if defect == "coarse":
+        image = _sampled(
+            _sampled(image, round(_FIELD_MM / log_uniform(rng, 1.3, 3.2)), rng), _FINE_PX, rng
+        )
+    if rng.random() < 0.55:
+        image = _sampled(image, round(_FIELD_MM / rng.uniform(0.45, 0.9)), rng)
+        pixel_mm = _FIELD_MM / len(image)
+    if rng.random() < 0.8:
+        image = randomly_processed(image, pixel_mm, rng)
+    elif defect:
+        image = noisy(image, pixel_mm, rng.uniform(0, 0.1) ** 2, rng)
+    if defect == "banding":
+        image = quantised(image + rng.random(), rng.uniform(3.3, 4.6))
+    small = Image.fromarray(image).resize((SIDE_PX,) * 2, Image.Resampling.LANCZOS)
+    return np.asarray(small), [defect == name for name in DEFECTS]
+
+
+def _sampled(image: Picture, side_px: int, rng: np.random.Generator) -> Picture:
+    """Resized by any of the usual filters. An affine transform aliases, as some programs do."""
+    picture, size = Image.fromarray(image), (side_px, side_px)
+    if rng.random() < 0.25:
+        whole = (0, 0, *picture.size)
+        how = Image.Resampling[rng.choice(["NEAREST", "BILINEAR", "BICUBIC"])]
+        return np.asarray(picture.transform(size, Image.Transform.EXTENT, whole, how))
+    how = Image.Resampling[rng.choice(["BOX", "BILINEAR", "BICUBIC", "LANCZOS"])]
+    return np.asarray(picture.resize(size, how))
+
+
+def _moved(image: Picture, length_mm: float, rng: np.random.Generator) -> Picture:
+    """Blurred by a straight movement."""
+    margin_px = 32
+    padded = np.pad(image, margin_px, "reflect")
+    angle, kernel = rng.uniform(0, np.pi), Image.new("F", padded.shape)
+    half_px = length_mm / _FINE_MM / 2 * np.array([np.cos(angle), np.sin(angle)])
+    ImageDraw.Draw(kernel).line([*(margin_px - half_px), *(margin_px + half_px)], 1)
+    spectrum = fft.rfft2(padded) * fft.rfft2(np.asarray(kernel) / np.sum(kernel))
+    return np.asarray(fft.irfft2(spectrum)[2 * margin_px :, 2 * margin_px :])
+
+
+def _reduced(layer: Picture, side_px: int) -> Picture:
+    return np.asarray(Image.fromarray(layer.astype(np.float32)).reduce(len(layer) // side_px))

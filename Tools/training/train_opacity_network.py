@@ -1,0 +1,120 @@
+"""Train the opacity network. Needs PyTorch; Docs/opacity-network.md has the data and the time.
+
+python Tools/training/train_opacity_network.py --nih DIR
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.data import DataLoader, Dataset
+
+from film_simulator.films import Film, training_films
+from film_simulator.patches import patch_of
+from fitting import DEVICE, Fitting
+from opacity_torch import OpacityNet
+from torch_layers import gathered
+from xraycad.output import writing
+from xraycad.pneumo.features.opacity_network import GRADE_STEPS
+
+WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/opacity_network.npz"
+STEPS, BATCH = 12_000, 8
+_LOSS_WEIGHTS = (1, 0.4, 0.3, 0.05, 0.1, 1.5, 0.3)
+
+
+class Batches(Dataset[list[Tensor]]):
+    """New patches for each step."""
+
+    def __init__(self, numbers: range, batch: int, films: list[Film]) -> None:
+        self.numbers, self.batch, self.films = numbers, batch, films
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: int) -> list[Tensor]:
+        rng = np.random.default_rng([2014, self.numbers[index]])
+        chosen = rng.integers(len(self.films), size=self.batch)
+        patches = [patch_of(self.films[n], rng) for n in chosen]
+        return [torch.from_numpy(np.stack(column)) for column in zip(*patches, strict=True)]
+
+
+def losses(net: OpacityNet, batch: list[Tensor]) -> Tensor:
+    """The losses, in the order of their weights. Outputs are (patches, 2, rows, columns, n)."""
+    images, has_defect, *labels, shadow, kind = batch
+    outputs = (output.unflatten(0, (-1, 2)) for output in net(images.flatten(0, 1)))
+    patterns, signs, defects, found_shadow = outputs
+    lungs, grades, dense = (label[:, None, :, :, None] for label in labels)
+    steps, irregular, size = len(GRADE_STEPS), *kind.T[..., None, None, None, None]
+    is_fit = 1 - has_defect.amax(-1)[..., None, None, None]
+    counted = lungs * is_fit
+    # A mass is not free of disease, but neither does it show small opacities.
+    graded = counted * (dense < 0.05)
+    above = torch.sigmoid(3 * (grades - grades.new_tensor(GRADE_STEPS)) - 3 * (grades == 0))
+
+    def mean(values: Tensor, weights: Tensor) -> Tensor:
+        return (values * weights).sum() / (weights.expand_as(values).sum() + 1)
+
+    def pooled(values: Tensor) -> Tensor:
+        return (values * lungs).sum((2, 3), True) / (lungs.sum((2, 3), True) + 1e-3)
+
+    # Zones are judged by means over many cells, so a patch's mean must also give the answer.
+    is_even = (pooled(grades) - grades).abs().amax((2, 3), True) < 0.5
+    whole = is_fit * is_even * (pooled(dense) == 0)
+    visible = counted * (grades > 2.5)
+    summary = torch.cat([3 * torch.log(pooled(patterns) + 0.1), pooled(signs[..., :steps])], -1)
+    parts = [
+        mean(_cross_entropy(signs[..., :steps], above), graded),
+        mean(_cross_entropy(1.5 * pooled(signs[..., :2]), pooled(above[..., :2])), whole),
+        mean(_cross_entropy(signs[..., steps, None], dense), counted),
+        mean(_cross_entropy(signs[..., -2:-1], irregular) + (signs[..., -1:] - size) ** 2, visible),
+        mean(_changes(summary), is_fit.prod(1, True)),
+        mean((found_shadow - gathered(shadow[..., None])[:, None]) ** 2, is_fit),
+        mean(_cross_entropy(defects, has_defect[:, :, None, None]), lungs),
+    ]
+    return torch.stack(parts)
+
+
+def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(
+        logits, truth.expand_as(logits), reduction="none"
+    )
+
+
+def _changes(summary: Tensor) -> Tensor:
+    """How much each value differs between the two machines."""
+    return functional.smooth_l1_loss(summary[:, :1], summary[:, 1:], reduction="none")
+
+
+def main() -> None:
+    """Train, and replace the shipped weights."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nih", type=Path, required=True, help="the folder of NIH images")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--batch", type=int, default=BATCH, help="pairs of patches in each step")
+    parser.add_argument("--workers", type=int, default=(os.cpu_count() or 1) * 7 // 8)
+    parser.add_argument(
+        "--checkpoint",
+        type=Path,
+        default=Path("build/opacity-network.pt"),
+        help="an interrupted run continues from this file",
+    )
+    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    options = parser.parse_args()
+    torch.manual_seed(0)
+    net = OpacityNet().to(DEVICE)
+    fitting = Fitting(net, options.steps, options.checkpoint)
+    numbers = range(fitting.done, options.steps)
+    batches = Batches(numbers, options.batch, training_films(options.nih))
+    for batch in DataLoader(batches, None, num_workers=options.workers):
+        fitting.step(losses(net, [part.to(DEVICE) for part in batch]), _LOSS_WEIGHTS)
+    with writing(options.out) as draft:
+        np.savez_compressed(draft, **fitting.average.module.stored())
+    options.checkpoint.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main()
