@@ -1,5 +1,6 @@
 """Cohorts of drawn features, for testing and timing what follows the measuring."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from xraycad.periapical import training as lesions
 from xraycad.periapical.classifier.choice_of_k import best_k
 from xraycad.pneumo import training as chests
+from xraycad.pneumo.features.copies import TRAINING_COPIES
 from xraycad.pneumo.features.texture import feature_names
 from xraycad.progress import ignore_progress
 from xraycad.study.io.sheets import Row
@@ -43,9 +45,13 @@ def lesion_cohort(count, shift, repeats=1, seed=0):
 
 
 def chest_cohort(count, shift, repeats=1, seed=0):
-    cohort = _cohort((len(feature_names()),), count, shift / 4, repeats, seed)
+    cohort = _cohort((1, len(feature_names())), count, shift / 4, repeats, seed)
+    changes = np.random.default_rng([seed, 1]).normal(
+        0, 0.2, (len(cohort.labels), 1 + TRAINING_COPIES, len(feature_names()))
+    )
+    cohort = replace(cohort, values=cohort.values + changes)
     energies = np.char.startswith(feature_names(), "energy")
-    cohort.values[:, energies] = 10 ** cohort.values[:, energies]
+    cohort.values[..., energies] = 10 ** cohort.values[..., energies]
     return cohort
 
 

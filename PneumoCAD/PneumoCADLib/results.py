@@ -9,6 +9,7 @@ import numpy as np
 import slicer
 from numpy.typing import NDArray
 
+from PneumoCADLib import heat_map
 from xraycad import pneumo, scene
 from xraycad.errors import InputError
 from xraycad.scene import tables
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = {"Zone": str, "Score": float, "Weight": float, "Threshold": float}
 _COLUMNS |= dict.fromkeys(("Finding", "Status", "Reasons", "Notes", "Model"), str)
+_COLUMNS |= {"Opacity index": float, "Estimated profusion": str}
 _POLARITIES = (None, False, True)
 _LUNG_COLOURS = {"Right lung": (120, 190, 255), "Left lung": (255, 170, 120)}
 
@@ -87,6 +89,7 @@ def _digests(volumeNode: Node) -> list[str]:
 
 def forget(volumeNode: Node) -> None:
     """Remove the scores, so that a failed run does not leave those of another model."""
+    heat_map.remove(volumeNode)
     if zones := zonesOf(volumeNode):
         tables.put_rows(zones, _COLUMNS, [])
 
@@ -135,13 +138,20 @@ def show(
     node = zonesOf(volumeNode) or scene.segments.add_segmentation(volumeNode, "zones")
     colours = dict.fromkeys(pneumo.ZONES if screening.chest else (), (0, 0, 0))
     _fill(node, volumeNode, zones, colours)
-    rows = [dict(zip(_COLUMNS, row, strict=False)) for row in pneumo.report.zone_rows(screening)]
+    rows: list[dict[str, Any]] = [
+        dict(zip(_COLUMNS, row, strict=False)) for row in pneumo.report.zone_rows(screening)
+    ]
+    for row in rows:
+        row["Opacity index"] = screening.zone_indices.get(row["Zone"])
     overall = {"Zone": "Overall", "Score": screening.score, "Finding": screening.finding}
+    overall |= {"Opacity index": screening.opacity_index}
+    overall |= {"Estimated profusion": screening.estimated_profusion}
     overall |= {"Threshold": screening.model.threshold if screening.model else None}
     overall |= {"Status": screening.status, "Reasons": " ".join(screening.reasons)}
     overall |= {"Notes": " ".join(screening.notes), "Model": screening.model_summary}
     table = tables.put_rows(node, _COLUMNS, [*rows, overall])
     colourZones(node, byScore=True)
+    heat_map.put(screening.heat_map, volumeNode)
     return ScreeningResult(screening, volumeNode, node, table)
 
 
@@ -170,5 +180,5 @@ def _fill(
                 node, segmentID, Mask(labels[None] == n + 1, grid).tight(), volumeNode
             )
     remember(node, "segments", segments.segment_ids(node))
-    node.GetDisplayNode().SetOpacity2DFill(0.15)
+    node.GetDisplayNode().SetOpacity2DFill(0.05)
     node.GetDisplayNode().SetSliceIntersectionThickness(2)

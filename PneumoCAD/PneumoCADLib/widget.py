@@ -7,7 +7,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from PneumoCADLib import results
+from PneumoCADLib import heat_map, results
 from PneumoCADLib.logic import PneumoCADLogic
 from PneumoCADLib.reading import ReadingSection
 from PneumoCADLib.results import ScreeningResult
@@ -21,7 +21,7 @@ class PneumoCADWidget(Panel):
     """Everything shown is read from the chosen radiograph's nodes."""
 
     LOGIC, FLAT = PneumoCADLogic, True
-    SETTINGS = ("readerEdit", "blindCheckBox", "folderPath", "resultsPath")
+    SETTINGS = ("readerEdit", "blindCheckBox", "heatCheckBox", "folderPath", "resultsPath")
     PER_VOLUME = ("polarityComboBox", "pixelSizeSpinBox")
 
     def setUpSections(self) -> None:
@@ -45,6 +45,7 @@ class PneumoCADWidget(Panel):
 
     def exit(self) -> None:
         """Stop following the view, which other modules may change."""
+        heat_map.showOnly(None)
         self.removeObservers(self._followView)
 
     def loadSample(self) -> None:
@@ -91,9 +92,11 @@ class PneumoCADWidget(Panel):
         *rows, overall = (tables.rows_of(zones) if zones else []) or [{}]
         hidden = ui.blindCheckBox.checked and not self.reading.grades.is_complete
         scored = overall.get("Score") is not None
-        self.fillTable(
-            ui.zonesTable, [list(row.values())[:3] for row in rows if scored and not hidden]
-        )
+        measured = scored or overall.get("Opacity index") is not None
+        self.fillTable(ui.zonesTable, [_cells(row) for row in rows if measured and not hidden])
+        for column in (1, 2):
+            ui.zonesTable.setColumnHidden(column, not scored)
+        heat_map.showOnly(self.volume if ui.heatCheckBox.checked and not hidden else None)
         if zones:
             results.colourZones(zones, byScore=not hidden)
         headline = (
@@ -101,7 +104,7 @@ class PneumoCADWidget(Panel):
             if hidden
             else _headline(overall)
         )
-        ui.scoreLabel.setText(headline if scored else "")
+        ui.scoreLabel.setText(headline if measured else "")
         check = _("Technical check: {status}").format(status=overall["Status"]) if overall else ""
         ui.notesLabel.setText(
             "\n".join(filter(None, [check, *map(overall.get, ("Reasons", "Notes", "Model"))]))
@@ -140,11 +143,24 @@ class PneumoCADWidget(Panel):
         views.save_report(lambda path: self.logic.saveReport(result, path, grades))
 
 
+def _cells(row: dict[str, Any]) -> list[Any]:
+    index = row.get("Opacity index")
+    return [row["Zone"], row["Score"], row["Weight"], None if index is None else f"{index:.0f}"]
+
+
 def _headline(overall: dict[str, Any]) -> str:
-    if overall.get("Score") is None:
-        return ""
-    return _("Score {score:.3f}, threshold {threshold:.3f}: {finding}").format(
-        score=overall["Score"],
-        threshold=overall["Threshold"],
-        finding=overall["Finding"] or _("no finding is given until the image is reviewed"),
-    )
+    lines = []
+    if (index := overall.get("Opacity index")) is not None:
+        text = _("Opacity index {index:.0f} of 100. It is a measurement, not a finding.")
+        lines.append(text.format(index=index))
+    if profusion := overall.get("Estimated profusion"):
+        lines.append(_("Estimated profusion {profusion}").format(profusion=profusion))
+    if overall.get("Score") is not None:
+        lines.append(
+            _("Score {score:.3f}, threshold {threshold:.3f}: {finding}").format(
+                score=overall["Score"],
+                threshold=overall["Threshold"],
+                finding=overall["Finding"] or _("no finding is given until the image is reviewed"),
+            )
+        )
+    return "\n".join(lines)

@@ -7,7 +7,7 @@ from pathlib import Path
 import slicer
 from slicer.i18n import tr as _
 
-from PneumoCADLib import results
+from PneumoCADLib import heat_map, results
 from xraycad import pneumo
 from xraycad.errors import InputError
 from xraycad.output import default_results_folder
@@ -102,6 +102,7 @@ def _removeUnlessWorkedOn(volumeNode: Node) -> None:
     """Free the memory of a finished case, unless it has corrected lungs or unsaved grades."""
     if volumeNode is None or results.userLungs(volumeNode) or recall(volumeNode, "unsaved"):
         return
+    heat_map.remove(volumeNode)
     zones = results.zonesOf(volumeNode)
     for node in filter(
         None, (tables.table_for(zones), zones, results.lungsOf(volumeNode), volumeNode)

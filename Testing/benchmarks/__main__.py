@@ -15,8 +15,14 @@ BENCHMARKS = {
     "lungs": "chests.lungs",
     "check": "chests.check",
     "radiograph": "chests.speed",
-    "tuberculosis": "chests.tuberculosis",
-    "opacities": "chests.opacities",
+    "dense": "chests.dense",
+    "index": "film_accuracy.index",
+    "masses": "film_accuracy.masses",
+    "tuberculosis": "film_accuracy.tuberculosis",
+    "opacities": "film_accuracy.opacities",
+    "flips": "film_robustness.flips",
+    "fine-flips": "film_robustness.fine_flips",
+    "quality": "film_robustness.quality",
     "boosting": "learning.boosting",
     "bootstrap": "learning.bootstrap",
     "cohorts": "learning.from_cache",
@@ -28,10 +34,13 @@ BENCHMARKS = {
     "limits": "archives.limits",
     "interfaces": "interfaces.interfaces",
 }
+# Every target of PneumoCAD.
+FILMS = [name for name, place in BENCHMARKS.items() if place.startswith(("chests.", "film_"))]
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*BENCHMARKS, "films"]))
 names = parser.parse_args().names or list(BENCHMARKS)
+names = [name for given in names for name in (FILMS if given == "films" else [given])]
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark '{min(unknown)}'")
 

@@ -1,10 +1,10 @@
-"""Lung segmentation, the technical check, speed and the stand-in tasks."""
+"""Lung segmentation, the technical check and speed."""
 
-import csv
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import film_sets
 import numpy as np
 import pywt
 from measuring import folder, row, tile, timed, worst_twenty
@@ -12,32 +12,26 @@ from PIL import Image
 
 from dicom_files import write
 from xraycad import Radiograph, pneumo, read_radiograph
-from xraycad.pneumo.training import PAPER_BASELINE
-from xraycad.study.io.tables import write_csv
 
 
-def _shenzhen():
-    return sorted(folder("XRAYCAD_NLM").glob("cxr/CHNCXR_*"))
-
-
-def _number(path):
-    return int(path.stem.split("_")[1])
+def _dice(found, truth):
+    return 2 * (found & truth).sum() / (found.sum() + truth.sum())
 
 
 def lungs():
     """Lung Dice on Shenzhen. A failed image scores 0; the worst go to build/benchmarks."""
-    paths, scores, pictures, statuses = _shenzhen(), [], [], Counter()
+    paths, scores, pictures, statuses = film_sets.shenzhen(), [], [], Counter()
     for path in paths:
         image = read_radiograph(path)
         mask = next(path.parents[1].glob(f"masks/{path.stem}*"))
         truth = np.array(Image.open(mask).convert("L")) > 127
         both = [pneumo.screen(image, method=method) for method in ("default", "paper")]
         found = [s.zone_image > 0 if s.chest else np.zeros_like(truth) for s in both]
-        scores.append([2 * (f & truth).sum() / (f.sum() + truth.sum()) for f in found])
+        scores.append([_dice(one, truth) for one in found])
         label = f"{path.stem} {scores[-1][0]:.2f} {both[0].status}"
         pictures.append(tile(image.pixels, truth, found[0], label))
         statuses[str(both[0].status)] += 1
-    scores, odd = np.array(scores), np.array([_number(path) % 2 == 1 for path in paths])
+    scores, odd = np.array(scores), np.array([film_sets.number(path) % 2 == 1 for path in paths])
     ill = np.array([path.stem.endswith("1") for path in paths])
     row("", "default", "paper")
     for name, among in (("all", odd | ~odd), ("odd: never tuned on", odd), ("tuberculosis", ill)):
@@ -47,13 +41,23 @@ def lungs():
     worst_twenty("lungs", zip(scores[:, 0], pictures, strict=True))
 
 
+def dense():
+    """Lung Dice in dense disease. The radiologists drew the lung behind the heart too."""
+    scores, pictures = [], []
+    for image, drawn, visible in film_sets.dense_chests():
+        zones = pneumo.screen(image).zone_image
+        found = np.zeros_like(drawn) if zones is None else zones > 0
+        scores.append([_dice(found, drawn), _dice(found, visible)])
+        pictures.append((scores[-1][1], tile(image.pixels, visible, found, f"{scores[-1][1]:.2f}")))
+    row("", "as drawn", "without heart")
+    row(f"all ({len(scores)})", *np.mean(scores, axis=0))
+    worst_twenty("dense", pictures)
+
+
 def check():
     """The technical check on real radiographs, as they are and turned or inverted."""
-    nih = folder("XRAYCAD_DATA") / "nih_chest"
-    with next(nih.glob("*.csv")).open() as file:
-        listed = list(csv.DictReader(file))
-    sets = {f"NIH {v}": [nih / r["file"] for r in listed if r["view"] == v] for v in ("PA", "AP")}
-    sets["Hannover"] = sorted(nih.with_name("hannover_chest").glob("*g"))
+    sets = {f"NIH {view}": film_sets.nih(view) for view in ("PA", "AP")}
+    sets["Hannover"] = sorted((folder("XRAYCAD_DATA") / "hannover_chest").glob("*g"))
     for name, paths in sets.items():
         statuses, posed = Counter(), 0
         for n, path in enumerate(paths):
@@ -89,46 +93,3 @@ def speed():
     peer_s, _ = timed(lambda: pywt.wavedec2(as_floats, "db7", level=7), 11)
     row("XRayCAD", ours_s, f"{ours_s / peer_s:.2f} of it")
     row("pywt.wavedec2", peer_s)
-
-
-def _trained(work, rows, method="default"):
-    write_csv(sheet := Path(work, "cases.csv"), ["image", "patient", "reading"], rows)
-    return pneumo.train(sheet, Path(work, method), pneumo.Options(method)).validation
-
-
-def tuberculosis():
-    """Held-out AUC on Shenzhen's tuberculosis labels: a stand-in task, not pneumoconiosis."""
-    rows = [
-        {"image": path, "patient": path.stem, "reading": ("no", "yes")[int(path.stem[-1])]}
-        for path in _shenzhen()
-    ]
-    with TemporaryDirectory() as work:
-        default, paper = (_trained(work, rows, method) for method in ("default", "paper"))
-    row("", "AUC", "95% from", "to", "images")
-    for name, found in (("default", default), ("--method paper", paper)):
-        row(name, found["auc"], *found["auc_interval"], found["cases"])
-    baseline = default["comparisons"][PAPER_BASELINE]
-    row(PAPER_BASELINE, baseline["auc"], f"p = {baseline['p']:.4f}")
-
-
-def opacities():
-    """Held-out AUC for simulated opacities on Shenzhen's normals, each also used unchanged."""
-    rows, codes = [], ("1/0", "1/1", "1/2", "2/2", "3/3")
-    with TemporaryDirectory() as work:
-        for n, path in enumerate(p for p in _shenzhen() if p.stem.endswith("0")):
-            found = pneumo.screen(image := read_radiograph(path))
-            size = "pqrstu"[n // len(codes) % 6]
-            for code in ("0/0", codes[n % len(codes)]) if found.chest else ():
-                pixels = pneumo.add_opacities(
-                    *(image.pixels, found.zone_image, found.chest.pixel_size_mm[0]),
-                    profusion=code,
-                    size=size,
-                    seed=n,
-                )
-                file = Path(work, f"{len(rows)}.png")
-                Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)).save(file)
-                rows.append({"image": file, "patient": n, "reading": f"ILO {code}"})
-        found = _trained(work, rows)
-    row(f"all {found['cases']} images", found["auc"], *found["auc_interval"])
-    for name, *cells in found["by_profusion"]:
-        row(name, *cells)

@@ -11,16 +11,16 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from xraycad.output import writing
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-# The learning rate at each share of the steps.
-_RATES = {0: 0, 0.004: 2e-3, 0.15: 1.3e-3, 1: 0}
+# The share of the highest learning rate at each share of the steps.
+_RATES = {0: 0, 0.004: 1, 0.15: 0.65, 1: 0}
 _STEPS_PER_REPORT = 100
 
 
 class Fitting:
     """Muon and AdamW, with a moving average of the weights. It goes on from its checkpoint."""
 
-    def __init__(self, net: nn.Module, steps: int, checkpoint: Path) -> None:
-        self._net, self._steps, self._checkpoint = net, steps, checkpoint
+    def __init__(self, net: nn.Module, steps: int, checkpoint: Path, rate: float) -> None:
+        self._net, self._steps, self._checkpoint, self._rate = net, steps, checkpoint, rate
         self._losses: list[Tensor] = []
         self.average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
         matrices = [p for p in net.parameters() if p.ndim == 2 and len(p) > 8]
@@ -41,9 +41,9 @@ class Fitting:
         self._net.zero_grad()
         (losses @ losses.new_tensor(weights)).backward()
         nn.utils.clip_grad_norm_(self._net.parameters(), 1)
-        rate = float(np.interp(self.done / self._steps, list(_RATES), list(_RATES.values())))
+        share = float(np.interp(self.done / self._steps, list(_RATES), list(_RATES.values())))
         for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = rate
+            optimiser.param_groups[0]["lr"] = self._rate * share
             optimiser.step()
         self.average.update_parameters(self._net)
         self._losses.append(losses.detach())

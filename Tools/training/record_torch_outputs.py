@@ -11,10 +11,12 @@ import torch
 
 from lesion_torch import LesionNet, scattered
 from lung_torch import LungNet, ViewNet
-from xraycad.networks.runner import LESION_NETWORK, load_weights
+from opacity_torch import OpacityNet
+from xraycad.networks.runner import LESION_NETWORK, OPACITY_NETWORK, load_weights
 from xraycad.periapical import jaw_phantom
 from xraycad.periapical.segmentation.network_input import Cube, network_input
 from xraycad.pneumo import chest_phantom
+from xraycad.pneumo.features import opacity_network
 from xraycad.pneumo.lungs import networks
 
 ROOT = Path(__file__).parents[2]
@@ -29,9 +31,25 @@ def main() -> None:
         net.restore(np.load(ROOT / f"xraycad/networks/weights/{name}_network.npz"))
         image = networks.network_input(pixels, side_px).astype(np.float16)
         with torch.no_grad():
-            logits = net(torch.from_numpy(image).float()[None, None])[0]
-        stored |= {f"{name}_input": image, name: logits.half().numpy()}
-    np.savez_compressed(ROOT / "Testing/samples/torch_outputs.npz", **stored | _lesion_outputs())
+            logits = net(torch.from_numpy(image).float()[None, None])
+        if name == "lung":
+            logits, stored["lung_mirrored"] = logits[0], logits[1].item()
+        stored |= {f"{name}_input": image, name: logits[0].half().numpy()}
+    stored |= _lesion_outputs() | _opacity_outputs()
+    np.savez_compressed(ROOT / "Testing/samples/torch_outputs.npz", **stored)
+
+
+def _opacity_outputs() -> dict[str, Any]:
+    pixels, net = (
+        chest_phantom(0, profusion="2/2", pixel_size_mm=0.7).radiograph.pixels,
+        OpacityNet(),
+    )
+    net.restore(load_weights(OPACITY_NETWORK))
+    piece = pixels[160:224, 120:216].astype(np.float32)
+    image = opacity_network.network_input(piece, np.ones((8, 12), np.float32)).astype(np.float16)
+    with torch.no_grad():
+        outputs = net(torch.from_numpy(image).float()[None])[:3]
+    return {"opacity_input": image, "opacity": torch.cat(outputs, -1)[0].half().numpy()}
 
 
 def _lesion_outputs() -> dict[str, Any]:

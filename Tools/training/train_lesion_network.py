@@ -114,7 +114,7 @@ def train(tumours: list[list[Subject]], steps: int, batch: int, checkpoint: Path
     """Learn from a stream of new subjects, and return the moving average of the weights."""
     torch.manual_seed(0)
     net, rng = LesionNet().to(DEVICE), np.random.default_rng(0)
-    fitting = Fitting(net, steps, checkpoint)
+    fitting = Fitting(net, steps, checkpoint, rate=2e-3)
     steps_per_subject = max(1, _USES_PER_SUBJECT // batch)
     numbers = range(fitting.done // steps_per_subject, _FIRST_SUBJECTS + steps // steps_per_subject)
     workers = (os.cpu_count() or 1) * 3 // 4

@@ -22,8 +22,9 @@ from xraycad.output import writing
 from xraycad.pneumo.features.opacity_network import GRADE_STEPS
 
 WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/opacity_network.npz"
-STEPS, BATCH = 12_000, 8
-_LOSS_WEIGHTS = (1, 0.4, 0.3, 0.05, 0.1, 1.5, 0.3)
+STEPS, BATCH = 12_000, 5
+_RATE = 4e-3
+_LOSS_WEIGHTS = (1, 0.4, 0.3, 0.04, 0.1, 4, 0.6)
 
 
 class Batches(Dataset[list[Tensor]]):
@@ -43,12 +44,14 @@ class Batches(Dataset[list[Tensor]]):
 
 
 def losses(net: OpacityNet, batch: list[Tensor]) -> Tensor:
-    """The losses, in the order of their weights. Outputs are (patches, 2, rows, columns, n)."""
-    images, has_defect, *labels, shadow, kind = batch
-    outputs = (output.unflatten(0, (-1, 2)) for output in net(images.flatten(0, 1)))
+    """The losses, in the order of their weights. Outputs are (patches, 3, rows, columns, n)."""
+    images, is_diseased, has_defect, lungs, *labels, kind = batch
+    outputs = (output.unflatten(0, (-1, 3)) for output in net(images.flatten(0, 1)))
     patterns, signs, defects, found_shadow = outputs
-    lungs, grades, dense = (label[:, None, :, :, None] for label in labels)
-    steps, irregular, size = len(GRADE_STEPS), *kind.T[..., None, None, None, None]
+    lungs, is_diseased = lungs[:, None, :, :, None], is_diseased[..., None, None, None]
+    grades, dense, shadow = (is_diseased * label[:, None, :, :, None] for label in labels)
+    shadow = gathered(shadow.flatten(0, 1)).unflatten(0, (-1, 3))
+    steps, (irregular, size) = len(GRADE_STEPS), kind.T[..., None, None, None, None].unbind()
     is_fit = 1 - has_defect.amax(-1)[..., None, None, None]
     counted = lungs * is_fit
     # A mass is not free of disease, but neither does it show small opacities.
@@ -66,13 +69,14 @@ def losses(net: OpacityNet, batch: list[Tensor]) -> Tensor:
     whole = is_fit * is_even * (pooled(dense) == 0)
     visible = counted * (grades > 2.5)
     summary = torch.cat([3 * torch.log(pooled(patterns) + 0.1), pooled(signs[..., :steps])], -1)
+    twin = torch.lerp(summary[:, 0], summary[:, 1], is_diseased[:, 2])
     parts = [
         mean(_cross_entropy(signs[..., :steps], above), graded),
         mean(_cross_entropy(1.5 * pooled(signs[..., :2]), pooled(above[..., :2])), whole),
         mean(_cross_entropy(signs[..., steps, None], dense), counted),
         mean(_cross_entropy(signs[..., -2:-1], irregular) + (signs[..., -1:] - size) ** 2, visible),
-        mean(_changes(summary), is_fit.prod(1, True)),
-        mean((found_shadow - gathered(shadow[..., None])[:, None]) ** 2, is_fit),
+        mean(functional.smooth_l1_loss(summary[:, 2], twin, reduction="none"), is_fit[:, 2]),
+        mean((found_shadow - shadow) ** 2, is_fit),
         mean(_cross_entropy(defects, has_defect[:, :, None, None]), lungs),
     ]
     return torch.stack(parts)
@@ -84,17 +88,12 @@ def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
     )
 
 
-def _changes(summary: Tensor) -> Tensor:
-    """How much each value differs between the two machines."""
-    return functional.smooth_l1_loss(summary[:, :1], summary[:, 1:], reduction="none")
-
-
 def main() -> None:
     """Train, and replace the shipped weights."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nih", type=Path, required=True, help="the folder of NIH images")
     parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--batch", type=int, default=BATCH, help="pairs of patches in each step")
+    parser.add_argument("--batch", type=int, default=BATCH, help="patches in each step")
     parser.add_argument("--workers", type=int, default=(os.cpu_count() or 1) * 7 // 8)
     parser.add_argument(
         "--checkpoint",
@@ -106,7 +105,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.manual_seed(0)
     net = OpacityNet().to(DEVICE)
-    fitting = Fitting(net, options.steps, options.checkpoint)
+    fitting = Fitting(net, options.steps, options.checkpoint, _RATE)
     numbers = range(fitting.done, options.steps)
     batches = Batches(numbers, options.batch, training_films(options.nih))
     for batch in DataLoader(batches, None, num_workers=options.workers):

@@ -36,6 +36,8 @@ _COLUMNS = (
     *("file", "status", "reasons", "score", "finding", "threshold", "model", "demonstration"),
     *("method", "notes", "duplicate_of", "mask", "pixel_size_mm", "scanner"),
     *(f"score_{zone}" for zone in ZONES),
+    *("estimated_profusion", "opacity_index"),
+    *(f"opacity_index_{zone}" for zone in ZONES),
 )
 
 
@@ -114,7 +116,8 @@ def screen_files(
         heads=[{"file": str(file)} for file in files],
         cells=cells,
         columns=[*_COLUMNS, *feature_names(energies_only=method is Method.PAPER)],
-        shown=["file", "score", "finding"] if model else ["file"],
+        shown=["file", *(["score", "finding"] if model else []), "opacity_index"],
+        ranked_by="score" if model else "opacity_index",
         messages=messages,
         mask_stem=lambda job, _: stem_of(job.reads[0]),
         mask_suffix=".png",
@@ -140,8 +143,13 @@ def worklist(out: str | PathLike[str]) -> list[Path]:
     Raises:
         InputError: if the folder has no readable results.csv.
     """
-    rows = read_sheet(as_path(out, "`out`") / "results.csv", ["file", "status"])
-    rows.sort(key=lambda row: urgency(row["status"], float(row["score"] or 0)))
+    rows = read_sheet(
+        as_path(out, "`out`") / "results.csv",
+        ["file", "status"],
+        optional=["model", "score", "opacity_index"],
+    )
+    column = "score" if any(row["model"] for row in rows) else "opacity_index"
+    rows.sort(key=lambda row: urgency(row["status"], float(row[column] or 0)))
     return [Path(row["file"]) for row in rows]
 
 
@@ -212,6 +220,11 @@ def _screen_file(
     scores = {f"score_{zone}": score for zone, score in found.zone_scores.items()}
     features = {name: float(f"{value:.7g}") for name, value in found.features.items()}
     cells = {"score": found.score, "finding": found.finding, "features": features} | scores
+    cells |= {f"opacity_index_{zone}": index for zone, index in found.zone_indices.items()}
+    cells |= {
+        "opacity_index": found.opacity_index,
+        "estimated_profusion": found.estimated_profusion,
+    }
     outcome = outcome_of(radiograph, found, cells)
     if masks and (zones := found.zone_image) is not None:
         row = outcome.row | {"mask_content": _zones_fingerprint(zones)}

@@ -1,5 +1,6 @@
 """Measuring a sheet's radiographs at one working pixel size, chosen from the cohort."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +12,15 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from xraycad.errors import InputError
+from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.batch import outcome_of
 from xraycad.pneumo.classifier.model import COARSER_BY
+from xraycad.pneumo.features.copies import training_copies
+from xraycad.pneumo.features.opacities import Opacities
+from xraycad.pneumo.features.texture import measure_texture
+from xraycad.pneumo.features.window import LungWindow
+from xraycad.pneumo.lungs.chest import find_chest
 from xraycad.pneumo.pipeline import measure, too_coarse
 from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.progress import Progress, part_of
@@ -31,7 +38,7 @@ from xraycad.study.training.cohort import (
 CLASSES = ("negative", "positive")
 FINEST_WORKING_PIXEL_MM = 0.2
 _SURVEYED = 48
-_SURVEY_PIXEL_MM = 2.0  # the survey needs only the technical check
+_SURVEY_SPEED = 10  # it only finds the lungs
 
 
 def measure_cohort(
@@ -43,7 +50,10 @@ def measure_cohort(
     workers: Workers,
     progress: Progress,
 ) -> tuple[Cohort, float]:
-    """Return the cohort, whose values are the features, and its working pixel size."""
+    """Return the cohort and its working pixel size.
+
+    A case's values are the features of its image, followed by those of its processed copies.
+    """
     cases = [
         Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm), image.scanner)
         for image in images
@@ -51,20 +61,19 @@ def measure_cohort(
     ]
     check_class_sizes(*labels_and_patients(cases), CLASSES, exclusions)
 
-    def run(some: Sequence[Case], working_mm: float, progress: Progress) -> list[str]:
-        work, jobs = partial(_measure_file, method, working_mm), [case.job for case in some]
-        return run_batch(store, work, ["train", method, working_mm], jobs, workers, progress)
+    def run(work: partial[Outcome], some: Sequence[Case], progress: Progress) -> list[str]:
+        settings, jobs = [work.func.__name__, work.args], [case.job for case in some]
+        return run_batch(store, work, settings, jobs, workers, progress)
 
     def sizes_mm(keys: Sequence[str]) -> NDArray[Any]:
         return np.array([store.row(key).get("pixel_size_mm", np.nan) for key in keys])
 
     by_file = sorted(cases, key=lambda case: case.job.reads)
     survey = by_file[:: -(-len(cases) // _SURVEYED)]
-    share = len(survey) / (len(survey) + len(cases))
-    working_mm = working_pixel_mm(
-        sizes_mm(run(survey, _SURVEY_PIXEL_MM, part_of(progress, 0, share)))
-    )
-    keys = run(cases, working_mm, part_of(progress, share, 1))
+    share = len(survey) / (len(survey) + _SURVEY_SPEED * len(cases))
+    surveyed = run(partial(_survey_file, method), survey, part_of(progress, 0, share))
+    working_mm = working_pixel_mm(sizes_mm(surveyed))
+    keys = run(partial(_measure_file, method, working_mm), cases, part_of(progress, share, 1))
     _refuse_resolution_by_class(sizes_mm(keys), labels_and_patients(cases)[0])
     return Cohort.collect(cases, keys, store, CLASSES, exclusions), working_mm
 
@@ -73,32 +82,40 @@ def _job(image: ImageReadings, pixel_size_mm: float | None) -> Job:
     if image.pixel_size_mm is not None:
         pixel_size_mm = image.pixel_size_mm
     reads = (image.path, image.lungs) if image.lungs else (image.path,)
-    return Job((image.path, image.lungs, pixel_size_mm, image.inverted), reads)
+    return Job((image.inverted, image.path, image.lungs, pixel_size_mm), reads)
+
+
+def _read(
+    path: Path, lungs: Path | None, pixel_size_mm: float | None
+) -> tuple[Radiograph, NDArray[np.uint8] | None]:
+    radiograph = read_radiograph(path, pixel_size_mm=pixel_size_mm)
+    return radiograph, read_lung_mask(lungs, radiograph) if lungs else None
+
+
+def _survey_file(method: Method, inverted: bool | None, *source: Any) -> Outcome:
+    radiograph, lungs = _read(*source)
+    chest = find_chest(radiograph, method, lungs, inverted)
+    return Outcome({"status": Status.OK, "pixel_size_mm": max(chest.pixel_size_mm)})
 
 
 def _measure_file(
-    method: Method,
-    working_mm: float,
-    path: Path,
-    lungs: Path | None,
-    pixel_size_mm: float | None,
-    inverted: bool | None,
+    method: Method, working_mm: float, inverted: bool | None, *source: Any
 ) -> Outcome:
-    radiograph = read_radiograph(path, pixel_size_mm=pixel_size_mm)
-    found = measure(
-        radiograph,
-        method,
-        working_mm,
-        read_lung_mask(lungs, radiograph) if lungs else None,
-        inverted,
-    )
-    outcome = outcome_of(radiograph, found, {"values": list(found.features.values())})
+    radiograph, lungs = _read(*source)
+    found = measure(radiograph, method, working_mm, lungs, inverted)
+    outcome = outcome_of(radiograph, found, {"values": [list(found.features.values())]})
     if (pixel_mm := outcome.row.get("pixel_size_mm", 0)) > COARSER_BY * working_mm:
         refusal = {
             "status": Status.FAILED,
             "reasons": [too_coarse(pixel_mm, COARSER_BY * working_mm)],
         }
         return replace(outcome, row=outcome.row | refusal)
+    if found.chest and method is Method.DEFAULT:
+        # The copies depend on the pixels alone, so neither a row's order nor its class matters.
+        seed = zlib.crc32(outcome.row["fingerprint"].encode())
+        for copy in training_copies(LungWindow.of(radiograph.pixels, found.chest), seed):
+            features = measure_texture(copy, working_mm, method, Opacities.of(copy))
+            outcome.row["values"].append([float(f"{value:.5g}") for value in features.values()])
     return outcome
 
 
@@ -106,7 +123,7 @@ def working_pixel_mm(sizes_mm: NDArray[Any]) -> float:
     """The largest pixel size in the cohort without outliers, rounded up to 0.05 mm."""
     sizes_mm = sizes_mm[np.isfinite(sizes_mm)]
     if not sizes_mm.size:
-        return _SURVEY_PIXEL_MM
+        return FINEST_WORKING_PIXEL_MM
     coarsest_mm = sizes_mm[sizes_mm <= 1.25 * np.percentile(sizes_mm, 90, method="lower")].max()
     return max(FINEST_WORKING_PIXEL_MM, float(np.ceil(20 * coarsest_mm - 0.05)) / 20)
 

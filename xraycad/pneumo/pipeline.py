@@ -11,10 +11,17 @@ from numpy.typing import NDArray
 from xraycad.errors import UnusableImageError, expect
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
+from xraycad.networks.runner import LUNG_NETWORK
 from xraycad.pneumo.classifier.model import DEFAULT_WORKING_PIXEL_MM, PneumoModel
+from xraycad.pneumo.classifier.profusion import profusion_inputs
+from xraycad.pneumo.features.copies import probes
+from xraycad.pneumo.features.film_quality import FilmQuality
+from xraycad.pneumo.features.opacities import Opacities
 from xraycad.pneumo.features.texture import measure_texture
+from xraycad.pneumo.features.window import LungWindow
 from xraycad.pneumo.lungs.chest import FROM_LUNG_WIDTH, Chest, find_chest
 from xraycad.pneumo.lungs.zones import ZONES
+from xraycad.pneumo.readings.ilo import PROFUSIONS
 from xraycad.progress import Progress, check_progress, ignore_progress
 from xraycad.status import Method, Status
 from xraycad.study.training.acquisition import Acquisition, check_scanner
@@ -25,6 +32,10 @@ NO_MODEL = (
     "pneumo train'."
 )
 ABOVE, BELOW = "above threshold", "below threshold"
+UNSTABLE = (
+    "The finding would change if the image had been processed a little differently, for example "
+    "sharpened or compressed."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +50,9 @@ class Screening:
         model: the model that was used, or None.
         score: the model's probability that a reader would classify the image as positive.
         zone_scores: that probability from each zone alone. These are not profusion grades.
+        opacities: the output of the opacity network, or None if the image failed the check.
+        estimated_profusion: the ILO subcategory that the model's readers would probably give. It
+            needs a model that was trained on profusions, and the status `ok`.
     """
 
     reasons: tuple[str, ...] = ()
@@ -48,6 +62,8 @@ class Screening:
     model: PneumoModel | None = None
     score: float | None = None
     zone_scores: Mapping[str, float] = field(default_factory=dict)
+    opacities: Opacities | None = None
+    estimated_profusion: str | None = None
 
     @property
     def status(self) -> Status:
@@ -64,9 +80,28 @@ class Screening:
         return ABOVE if self.score >= self.model.threshold else BELOW
 
     @property
+    def opacity_index(self) -> float | None:
+        """How much the lungs' texture is like opacities, from 0 to 100. It is not a finding."""
+        return None if self.opacities is None else self.opacities.index
+
+    @property
+    def zone_indices(self) -> Mapping[str, float]:
+        """The opacity index of each zone."""
+        if self.opacities is None:
+            return {}
+        return dict(zip(ZONES, self.opacities.zone_indices.tolist(), strict=True))
+
+    @property
     def zone_image(self) -> NDArray[np.uint8] | None:
         """The zones on the radiograph's own grid, labelled 1 to 6 in the order of `ZONES`."""
-        return None if self.chest is None else self.chest.zone_image()
+        return None if self.chest is None else self.chest.on_stored_grid(self.chest.zones)
+
+    @property
+    def heat_map(self) -> NDArray[np.uint8] | None:
+        """The local opacity index on the radiograph's own grid. It is 0 outside the lungs."""
+        if self.chest is None or self.opacities is None:
+            return None
+        return self.chest.on_stored_grid(self.opacities.heat_on(self.chest))
 
     @property
     def model_summary(self) -> str:
@@ -75,10 +110,15 @@ class Screening:
 
     def __str__(self) -> str:
         lines = [f"Status: {self.status}", *self.reasons]
+        if self.opacity_index is not None:
+            zones = ", ".join(f"{zone} {index:.0f}" for zone, index in self.zone_indices.items())
+            lines.append(f"Opacity index {self.opacity_index:.0f}, which is not a finding: {zones}")
         if self.model and self.score is not None:
             finding = self.finding or "no finding is given until the image is reviewed"
             lines.append(f"Score {self.score:.3f}, threshold {self.model.threshold:.3f}: {finding}")
             lines.append(", ".join(f"{zone} {p:.2f}" for zone, p in self.zone_scores.items()))
+        if self.estimated_profusion:
+            lines.append(f"Estimated profusion {self.estimated_profusion}")
         return "\n".join([*lines, *self.notes, self.model_summary])
 
 
@@ -128,7 +168,8 @@ def screen(
     user_lungs = read_lung_mask(lungs, radiograph) if isinstance(lungs, str | PathLike) else lungs
     working_mm = model.working_pixel_mm if model else DEFAULT_WORKING_PIXEL_MM
     progress(0.2)
-    shown = measure(radiograph, method, working_mm, user_lungs, inverted)
+    network = model.lung_network if model and method is model.method else LUNG_NETWORK
+    shown = measure(radiograph, method, working_mm, user_lungs, inverted, network)
     progress(0.9)
     if model is None:
         return shown
@@ -139,8 +180,11 @@ def screen(
         return shown
     by_model_method = shown
     if method is not model.method:
-        by_model_method = measure(radiograph, model.method, working_mm, user_lungs, inverted)
-    return _scored(shown, by_model_method, model, acquisition_of(radiograph, shown.chest, scanner))
+        by_model_method = measure(
+            radiograph, model.method, working_mm, user_lungs, inverted, model.lung_network
+        )
+    acquisition = acquisition_of(radiograph, shown.chest, scanner)
+    return _scored(shown, by_model_method, model, radiograph, acquisition)
 
 
 def check_options(inverted: bool | None, scanner: str) -> None:
@@ -161,39 +205,62 @@ def measure(
     working_pixel_mm: float,
     user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
+    lung_network: str = LUNG_NETWORK,
 ) -> Screening:
-    """Find the zones and measure their features, without a score."""
+    """Find the zones, judge the image's quality and measure the features, without a score."""
     try:
-        chest = find_chest(radiograph, method, user_lungs, inverted)
-        features = measure_texture(
-            chest.orientation.upright(radiograph.pixels),
-            chest.zones,
-            chest.pixel_size_mm,
-            working_pixel_mm,
-            inverted=chest.orientation.inverted,
-            energies_only=method is Method.PAPER,
-        )
+        chest = find_chest(radiograph, method, user_lungs, inverted, lung_network)
+        window = LungWindow.of(radiograph.pixels, chest)
+        opacities = Opacities.of(window)
+        features = measure_texture(window, working_pixel_mm, method, opacities)
     except UnusableImageError as error:
         return Screening((str(error),), radiograph.notes)
-    return Screening(chest.review_reasons, chest.notes, chest, features)
+    quality = FilmQuality.of(window, radiograph.pixels)
+    reasons = (*chest.review_reasons, *quality.review_reasons(opacities.defects))
+    notes = quality.notes(is_size_stated=chest.pixel_size_source != FROM_LUNG_WIDTH)
+    return Screening(reasons, (*notes, *chest.notes), chest, features, opacities=opacities)
 
 
 def _scored(
-    shown: Screening, by_model_method: Screening, model: PneumoModel, acquisition: Acquisition
+    shown: Screening,
+    by_model_method: Screening,
+    model: PneumoModel,
+    radiograph: Radiograph,
+    acquisition: Acquisition,
 ) -> Screening:
     reasons = tuple(dict.fromkeys(shown.reasons + by_model_method.reasons))
-    if by_model_method.chest is None:
+    if (chest := by_model_method.chest) is None:
         return replace(shown, reasons=reasons)
-    if (pixel_mm := max(by_model_method.chest.pixel_size_mm)) > model.coarsest_pixel_mm:
+    if (pixel_mm := max(chest.pixel_size_mm)) > model.coarsest_pixel_mm:
         return replace(shown, reasons=(*reasons, too_coarse(pixel_mm, model.coarsest_pixel_mm)))
-    inputs = model.inputs(by_model_method.features)
-    by_zone = model.vote.zone_probabilities(inputs[None])[:, 0]
+    inputs = model.inputs(by_model_method.features)[None]
+    score, by_zone = float(model.probability(inputs)[0]), model.vote.zone_probabilities(inputs)
+    reasons += model.review_reasons_for(inputs[0], acquisition)
+    if not reasons and _flips(score, model, LungWindow.of(radiograph.pixels, chest)):
+        reasons = (UNSTABLE,)
+    profusion = None
+    if model.profusion and not reasons:
+        profusion = PROFUSIONS[model.profusion.predict(profusion_inputs(inputs, model.features))[0]]
     return replace(
         shown,
-        reasons=reasons + model.review_reasons_for(inputs, acquisition),
-        score=float(model.probability(inputs[None])[0]),
-        zone_scores=dict(zip(ZONES, by_zone.tolist(), strict=True)),
+        reasons=reasons,
+        score=score,
+        zone_scores=dict(zip(ZONES, by_zone[:, 0].tolist(), strict=True)),
+        estimated_profusion=profusion,
     )
+
+
+def _flips(score: float, model: PneumoModel, window: LungWindow) -> bool:
+    """Whether some ordinary processing of the image gives the other finding."""
+    if not model.could_flip(score):
+        return False
+    for probe in probes(window):
+        opacities = Opacities.of(probe) if model.networks else None
+        features = measure_texture(probe, model.working_pixel_mm, model.method, opacities)
+        other = model.probability(model.inputs(features)[None])[0]
+        if (other >= model.threshold) != (score >= model.threshold):
+            return True
+    return False
 
 
 def too_coarse(pixel_mm: float, limit_mm: float) -> str:

@@ -21,6 +21,16 @@ from xraycad.study.io.result_folder import ResultFolder
 
 _LOW, _MIDDLE, _HIGH = (70, 150, 255), (240, 225, 90), (255, 70, 50)
 _NO_SCORE = (90, 215, 200)
+_MASS = (255, 90, 255)
+# The heat map is drawn from this index up. Clear lungs seldom reach it.
+HEAT_FROM = 30
+_HEAT_RAMP = {HEAT_FROM: (190, 30, 0), 65: (255, 140, 0), 100: (255, 255, 90)}
+_HEAT_OPACITY = 0.45
+HEAT_LEGEND = (
+    f"The picture is red where the local opacity index is above {HEAT_FROM}, and yellow near 100. "
+    "The index measures how much the texture is like opacities. It is not a finding, and other "
+    "lung diseases raise it too."
+)
 THUMBNAIL_PX = 112
 _SUFFIX = re.compile(r"(\.seg|\.nii)?\.[a-z][a-z0-9]{1,4}$", re.IGNORECASE)
 _MOST_PAGES = 100_000
@@ -44,6 +54,11 @@ def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
     grey, zones = resized(chest.overview[box], shape), nearest(chest.zones[box], shape)
     black, white = np.percentile(grey[::3, ::3], [0.5, 99.5]).tolist()
     shown = grey_picture(np.where(_thorax(zones), grey, black), black, white)
+    if screening.opacities:
+        _draw_heat(shown, resized(screening.opacities.heat_on(chest)[box], shape))
+    if chest.masses.any():
+        masses = nearest(chest.masses.view(np.uint8), chest.zones.shape)
+        draw_outline(shown, nearest(masses[box], shape) > 0, _MASS)
     for label, zone in enumerate(ZONES, 1):
         score = screening.zone_scores.get(zone)
         draw_outline(shown, zones == label, zone_colour(score))
@@ -51,6 +66,14 @@ def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
             row, column = np.argwhere(zones == label).mean(axis=0)
             draw_text(shown, (column, row), zone if score is None else f"{zone} {score:.2f}", "mm")
     return shown
+
+
+def _draw_heat(shown: Image.Image, heat: NDArray[np.float32]) -> None:
+    ramps = zip(*_HEAT_RAMP.values(), strict=True)
+    colours = np.dstack([np.interp(heat, list(_HEAT_RAMP), ramp) for ramp in ramps])
+    alpha = np.interp(heat, [HEAT_FROM, HEAT_FROM + 10], [0, 255 * _HEAT_OPACITY])
+    colours, alpha = colours.astype(np.uint8), alpha.astype(np.uint8)
+    shown.paste(Image.fromarray(colours), mask=Image.fromarray(alpha))
 
 
 def _thorax(zones: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -71,6 +94,14 @@ def zone_rows(screening: Screening) -> list[tuple[str, float | None, float | Non
     scores, model = screening.zone_scores, screening.model
     weights = model.vote.weights.tolist() if model and scores else [None] * len(ZONES)
     return [(zone, scores.get(zone), w) for zone, w in zip(ZONES, weights, strict=True)]
+
+
+def _zone_table(screening: Screening) -> Table:
+    indices = {zone: f"{index:.0f}" for zone, index in screening.zone_indices.items()}
+    if not screening.zone_scores:
+        return Table("Zones", ["Zone", "Opacity index"], list(indices.items()))
+    rows = [(*row, indices[row[0]]) for row in zone_rows(screening)]
+    return Table("Zones", ["Zone", "Score", "Weight", "Opacity index"], rows)
 
 
 def stem_of(image: Path) -> str:
@@ -100,16 +131,21 @@ def write_report(path: Path, screening: Screening, grades: Grades | None = None)
         OutputError: if the file cannot be written.
     """
     model, chest, tables = screening.model, screening.chest, []
+    legend = []
     if chest:
         size = f"{max(chest.pixel_size_mm):.3g} mm, from {chest.pixel_size_source}"
         facts: list[tuple[str, object]] = [("Pixel size", size)]
         if model and screening.score is not None:
             facts += [("Score", screening.score), ("Threshold", model.threshold)]
             facts.append(("Finding", screening.finding or "withheld until reviewed"))
-        tables.append(Table("Result", [], facts))
-    if screening.zone_scores:
-        tables.append(Table("Zones", ["Zone", "Score", "Weight"], zone_rows(screening)))
-    notes = [*screening.notes, screening.model_summary]
+        if screening.estimated_profusion:
+            facts.append(("Estimated profusion", screening.estimated_profusion))
+        facts.append(("Opacity index", f"{screening.opacity_index:.0f}"))
+        tables += [Table("Result", [], facts), _zone_table(screening)]
+        legend.append(HEAT_LEGEND)
+        if chest.masses.any():
+            legend.append("A pink line marks where there may be a large opacity.")
+    notes = [*legend, *screening.notes, screening.model_summary]
     if grades:
         rows = [(zone, grades.zones.get(zone)) for zone in ZONES]
         rows += [

@@ -1,7 +1,7 @@
 """From a sheet of radiographs and their readings to a validated model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from os import PathLike
 
@@ -13,9 +13,13 @@ from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import check_pixel_size
 from xraycad.pneumo.classifier import comparisons
 from xraycad.pneumo.classifier.estimator import DEFAULT_CS, ZoneEnsemble
-from xraycad.pneumo.classifier.model import PneumoModel, as_inputs, level_of
+from xraycad.pneumo.classifier.model import PneumoModel, as_inputs, default_networks, level_of
+from xraycad.pneumo.classifier.profusion import profusion_inputs
+from xraycad.pneumo.classifier.profusion_study import study_profusion
 from xraycad.pneumo.cohort import measure_cohort
-from xraycad.pneumo.features.texture import NORMALISATION, feature_names
+from xraycad.pneumo.features.copies import TRAINING_COPIES
+from xraycad.pneumo.features.texture import feature_names
+from xraycad.pneumo.features.window import NORMALISATION
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.sheet import ImageReadings, read_image_readings
 from xraycad.progress import Progress, ignore_progress, part_of
@@ -126,6 +130,9 @@ def train(
             cohort, working_mm, options, workers.count, part_of(progress, 0.7, 1)
         )
     _describe_readings(study, images)
+    if model.networks:
+        inputs = profusion_inputs(cohort.values[:, 0], feature_names())
+        model = replace(model, profusion=study_profusion(study, inputs, images))
     notes = column_notes([image.row for image in images])
     return study.finish(model, out, "PneumoCAD training report", _methods(model, options), notes)
 
@@ -139,13 +146,14 @@ class _Pipeline:
         names = np.array(feature_names(energies_only=self.paper))
         used = np.array([level_of(name) >= options.finest_level for name in names])
         self.names = tuple(names[used].tolist())
-        self.inputs = as_inputs(cohort.values[:, used], self.names)
+        versions = as_inputs(cohort.values[..., used], self.names)
+        self.inputs, self.copies = versions[:, 0], versions[:, 1:]
         self._energies = np.char.startswith(self.names, "energy_")
 
     def fit(self, train: Labels, inputs: Floats, method: str) -> tuple[ZoneEnsemble, float]:
         labels = self._cohort.labels[train]
         ensemble = ZoneEnsemble(method, random_state=self._options.seed)
-        ensemble.fit(inputs[train], labels, self._cohort.patients[train])
+        ensemble.fit(inputs[train], labels, self._cohort.patients[train], self.copies[train])
         return ensemble, threshold_for(labels, ensemble.held_out_, self._options.sensitivity)
 
     def __call__(self, train: Labels) -> dict[str, Prediction]:
@@ -184,7 +192,9 @@ def fit_and_validate(
         novelty=Novelty.fit(pipeline.inputs, study.folds[0]),
         threshold=threshold,
         validation=summary,
+        networks=() if pipeline.paper else default_networks(),
         vote=ensemble.vote_,
+        sway=ensemble.sway_,
         working_pixel_mm=working_mm,
         **study.common_fields,
     )
@@ -211,6 +221,7 @@ def _add_bootstrap(study: Study, pipeline: _Pipeline, options: Options, progress
         resamples = comparisons.bootstrap(
             ZoneEnsemble(options.method, select=select, random_state=options.seed),
             pipeline.inputs,
+            pipeline.copies,
             study.cohort.labels,
             study.cohort.patients,
             study.jobs,
@@ -251,9 +262,12 @@ def _methods(model: PneumoModel, options: Options) -> str:
     else:
         lungs = "a small convolutional network"
         classifier = (
-            "Percentiles of blob responses and of grey values were added. Each zone had a linear "
-            f"SVM with a squared hinge loss, C chosen from {', '.join(map(str, DEFAULT_CS))}, and "
-            "a vote weighted by its held-out AUC above chance."
+            "Percentiles of blob responses and of grey values were added, and the outputs of a "
+            "network that was trained on simulated opacities. Each zone had a linear SVM with a "
+            f"squared hinge loss, C chosen from {', '.join(map(str, DEFAULT_CS))}, and a vote "
+            "weighted by its held-out AUC above chance. Each training image was also measured in "
+            f"{TRAINING_COPIES} randomly processed copies, and the SVMs were penalised for scoring "
+            "a copy differently."
         )
     return (
         f"Unless a mask was given, the lungs were segmented by {lungs}. Each lung was divided "

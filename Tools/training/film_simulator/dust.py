@@ -1,7 +1,7 @@
 """Small opacities as they form: scattered through the depth of the lung, and then projected.
 
-A nodule is a few overlapping spheres, and a line of fibrosis is a crooked chain of them. A ray often
-crosses several, so what shows is a mottle in which few nodules can be seen alone.
+A nodule is a few overlapping spheres, and a line of fibrosis is a crooked chain of them. A ray
+often crosses several, so what shows is a mottle in which few nodules can be seen alone.
 """
 
 from typing import NamedTuple
@@ -13,10 +13,10 @@ from film_simulator.fields import Picture, log_uniform
 
 # The SD of the mottle at grade 0, over the amplitude of ribs and vessels, and its rise per grade.
 # They were set by eye. A grade is one ILO subcategory: 2 is 1/0, 6 is 2/2 and 10 is 3/+.
-_FAINTEST_MOTTLE = 0.115
-GRADE_FACTOR = 1.3
+_FAINTEST_MOTTLE = 0.19
+GRADE_FACTOR = 1.25
 _OVERLAP = (0.02, 5)  # how many opacities a ray crosses
-_ATTENUATION_PER_MM = (0.12, 2.5)  # from soft tissue behind much scatter, to calcium
+_ATTENUATION_PER_MM = (0.15, 3)  # from soft tissue behind much scatter, to calcium
 _SIZE_CLASSES = 3
 
 
@@ -24,7 +24,7 @@ class Dust(NamedTuple):
     """One patient's disease.
 
     Attributes:
-        grade: the profusion where it is highest, from 1 to 10.
+        grade: the profusion where it is highest, up to about 10.
         width_mm: the usual diameter of a nodule, or width of a line.
         irregular: the share of the opacities that are lines.
     """
@@ -38,7 +38,7 @@ class Dust(NamedTuple):
         """Any of the six ILO sizes. Early disease is the most common."""
         low_mm, high_mm = [(0.9, 1.5), (1.5, 3), (3, 7)][rng.choice(3, p=[0.28, 0.44, 0.28])]
         irregular = rng.choice([0, 1, rng.random()], p=[0.5, 0.22, 0.28])
-        return cls(1 + 9.5 * rng.random() ** 1.4, log_uniform(rng, low_mm, high_mm), irregular)
+        return cls(1 + 9.5 * rng.random() ** 1.15, log_uniform(rng, low_mm, high_mm), irregular)
 
 
 def shadow_of(dust: Dust, density: Picture, pixel_mm: float, rng: np.random.Generator) -> Picture:

@@ -1,4 +1,4 @@
-"""Training examples for the opacity network: one piece of lung, as two machines would show it."""
+"""Training examples for the opacity network: one piece of lung, with and without disease."""
 
 from typing import NamedTuple
 
@@ -22,10 +22,15 @@ _CELLS = SIDE_PX // CELL_PX
 
 
 class Patch(NamedTuple):
-    """Two inputs of the network, and their labels.
+    """Three inputs of the network, and their labels.
+
+    The first two are the clear lung and the diseased lung, from one machine. They differ only in
+    the disease, so little of the gradient is spent on ribs. The third is one of those lungs from
+    another machine.
 
     Attributes:
-        images: the two inputs.
+        images: the inputs.
+        is_diseased: for each input, whether the labels below apply to it.
         defects: for each input, which of `DEFECTS` it has.
         lungs: each cell's share of lung.
         grades: each cell's profusion, as `Dust` counts it.
@@ -35,6 +40,7 @@ class Patch(NamedTuple):
     """
 
     images: Picture
+    is_diseased: Picture
     defects: Picture
     lungs: Picture
     grades: Picture
@@ -44,28 +50,29 @@ class Patch(NamedTuple):
 
 
 def patch_of(film: Film, rng: np.random.Generator) -> Patch:
-    """Cut a piece from a film, perhaps add disease, and process it twice."""
-    image, depth = _cut(film, rng)
+    """Cut a piece from a film, add disease, and process it."""
+    clear, depth = _cut(film, rng)
     lungs, dust = np.minimum(4 * depth, 1), Dust.at_random(rng)
-    shadow = grades = dense = np.zeros_like(image)
-    has_masses = rng.random() < 0.08
-    if rng.random() < 0.6:
-        extent = extent_of(_FINE_PX, _FIELD_MM, rng)
-        shadow = shadow_of(dust, depth * extent * clumps(_FINE_PX, _FIELD_MM, rng), _FINE_MM, rng)
-        grades = np.maximum(dust.grade + np.log(extent + 1e-6) / np.log(GRADE_FACTOR) / 2, 0)
-        image = image + film.contrast * shadow
-    if has_masses:
-        image, dense = with_masses(image, lungs, _FINE_MM, rng.uniform(0.6, 0.9), rng)
+    extent = extent_of(_FINE_PX, _FIELD_MM, rng)
+    shadow = shadow_of(dust, depth * extent * clumps(_FINE_PX, _FIELD_MM, rng), _FINE_MM, rng)
+    grades = np.maximum(dust.grade + np.log(extent + 1e-6) / np.log(GRADE_FACTOR) / 2, 0)
+    diseased, dense = clear + film.contrast * shadow, np.zeros_like(clear)
+    if rng.random() < 0.12:
+        diseased, dense = with_masses(diseased, lungs, _FINE_MM, rng.uniform(0.6, 0.9), rng)
+    machine, is_diseased = rng.integers(2**32), rng.random() < 0.5
+    defect = rng.choice(DEFECTS) if rng.random() < 0.3 else ""
+    films = [_recorded(image, "", np.random.default_rng(machine)) for image in (clear, diseased)]
+    films.append(_recorded(diseased if is_diseased else clear, defect, rng))
     lung_cells = _reduced(lungs, _CELLS)
-    films, defects = zip(*(_recorded(image, rng) for _ in range(2)), strict=True)
     shadow = _reduced(shadow, SIDE_PX // 2)
     parts = (
         [network_input(one, lung_cells) for one in films],
-        defects,
+        [False, True, is_diseased],
+        [[its == name for name in DEFECTS] for its in ("", "", defect)],
         lung_cells,
         _reduced(grades, _CELLS),
         _reduced(dense, _CELLS),
-        np.tanh(shadow - local_mean(shadow, 8)),
+        np.tanh(2 * (shadow - local_mean(shadow, 6))),
         [dust.irregular, np.log(dust.width_mm / 2)],
     )
     return Patch(*(np.asarray(part, np.float32) for part in parts))
@@ -107,9 +114,8 @@ def _cut(film: Film, rng: np.random.Generator) -> tuple[Picture, Picture]:
     return pieces[0], pieces[1]
 
 
-def _recorded(image: Picture, rng: np.random.Generator) -> tuple[Picture, list[bool]]:
-    """What the network gets from one machine, and whether that is unfit for reading."""
-    defect = rng.choice(DEFECTS) if rng.random() < 0.12 else None
+def _recorded(image: Picture, defect: str, rng: np.random.Generator) -> Picture:
+    """What the network gets from one machine. `defect` is one of `DEFECTS`, or empty."""
     image = np.asarray(image, np.float32)
     if defect == "motion":
         image = _moved(image, rng.uniform(5, 14), rng)
@@ -130,7 +136,7 @@ def _recorded(image: Picture, rng: np.random.Generator) -> tuple[Picture, list[b
     if defect == "banding":
         image = quantised(image + rng.random(), rng.uniform(3.3, 4.6))
     small = Image.fromarray(image).resize((SIDE_PX,) * 2, Image.Resampling.LANCZOS)
-    return np.asarray(small), [defect == name for name in DEFECTS]
+    return np.asarray(small)
 
 
 def _sampled(image: Picture, side_px: int, rng: np.random.Generator) -> Picture:
@@ -151,7 +157,7 @@ def _moved(image: Picture, length_mm: float, rng: np.random.Generator) -> Pictur
     angle, kernel = rng.uniform(0, np.pi), Image.new("F", padded.shape)
     half_px = length_mm / _FINE_MM / 2 * np.array([np.cos(angle), np.sin(angle)])
     ImageDraw.Draw(kernel).line([*(margin_px - half_px), *(margin_px + half_px)], 1)
-    spectrum = fft.rfft2(padded) * fft.rfft2(np.asarray(kernel) / np.sum(kernel))
+    spectrum = fft.rfft2(padded) * fft.rfft2(np.asarray(kernel) / np.asarray(kernel).sum())
     return np.asarray(fft.irfft2(spectrum)[2 * margin_px :, 2 * margin_px :])
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -15,7 +15,7 @@ from xraycad.imaging.grid import Floats
 from xraycad.pneumo.classifier.estimator import PAPER_C, ZoneEnsemble, select_by_tree
 from xraycad.pneumo.classifier.vote import vote_weights
 from xraycad.pneumo.lungs.zones import ZONES
-from xraycad.pneumo.readings.ilo import PROFUSIONS
+from xraycad.pneumo.readings.ilo import PROFUSIONS, Reading
 from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.progress import Progress, ignore_progress
 from xraycad.study.io.pages import Table
@@ -35,6 +35,7 @@ _MOST_READERS = 8
 def bootstrap(
     ensemble: ZoneEnsemble,
     inputs: Floats,
+    copies: Floats,
     labels: Labels,
     patients: NDArray[np.intp],
     jobs: int = 1,
@@ -49,7 +50,7 @@ def bootstrap(
 
     def measures(drawn: Labels) -> Floats:
         fitted = ZoneEnsemble(**ensemble.get_params())
-        vote = fitted.fit(inputs[drawn], labels[drawn], patients[drawn]).vote_
+        vote = fitted.fit(inputs[drawn], labels[drawn], patients[drawn], copies[drawn]).vote_
         scores = np.vstack([vote.zone_probabilities(inputs), vote.probability(inputs)])
         right = (scores >= 0.5) == labels
         return np.array(
@@ -107,28 +108,43 @@ def kernel_vote(kernel: str, energies: Floats, labels: Labels, train: Labels) ->
     return Prediction(votes, votes >= 0.5)
 
 
-def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, bool]) -> Table | None:
-    """Kappa of each pair of readers, and of the model with each. Readers are numbered, not named.
-
-    `predicted` holds the model's held-out predictions by row number.
-    """
+def readers_values[T](
+    images: Sequence[ImageReadings], value_of: Callable[[Reading], T | None]
+) -> dict[str, dict[int, T]]:
+    """What each of the busiest readers said, by row number. Readers are numbered, not named."""
     busiest = Counter(reader for image in images for reader in image.by_reader)
-    if len(busiest) < 2:
-        return None
-    classes_by_reader = {
+    return {
         f"Reader {number}": {
-            image.row.number: bool(image.by_reader[reader].positive)
+            image.row.number: value
             for image in images
             if reader in image.by_reader
+            and (value := value_of(image.by_reader[reader])) is not None
         }
         for number, (reader, _) in enumerate(busiest.most_common(_MOST_READERS), 1)
     }
-    classes_by_reader[MODEL] = dict(predicted)
+
+
+def kappa_rows(
+    values: Mapping[str, Mapping[int, int]], measure: Callable[[list[int], list[int]], float | None]
+) -> list[tuple[str, int, float | None]]:
+    """Each pair of readers, the number of images that both read, and their kappa."""
     rows = []
-    for (first, one), (second, other) in combinations(classes_by_reader.items(), 2):
+    for (first, one), (second, other) in combinations(values.items(), 2):
         if shared := sorted(one.keys() & other.keys()):
-            classes = ([reader[n] for n in shared] for reader in (one, other))
-            rows.append((f"{first} and {second.lower()}", len(shared), kappa(*classes)))
+            found = measure([one[n] for n in shared], [other[n] for n in shared])
+            rows.append((f"{first} and {second.lower()}", len(shared), found))
+    return rows
+
+
+def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, bool]) -> Table | None:
+    """Kappa of each pair of readers, and of the model with each.
+
+    `predicted` holds the model's held-out predictions by row number.
+    """
+    readers = readers_values(images, lambda reading: bool(reading.positive))
+    if len(readers) < 2:
+        return None
+    rows = kappa_rows({**readers, MODEL: predicted}, kappa)
     note = (
         "This is Cohen's kappa for positive against negative. The model's predictions are held "
         "out. Two readers are compared on every image that both read, including images that were "

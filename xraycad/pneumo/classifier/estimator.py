@@ -20,6 +20,8 @@ PAPER_C = 1000.0
 DEFAULT_CS = (0.003, 0.03, 0.3)
 WEAK_ZONE_AUC = 0.7  # the paper dropped zones at 0.688 and 0.563, and kept one at 0.742
 _INNER_FOLDS = 5
+_COPY_WEIGHT = 1.0
+_SWAY_QUANTILE = 0.98
 
 
 class ZoneEnsemble(BinaryClassifier):
@@ -41,6 +43,8 @@ class ZoneEnsemble(BinaryClassifier):
         vote_: the fitted `ZoneVote`.
         C_: the cost parameter of the SVMs.
         held_out_: each training case's probability, from SVMs that did not see its patient.
+        sway_: a change in those probabilities, in log-odds, that few of the copies exceed. It is 0
+            without copies.
 
     References:
         Zhu et al., BioMedical Engineering OnLine 13:141, 2014.
@@ -58,8 +62,18 @@ class ZoneEnsemble(BinaryClassifier):
         self.select = select
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Fit to X, with shape (cases, features), and two classes y. `groups` are patients."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        copies: Floats | None = None,
+    ) -> Self:
+        """Fit to X, with shape (cases, features), and two classes y. `groups` are patients.
+
+        `copies` has the shape (cases, copies, features), and holds the features of each image after
+        other processing. The default method learns to give them the same score as the image.
+        """
         features, labels = self._training_data(X, y)
         paper = Method(self.method) is Method.PAPER
         mean, sd = standardisation(features)
@@ -68,13 +82,19 @@ class ZoneEnsemble(BinaryClassifier):
         patients = np.arange(len(labels)) if groups is None else np.asarray(groups)
         folds = assign_folds(labels, patients, _INNER_FOLDS, self.random_state)
 
+        if copies is None or paper:
+            copies = features[:, None][:, :0]
+        changes = _by_zone((copies - features[:, None]) / sd, blocks, constant=0)
+
         select = paper if self.select is None else self.select
-        self.C_, held_out, final = self._fit_svms(design, labels, folds, paper, select)
+        self.C_, svms = self._fit_svms(design, changes, labels, folds, select)
+        held_out, final = _held_out(design, svms, folds), svms[-1]
         sigmoids = fit_sigmoid(held_out, labels)
         aucs = auc(labels, held_out)
         if paper:
             if select:  # the paper drops zones by their SVMs on all features, before selection
-                aucs = auc(labels, self._fit_svms(design, labels, folds, paper, select=False)[1])
+                on_all = self._fit_svms(design, changes, labels, folds, select=False)[1]
+                aucs = auc(labels, _held_out(design, on_all, folds))
             strong = aucs >= min(WEAK_ZONE_AUC, float(aucs.max()))
             weights: Floats = np.zeros(len(blocks))
             weights[strong] = vote_weights(auc(labels, np.matvec(design, final))[strong])
@@ -83,6 +103,14 @@ class ZoneEnsemble(BinaryClassifier):
         votes = log_odds(weights @ apply_sigmoid(sigmoids, held_out))
         sigmoid = np.array([1.0, 0.0]) if paper else fit_sigmoid(votes, labels)
         self.held_out_ = apply_sigmoid(sigmoid, votes)
+        self.sway_ = 0.0
+        if changes.size:
+            moved = held_out[..., None] + _held_out(changes, svms, folds)
+            moved_votes = log_odds(
+                weights @ apply_sigmoid(sigmoids, moved.reshape(len(blocks), -1))
+            )
+            shifts = sigmoid[0] * (moved_votes.reshape(len(votes), -1) - votes[:, None])
+            self.sway_ = float(np.quantile(np.abs(shifts), _SWAY_QUANTILE))
 
         coefficients = np.zeros((len(blocks), mean.size))
         for zone, block in enumerate(blocks):
@@ -102,24 +130,32 @@ class ZoneEnsemble(BinaryClassifier):
         return log_odds(self.predict_proba(X)[:, 1])
 
     def _fit_svms(
-        self, design: Floats, labels: Labels, folds: NDArray[np.intp], paper: bool, select: bool
-    ) -> tuple[float, Floats, Floats]:
-        """The best C, held-out scores (zones, cases), and each zone's SVM on all cases."""
+        self, design: Floats, changes: Floats, labels: Labels, folds: NDArray[np.intp], select: bool
+    ) -> tuple[float, Floats]:
+        """The best C, and the SVMs of each inner fold and zone. The last ones saw all cases."""
         # The last split holds nothing out; so does any that would lose a class.
         trains = folds != np.arange(_INNER_FOLDS + 1)[:, None]
         trains[~((trains & labels).any(axis=1) & (trains & ~labels).any(axis=1))] = True
-        signed = design * np.where(labels, 1, -1)[:, None]
+        signed, scatter = (
+            design * np.where(labels, 1, -1)[:, None],
+            _scatter(changes, folds, trains),
+        )
         if select:
-            kept = [[self._selected(zone[t], labels[t]) for zone in design] for t in trains]
-            signed = signed * np.array(kept)[:, :, None, :]
-        tries: list[tuple[float, Floats, Floats]] = []
-        svms = None
-        for cost in (PAPER_C,) if paper else DEFAULT_CS:
-            costs = cost * trains[:, None, :]
-            svms = hinge_svm(signed, costs) if paper else squared_hinge_svm(signed, costs, svms)
-            held_out = np.einsum("zcf,czf->zc", design, svms[folds])
-            tries.append((cost, held_out, svms[-1]))
-        return max(tries, key=lambda attempt: float(auc(labels, attempt[1].mean(axis=0))))
+            kept = np.array([[self._selected(z[t], labels[t]) for z in design] for t in trains])
+            signed, scatter = (
+                signed * kept[:, :, None],
+                scatter * kept[:, :, None] * kept[..., None],
+            )
+        if Method(self.method) is Method.PAPER:
+            return PAPER_C, hinge_svm(signed, PAPER_C * trains[:, None, :])
+        tries, svms = {}, None
+        for cost in DEFAULT_CS:
+            svms = squared_hinge_svm(signed, cost * trains[:, None, :], svms, cost * scatter)
+            tries[cost] = svms
+        return max(
+            tries.items(),
+            key=lambda item: float(auc(labels, _held_out(design, item[1], folds).mean(axis=0))),
+        )
 
     def _selected(self, zone: Floats, labels: Labels) -> Labels:
         return np.append(select_by_tree(zone[:, :-1], labels, self.random_state), True)
@@ -137,9 +173,28 @@ def select_by_tree(features: Floats, labels: Labels, seed: int = 0) -> Labels:
     return used if used.any() else ~used
 
 
-def _by_zone(features: Floats, blocks: list[NDArray[np.intp]]) -> Floats:
-    """(zones, cases, features + 1), the last column all ones."""
-    design = np.zeros((len(blocks), len(features), blocks[0].size + 1))
+def _by_zone(features: Floats, blocks: list[NDArray[np.intp]], constant: float = 1) -> Floats:
+    """(zones, cases, ..., features + 1). The last column holds the constant."""
+    design = np.zeros((len(blocks), *features.shape[:-1], blocks[0].size + 1))
     for zone, block in zip(design, blocks, strict=True):
-        zone[:, : block.size], zone[:, -1] = features[:, block], 1
+        zone[..., : block.size], zone[..., -1] = features[..., block[0] : block[-1] + 1], constant
     return design
+
+
+def _held_out(design: Floats, svms: Floats, folds: NDArray[np.intp]) -> Floats:
+    """Each zone's score of each case, from the SVM that was fitted without its fold."""
+    return np.asarray(np.einsum("zc...f,czf->zc...", design, svms[folds]))
+
+
+def _scatter(changes: Floats, folds: NDArray[np.intp], trains: Labels) -> Floats:
+    """For each split and zone, the matrix that sums the squared changes in score of the copies.
+
+    With a squared loss, this penalty does what the copies would do as further rows. It costs less,
+    and a copy can never be in another fold than its image.
+    """
+    zones, _, count, size = changes.shape
+    total = np.zeros((len(trains), zones, size, size))
+    for fold in np.unique(folds) if count else ():
+        rows = changes[:, folds == fold].reshape(zones, -1, size)
+        total[trains[:, np.argmax(folds == fold)]] += _COPY_WEIGHT / count * rows.mT @ rows
+    return total

@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from xraycad.errors import InputError
 from xraycad.imaging.grid import Floats
-from xraycad.pneumo.classifier.vote import ZoneVote
-from xraycad.study.training.model_file import Model
+from xraycad.networks.runner import (
+    FIRST_LUNG_NETWORK,
+    LUNG_NETWORK,
+    OPACITY_NETWORK,
+    network_identity,
+)
+from xraycad.pneumo.classifier.profusion import ProfusionEstimate
+from xraycad.pneumo.classifier.vote import ZoneVote, log_odds
+from xraycad.study.training.acquisition import Acquisition
+from xraycad.study.training.model_file import OPTIONAL, Model
 
 DEFAULT_WORKING_PIXEL_MM = 0.3
 COARSER_BY = 1.15  # a band survives this much enlargement
+OTHER_NETWORKS = "The model rests on networks that this version does not have. Train it again."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,12 +32,17 @@ class PneumoModel(Model):
     Attributes:
         vote: the classifier of each zone, and their weights.
         working_pixel_mm: the pixel size to which images are resampled before they are measured.
+        sway: how far, in log-odds, processing moved the held-out scores of its training images. It
+            is 0 if that was not measured.
+        profusion: its estimate of profusion, if the training sheet allowed a valid one.
     """
 
     KIND: ClassVar[str] = "pneumo"
 
     vote: ZoneVote
     working_pixel_mm: float
+    sway: float = field(default=0.0, metadata=OPTIONAL)
+    profusion: ProfusionEstimate | None = field(default=None, metadata=OPTIONAL)
 
     def __post_init__(self) -> None:
         if not 0.1 <= self.working_pixel_mm <= 4:
@@ -43,9 +57,30 @@ class PneumoModel(Model):
         return as_inputs(np.array([measured[name] for name in self.features]), self.features)
 
     @property
+    def lung_network(self) -> str:
+        """The network that outlined the lungs of its training images, in the default method."""
+        return LUNG_NETWORK if self.networks else FIRST_LUNG_NETWORK
+
+    def could_flip(self, score: float) -> bool:
+        """Whether processing might move this score across the threshold."""
+        distance = np.ptp(log_odds(np.array([score, self.threshold])))
+        return not self.sway or bool(distance < self.sway)
+
+    def review_reasons_for(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
+        """See `Model`."""
+        is_outdated = self.networks and self.networks != default_networks()
+        outdated = (OTHER_NETWORKS,) if is_outdated else ()
+        return super().review_reasons_for(features, acquisition) + outdated
+
+    @property
     def coarsest_pixel_mm(self) -> float:
         """The largest pixel size that still shows the finest wavelet band of this model."""
         return COARSER_BY * self.working_pixel_mm * 2 ** (min(map(level_of, self.features)) - 1)
+
+
+def default_networks() -> tuple[str, ...]:
+    """The networks on which the features of the default method rest."""
+    return network_identity(LUNG_NETWORK), network_identity(OPACITY_NETWORK)
 
 
 def level_of(feature: str) -> int:

@@ -16,19 +16,25 @@ from xraycad.imaging.grid import Floats
 _MAX_STEPS = 200
 
 
-def squared_hinge_svm(signed: Floats, costs: Floats, start: Floats | None = None) -> Floats:
-    """Minimise |w|²/2 + sum(cost * slack²) by Newton's method, halving a step that overshoots."""
-    penalty = _penalty(signed)
+def squared_hinge_svm(
+    signed: Floats, costs: Floats, start: Floats | None = None, scatter: Floats | float = 0
+) -> Floats:
+    """Minimise |w|²/2 + w @ scatter @ w + sum(cost * slack²), by Newton's method.
+
+    A step that overshoots is halved.
+    """
+    penalty = np.diag(_penalty(signed)) + 2 * scatter
 
     def slack_and_loss(weights: Floats) -> tuple[Floats, Floats]:
         slack = np.maximum(1 - np.matvec(signed, weights), 0)
-        return slack, np.square(weights) @ penalty / 2 + (costs * slack**2).sum(axis=-1)
+        size = np.vecdot(weights, np.matvec(penalty, weights))
+        return slack, size / 2 + (costs * slack**2).sum(axis=-1)
 
-    weights = np.zeros_like(penalty) if start is None else start
+    weights = np.zeros(signed.shape[-1]) if start is None else start
     slack, loss = slack_and_loss(weights)
     for _ in range(_MAX_STEPS):
         case_weights = np.where(slack > 0, 2 * costs, 0)
-        step = _solve(signed, case_weights, np.vecmat(case_weights, signed)) - weights
+        step = _solve(signed, case_weights, penalty, np.vecmat(case_weights, signed)) - weights
         for _ in range(30):
             new_slack, new_loss = slack_and_loss(weights + step)
             if not (worse := new_loss > loss * (1 + 1e-9)).any():
@@ -59,7 +65,8 @@ def hinge_svm(signed: Floats, costs: Floats) -> Floats:
         barrier = 0.15 * gap * costs / (2 * costs.sum(axis=-1, keepdims=True))
         case_weights = 1 / (surplus / alpha + slack / eta)
         target = barrier / alpha - surplus - barrier / eta + slack
-        step = _solve(signed, case_weights, imbalance + np.vecmat(case_weights * target, signed))
+        right_side = imbalance + np.vecmat(case_weights * target, signed)
+        step = _solve(signed, case_weights, np.diag(penalty), right_side)
         d_alpha = case_weights * (target - np.matvec(signed, step))
         d_surplus = (barrier - surplus * d_alpha) / alpha - surplus
         d_slack = (barrier + slack * d_alpha) / eta - slack
@@ -76,6 +83,6 @@ def _penalty(signed: Floats) -> Floats:
     return np.append(np.ones(signed.shape[-1] - 1), 1e-9)
 
 
-def _solve(signed: Floats, case_weights: Floats, right_side: Floats) -> Floats:
-    curvature = signed.mT @ (signed * case_weights[..., None]) + np.diag(_penalty(signed))
+def _solve(signed: Floats, case_weights: Floats, penalty: Floats, right_side: Floats) -> Floats:
+    curvature = signed.mT @ (signed * case_weights[..., None]) + penalty
     return np.asarray(np.linalg.solve(curvature, right_side[..., None])[..., 0])

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from xraycad.errors import InputError, UnusableImageError
 from xraycad.imaging.arguments import check_real_array
-from xraycad.imaging.grid import bounding_box
+from xraycad.imaging.grid import Box, bounding_box
 from xraycad.imaging.radiograph import FROM_USER, Radiograph
 from xraycad.imaging.resize import nearest
+from xraycad.networks.runner import LUNG_NETWORK
+from xraycad.pneumo.lungs.large_opacities import large_opacities, large_opacity_reasons
 from xraycad.pneumo.lungs.orientation import OVERVIEW_SHAPE, Orientation, find_orientation
 from xraycad.pneumo.lungs.quality import Anatomy, check_is_radiograph
-from xraycad.pneumo.lungs.segmentation import network_lungs, otsu_lungs, tell_lungs_apart
+from xraycad.pneumo.lungs.segmentation import Survey, otsu_lungs, survey, tell_lungs_apart
 from xraycad.pneumo.lungs.zones import split_zones
 from xraycad.status import Method
 
@@ -21,6 +23,7 @@ THUMBNAIL_BELOW_PX = 200
 USUAL_LUNG_WIDTH_MM = 280.0
 FROM_LUNG_WIDTH = "the lungs' width"
 _PLAUSIBLE_LUNG_WIDTH_MM = (175, 420)
+_MARGIN_OVERVIEW_PX = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class Chest:
         stored_shape: the shape of the stored image.
         overview: a small upright copy of the image.
         zones: the zones on the overview's grid, labelled 1 to 6.
+        masses: where there may be a large opacity, on every second row and column of that grid.
         pixel_size_mm: the spacing of the rows and of the columns of the upright image.
         pixel_size_source: where that size came from, in words.
         notes: remarks for the user that do not affect the status.
@@ -42,6 +46,7 @@ class Chest:
     stored_shape: tuple[int, ...]
     overview: NDArray[np.float32]
     zones: NDArray[np.uint8]
+    masses: NDArray[np.bool_]
     pixel_size_mm: tuple[float, ...]
     pixel_size_source: str
     notes: tuple[str, ...]
@@ -52,10 +57,15 @@ class Chest:
         """The height and width that the overview shows."""
         return np.multiply(self.orientation.upright_shape, self.pixel_size_mm)
 
-    def zone_image(self) -> NDArray[np.uint8]:
-        """The zones on the stored image's own grid."""
+    @property
+    def box(self) -> Box:
+        """The part of the overview that is measured: the lungs and a narrow margin."""
+        return bounding_box(self.zones, _MARGIN_OVERVIEW_PX)
+
+    def on_stored_grid(self, overlay: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Move an image from the overview's grid to the stored image's own grid."""
         image = np.zeros(self.stored_shape, np.uint8)
-        self.orientation.upright(image)[:] = nearest(self.zones, self.orientation.upright_shape)
+        self.orientation.upright(image)[:] = nearest(overlay, self.orientation.upright_shape)
         return image
 
 
@@ -64,6 +74,7 @@ def find_chest(
     method: Method = Method.DEFAULT,
     user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
+    lung_network: str = LUNG_NETWORK,
 ) -> Chest:
     """Segment the lungs, and do the technical check of the image.
 
@@ -72,6 +83,7 @@ def find_chest(
         method: the segmentation method.
         user_lungs: the user's mask of the whole stored image, at any resolution.
         inverted: whether the image is a negative, or None to detect that.
+        lung_network: the network that outlines the lungs in the default method.
 
     Raises:
         UnusableImageError: if there is nothing to measure.
@@ -84,8 +96,9 @@ def find_chest(
             f"The image is a thumbnail. It needs at least {THUMBNAIL_BELOW_PX} pixels on each side."
         )
     overview = orientation.overview(pixels)
+    seen = survey(overview)
     if user_lungs is None:
-        lungs, review_reasons = _automatic_lungs(overview, frontal, method)
+        lungs, review_reasons = _automatic_lungs(overview, seen, frontal, method, lung_network)
     else:
         lungs = tell_lungs_apart(
             nearest(orientation.upright(_fitted(user_lungs, pixels)), OVERVIEW_SHAPE)
@@ -93,16 +106,18 @@ def find_chest(
         review_reasons = []
         if frontal < 0.1:
             review_reasons.append("The image does not look like a frontal chest radiograph.")
-    anatomy = Anatomy.of(lungs, overview)
-    review_reasons += anatomy.review_reasons(drawn_by_user=user_lungs is not None)
+    review_reasons += Anatomy.of(lungs, overview).review_reasons(
+        drawn_by_user=user_lungs is not None
+    )
     notes = _notes_on(orientation, inverted)
     if user_lungs is not None:
         notes.append("Your own lung mask was used.")
-    if anatomy.heart_shift < 0 and radiograph.mirrored:
+    mass_logits = seen.mass_logits
+    if seen.mirrored > 0 and radiograph.mirrored:
         orientation, overview = replace(orientation, mirrored=True), overview[:, ::-1]
-        lungs = np.array([0, 2, 1], np.uint8)[lungs[:, ::-1]]
+        lungs, mass_logits = np.array([0, 2, 1], np.uint8)[lungs[:, ::-1]], mass_logits[:, ::-1]
         notes.append("The image is stored mirrored, as its header says.")
-    elif anatomy.heart_shift < -0.025:
+    elif seen.mirrored > 0:
         review_reasons.append(
             "The heart lies on the patient's right. Either the image is mirrored, or this is "
             "dextrocardia."
@@ -112,7 +127,9 @@ def find_chest(
             "This is an AP view, but the ILO and GBZ classifications are for PA views."
         )
     size_mm, source = _pixel_size(radiograph, orientation, lungs, notes, review_reasons)
-    zones = split_zones(lungs, np.divide(*np.multiply(size_mm, orientation.upright_shape)))
+    field_mm = np.multiply(size_mm, orientation.upright_shape)
+    zones, masses = split_zones(lungs, np.divide(*field_mm)), large_opacities(mass_logits, field_mm)
+    review_reasons += large_opacity_reasons(masses, zones)
     notes, review_reasons = (
         [*radiograph.notes, *notes],
         [*radiograph.review_reasons, *review_reasons],
@@ -122,6 +139,7 @@ def find_chest(
         pixels.shape,
         overview,
         zones,
+        masses,
         size_mm,
         source,
         tuple(notes),
@@ -143,9 +161,9 @@ def _fitted(mask: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _automatic_lungs(
-    overview: NDArray[np.float32], frontal: float, method: Method
+    overview: NDArray[np.float32], seen: Survey, frontal: float, method: Method, lung_network: str
 ) -> tuple[NDArray[np.uint8], list[str]]:
-    lungs, expected_dice = network_lungs(overview)
+    lungs, expected_dice = seen.lungs, seen.expected_dice
     # Each network alone is fooled by some photographs. So if the view network is unsure, the lung
     # network must be more certain.
     if frontal < 0.7:
@@ -163,6 +181,8 @@ def _automatic_lungs(
         lungs, by_network = otsu_lungs(overview), lungs
         shared = np.count_nonzero((lungs == by_network) & (lungs > 0))
         expected_dice = 0.1 + 2 * shared / (np.count_nonzero([lungs, by_network]) or 1)
+    elif lung_network != LUNG_NETWORK:
+        lungs = survey(overview, lung_network).lungs
     if expected_dice < 0.9:
         review_reasons.append("The lung segmentation is uncertain. Check it and correct it.")
     return lungs, review_reasons

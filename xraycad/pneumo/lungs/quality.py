@@ -28,7 +28,6 @@ class Anatomy:
         lucency: how much darker than the mediastinum the denser lung is, over the other's.
         apex_contact: the stretch over which a lung meets the exposure's top edge.
         edge_contact: the longest stretch over which the lungs meet another edge.
-        heart_shift: how far the gap between the lower lungs lies toward the image's right.
     """
 
     smaller_area: float
@@ -36,7 +35,6 @@ class Anatomy:
     lucency: float = 0
     apex_contact: float = 0
     edge_contact: float = 0
-    heart_shift: float = 0
 
     @classmethod
     def of(cls, lungs: NDArray[np.uint8], overview: NDArray[np.float32]) -> Self:
@@ -55,7 +53,6 @@ class Anatomy:
         dense = np.percentile(between, 75)
         darkness = sorted(dense - np.percentile(overview[lung], 25) for lung in (right, left))
         height, width = (part.stop - part.start for part in bounding_box(lungs))
-        middles = np.array_split((starts + ends) / 2, 8)
         both, (top, bottom), (first, last) = lungs > 0, _exposed(overview), _exposed(overview.T)
         sides = both[:, [first, last]]
         return cls(
@@ -66,7 +63,6 @@ class Anatomy:
             edge_contact=max(
                 both[bottom:].sum(axis=1).max() / width, sides.sum(axis=0).max() / height
             ),
-            heart_shift=float(np.median(np.hstack(middles[5:7])) - np.median(middles[1])) / width,
         )
 
     def review_reasons(self, *, drawn_by_user: bool) -> list[str]:

@@ -70,6 +70,7 @@ class Batch:
         mask_content: gives a fingerprint of the voxels in a mask's file.
         with_mask: gives a job that measures an edited mask, or None if that mask must not be used.
         sheet: the file that lists the cases, if any.
+        ranked_by: the column whose highest values come first in the worklist.
     """
 
     work: Work
@@ -85,6 +86,7 @@ class Batch:
     mask_content: Callable[[Path], str]
     with_mask: Callable[[Job, Path], Job | None]
     sheet: Path | None = None
+    ranked_by: str = "score"
 
     def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
         """Measure what `out` does not hold yet, and write every file."""
@@ -188,7 +190,7 @@ class _Results:
         ranks, unread = [], []
         for index, key in enumerate(self.keys):
             status = self.store.cell(key, "status")
-            ranks.append((*urgency(status, self.store.cell(key, "score")), index))
+            ranks.append((*urgency(status, self.store.cell(key, self.batch.ranked_by)), index))
             if status == Status.FAILED and "error_kind" in (row := self.store.row(key)):
                 unread += row["reasons"]
         counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
@@ -244,6 +246,7 @@ class _Results:
                 cases=zip(self._rows(page), pictures, strict=True),
                 columns=self.batch.shown,
                 counts=counts,
+                ranked_by=self.batch.ranked_by.replace("_", " "),
                 messages=self.messages,
                 pages=[_page_name(n + 1) for n in range(len(pages))],
                 page=number,

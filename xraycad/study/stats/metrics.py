@@ -128,3 +128,10 @@ def kappa(first: ArrayLike, second: ArrayLike) -> float | None:
     first, second = np.asarray(first), np.asarray(second)
     chance = sum((first == c).mean() * (second == c).mean() for c in np.unique(first))
     return None if chance == 1 else float(((first == second).mean() - chance) / (1 - chance))
+
+
+def weighted_kappa(first: ArrayLike, second: ArrayLike) -> float | None:
+    """Kappa with quadratic weights, for grades that are numbered in their order."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    by_chance = first.var() + second.var() + (first.mean() - second.mean()) ** 2
+    return float(1 - np.square(first - second).mean() / by_chance) if by_chance else None

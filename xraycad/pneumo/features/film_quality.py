@@ -1,0 +1,119 @@
+"""Whether a radiograph is good enough to show small opacities.
+
+The limits were chosen on the images that the networks were trained on.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xraycad.imaging.resize import nearest
+from xraycad.pneumo.features.window import LungWindow
+
+COARSEST_PIXEL_MM = 1.1
+# What 42 CFR 37.42 asks of a digital radiograph.
+_REQUIRED_PIXEL_MM, _REQUIRED_BITS = 0.2, 10
+_FULL_SCALES = [2**bits - 1 for bits in (10, 12, 14, 16)]
+_SAMPLED_LINES = 128
+_SPECTRUM_LINES = 48
+
+
+@dataclass(frozen=True)
+class FilmQuality:
+    """Measurements of the exposure and of the stored detail.
+
+    Attributes:
+        darkness: where the lungs' median lies in the chest's range of grey, from 0 to 1.
+        brightness: where that median lies on the image's whole grey scale, from 0 to 1.
+        levels: the number of grey levels in the chest.
+        lung_levels: the number of levels that nine tenths of the lungs' pixels have.
+        repeated: the share of the columns that equal their neighbour.
+        fall_db: the fall in power from 12 to 5 pixels a cycle. It is steep after an enlargement.
+        pixel_mm: the larger side of a pixel.
+    """
+
+    darkness: float
+    brightness: float
+    levels: int
+    lung_levels: int
+    repeated: float
+    fall_db: float
+    pixel_mm: float
+
+    @classmethod
+    def of(cls, window: LungWindow, stored: NDArray[Any]) -> Self:
+        """Measure the window of the image `stored`."""
+        step = 1 + max(window.pixels.shape) // _SAMPLED_LINES
+        sign, chest = -1 if window.inverted else 1, window.pixels[::step, ::step].astype(float)
+        lungs = chest[nearest(window.zones, chest.shape) > 0]
+        black, white = np.percentile(sign * chest, [1, 99])
+        median, (low, high) = np.median(lungs), _grey_scale(stored[::step, ::step])
+        brightness = (median - low) / (high - low)
+        shares = np.sort(np.unique(lungs, return_counts=True)[1]).cumsum() / lungs.size
+        rows, columns = (_lines(pixels) for pixels in (window.pixels, window.pixels.T))
+        return cls(
+            darkness=float((sign * median - black) / max(white - black, 1e-30)),
+            brightness=float(1 - brightness if window.inverted else brightness),
+            levels=np.unique(chest).size,
+            lung_levels=int(np.count_nonzero(shares > 0.1)),
+            repeated=float((np.diff(rows) == 0).all(axis=0).mean()),
+            fall_db=min(_fall_db(rows), _fall_db(columns)),
+            pixel_mm=max(window.pixel_size_mm),
+        )
+
+    def review_reasons(self, defects: dict[str, float]) -> list[str]:
+        """Why small opacities could be hidden. `defects` come from the opacity network."""
+        if self.darkness < 0.04:
+            return ["The lungs are burnt out: they are too dark to show small opacities."]
+        if self.brightness > 0.8:
+            return ["The lungs are too white to show small opacities."]
+        if self.lung_levels < 16 or defects["banding"] > 0.5:
+            return ["The lungs have too few grey levels to show small opacities."]
+        if self.pixel_mm > COARSEST_PIXEL_MM:
+            return [f"The pixels of {self.pixel_mm:.2g} mm are too coarse to show small opacities."]
+        if defects["motion"] > 0.5:
+            return ["The image is blurred, as if the patient had moved."]
+        if self.repeated > 0.6 or self.fall_db > 18 or defects["coarse"] > 0.5:
+            return ["The image has no fine detail. It may be an enlarged copy of a small image."]
+        return []
+
+    def notes(self, *, is_size_stated: bool) -> list[str]:
+        """How the image falls short of the regulations. That alone does not need a review."""
+        notes = []
+        if self.pixel_mm > _REQUIRED_PIXEL_MM * (1.005 if is_size_stated else 1.15):
+            notes.append(
+                f"US regulations ask for pixels of {_REQUIRED_PIXEL_MM} mm or finer, but these "
+                f"measure {self.pixel_mm:.2g} mm."
+            )
+        if self.levels <= 2 ** (_REQUIRED_BITS - 2):
+            notes.append(
+                f"US regulations ask for {_REQUIRED_BITS} bits of grey, but the chest has only "
+                f"{self.levels} grey levels, which is 8 bits or fewer."
+            )
+        return notes
+
+
+def _grey_scale(pixels: NDArray[Any]) -> tuple[float, float]:
+    """The scale of an image that is ready for display. In any other, only differences count."""
+    if pixels.dtype == np.uint8:
+        return 0, 255
+    low, high = np.percentile(pixels.astype(float), [0.2, 99.8]).tolist()
+    return (0 if high in _FULL_SCALES else low), max(high, low + 1e-30)
+
+
+def _lines(pixels: NDArray[Any]) -> NDArray[np.float32]:
+    return pixels[np.linspace(0, len(pixels) - 1, _SPECTRUM_LINES).astype(int)].astype(np.float32)
+
+
+def _fall_db(lines: NDArray[np.float32]) -> float:
+    if lines.shape[1] < 32:
+        return 0
+    centred = (lines - lines.mean(axis=1, keepdims=True)) * np.hanning(lines.shape[1])
+    power, cycles_per_px = np.abs(np.fft.rfft(centred)) ** 2, np.fft.rfftfreq(lines.shape[1])
+    coarse, fine = (
+        np.median(power[:, (cycles_per_px > low) & (cycles_per_px < high)].mean(axis=1)) + 1e-30
+        for low, high in ((0.06, 0.1), (0.17, 0.25))
+    )
+    return float(10 * np.log10(coarse / fine))
