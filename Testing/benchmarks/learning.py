@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cohorts import chest_cohort
 from xraycad import periapical, pneumo
+from xraycad.pneumo import cohort as cohorts
 from xraycad.pneumo.classifier import comparisons
 from xraycad.pneumo.classifier.model import as_inputs
 from xraycad.pneumo.features.texture import feature_names
@@ -64,9 +65,9 @@ def bootstrap():
     )
     values = np.array([list(pneumo.screen(c.radiograph).features.values()) for c in chests])
     inputs = as_inputs(values, tuple(names))
-    ours_s, _ = timed(
-        lambda: comparisons.bootstrap(pneumo.ZoneEnsemble(), inputs, labels, np.arange(125)), 1
-    )
+    copies = inputs[:, None] + np.random.default_rng(0).normal(0, 0.05, (125, 4, len(names)))
+    cases = inputs, copies, labels, np.arange(125)
+    ours_s, _ = timed(lambda: comparisons.bootstrap(pneumo.ZoneEnsemble(), *cases), 1)
     energies = inputs[:, np.char.startswith(names, "energy")]
     peer_s, _ = timed(lambda: _plain_script(energies, labels), 1)
     row("XRayCAD, default method", ours_s, f"{peer_s / ours_s:.1f}x")
@@ -81,14 +82,17 @@ def _cached_chests(work, count):
         rows.append({"image": f"{n}.dcm", "patient": n, "reading": "yes" if label else "no"})
     write_csv(work / "chests.csv", list(rows[0]), rows)
 
-    def drawn(_method, _working_mm, path, *_rest):
+    def _measure_file(_method, _working_mm, _inverted, path, *_rest):
         cells = {"status": "ok", "reasons": [], "scanner": "", "pixel_size_mm": 0.2}
         values = cohort.values[int(path.stem)].tolist()
         return Outcome(
             cells | {"identity": {"image": path.stem}, "acquisition": {}, "values": values}
         )
 
-    with patch("xraycad.pneumo.cohort._measure_file", drawn):
+    def _survey_file(*_arguments):
+        return Outcome({"status": "ok", "pixel_size_mm": 0.2})
+
+    with patch.multiple(cohorts, _measure_file=_measure_file, _survey_file=_survey_file):
         pneumo.train(work / "chests.csv", work / "first", workers=Workers(0))
     return work / "chests.csv"
 

@@ -7,18 +7,32 @@ import numpy as np
 import pytest
 
 import xraycad
+from xraycad.networks.runner import LUNG_NETWORK, OPACITY_NETWORK, load_weights
 from xraycad.periapical.segmentation.network import forward
+from xraycad.pneumo.features.opacity_network import describe_cells
 from xraycad.pneumo.lungs import networks
 
 STORED = np.load(Path(__file__).parents[1] / "samples/torch_outputs.npz")
 
 
-@pytest.mark.parametrize(
-    ("name", "apply"), [("lung", networks.lung_logits), ("view", networks.view_logits)]
-)
-def test_against_pytorch(name, apply):
-    assert apply(STORED[f"{name}_input"].astype("f")) == pytest.approx(STORED[name], abs=0.02)
+APPLY = {
+    "lung": lambda image: networks.lung_logits(image, load_weights(LUNG_NETWORK))[0],
+    "view": networks.view_logits,
+    "opacity": lambda image: np.dstack(describe_cells(image, load_weights(OPACITY_NETWORK))),
+}
+
+
+@pytest.mark.parametrize("name", APPLY)
+def test_against_pytorch(name):
+    found = APPLY[name](STORED[f"{name}_input"].astype("f"))
+    assert found == pytest.approx(STORED[name], abs=0.02)
     assert np.ptp(STORED[name]) > 3
+
+
+def test_the_mirror_output_against_pytorch():
+    _, mirrored = networks.lung_logits(STORED["lung_input"].astype("f"), load_weights(LUNG_NETWORK))
+    assert mirrored == pytest.approx(STORED["lung_mirrored"], abs=0.01)
+    assert mirrored < -2
 
 
 def test_the_lesion_network_against_pytorch():

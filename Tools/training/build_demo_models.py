@@ -1,17 +1,17 @@
-"""Rebuild the demonstration models from simulated cohorts, in a few minutes.
+"""Rebuild the demonstration models from simulated disease, in a few minutes.
 
-python Tools/training/build_demo_models.py [periapical] [pneumo]
+python Tools/training/build_demo_models.py periapical
+python Tools/training/build_demo_models.py pneumo --montgomery DIR --nih DIR
 """
 
-import sys
-from functools import partial
+import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
 import xraycad
+from film_simulator import demo_cohort
 from lesion_simulator.jaws import simulate_jaw
 from xraycad import Grid, Mask, Volume, periapical, pneumo
 from xraycad.imaging.separable import axes_of, resampled
@@ -44,21 +44,26 @@ def varied_jaw(seed: int, voxel_mm: float) -> JawPhantom:
     return JawPhantom(volume, lesion, clicks, "cyst" if is_cyst else "granuloma", is_open=False)
 
 
-def main(names: list[str]) -> None:
-    """Simulate, train, and replace the shipped files."""
-    write_jaws = partial(periapical.simulation.write_cohort, simulate=varied_jaw)
-    # Without its finest bands, the chest model also takes the coarse images that people try first.
-    pipelines: dict[str, tuple[Any, Any, Any]] = {
-        "periapical": (write_jaws, periapical.train, periapical.Options()),
-        "pneumo": (pneumo.simulation.write_cohort, pneumo.train, pneumo.Options(finest_level=2)),
-    }
-    for name in names or pipelines:
-        write_cohort, train, options = pipelines[name]
-        with TemporaryDirectory() as folder:
-            run = train(write_cohort(Path(folder), PATIENTS), Path(folder, "model"), options)
-        write_text(MODELS / f"{name}_demo.json", run.model.to_text())
-        print(*run.messages, sep="\n")
+def main() -> None:
+    """Simulate, train, and replace the shipped file."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["periapical", "pneumo"])
+    parser.add_argument("--montgomery", type=Path, help="holds cxr/")
+    parser.add_argument("--nih", type=Path, help="the folder of NIH images")
+    options = parser.parse_args()
+    if options.kind == "pneumo" and not (options.montgomery and options.nih):
+        parser.error("pneumo needs --montgomery and --nih")
+    with TemporaryDirectory() as work:
+        folder, out = Path(work), Path(work, "model")
+        if options.kind == "pneumo":
+            sheet = demo_cohort.write_cohort(folder, options.montgomery, options.nih)
+            messages = pneumo.train(sheet, out).messages
+        else:
+            sheet = periapical.simulation.write_cohort(folder, PATIENTS, simulate=varied_jaw)
+            messages = periapical.train(sheet, out).messages
+        write_text(MODELS / f"{options.kind}_demo.json", (out / "model.json").read_text())
+    print(*messages, sep="\n")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

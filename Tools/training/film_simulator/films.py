@@ -63,11 +63,15 @@ def film_of(radiograph: Radiograph) -> Film:
     image = chest.orientation.upright(radiograph.pixels)[*window].astype(np.float32)
     image = (image - np.percentile(image, 5)) / np.ptp(np.percentile(image, [5, 95]))
     image = np.asarray(0.15 + 0.7 * image, np.float32)
-    cell_mm = pixel_mm * scales[1]
-    inward_mm = ndimage.distance_transform_edt(chest.zones[box] > 0) * cell_mm
-    depth = np.sqrt(1 - np.clip(1 - inward_mm / _LUNG_DEPTH_MM, 0, 1) ** 2).astype(np.float32)
-    small = resized(image, depth.shape)
-    fine, coarse = (ndimage.gaussian_filter(small, mm / cell_mm) for mm in (0.7, 5))
-    contrast = float(np.abs(fine - coarse)[inward_mm > 8].mean())
-    sites = np.argwhere(inward_mm > 12)[::37] / depth.shape
+    lungs = chest.zones[box] > 0
+    depth, contrast = depth_and_contrast(resized(image, lungs.shape), lungs, pixel_mm * scales[1])
+    sites = np.argwhere(depth > 0.71)[::37] / depth.shape
     return Film(Image.fromarray(image), Image.fromarray(depth), sites, pixel_mm, contrast)
+
+
+def depth_and_contrast(image: Picture, lungs: Picture, pixel_mm: float) -> tuple[Picture, float]:
+    """The depth of the lungs from 0 to 1, and the usual amplitude of the ribs and vessels."""
+    inward_mm = ndimage.distance_transform_edt(lungs) * pixel_mm
+    depth = np.sqrt(1 - np.clip(1 - inward_mm / _LUNG_DEPTH_MM, 0, 1) ** 2).astype(np.float32)
+    fine, coarse = (ndimage.gaussian_filter(image, mm / pixel_mm) for mm in (0.7, 5))
+    return depth, float(np.abs(fine - coarse)[inward_mm > 8].mean())

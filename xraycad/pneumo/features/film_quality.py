@@ -1,6 +1,6 @@
 """Whether a radiograph is good enough to show small opacities.
 
-The limits were chosen on the images that the networks were trained on.
+The limits lie just outside what good images of several machines measured.
 """
 
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ class FilmQuality:
     """Measurements of the exposure and of the stored detail.
 
     Attributes:
-        darkness: where the lungs' median lies in the chest's range of grey, from 0 to 1.
-        brightness: where that median lies on the image's whole grey scale, from 0 to 1.
+        lung_quartiles: where the lungs' quartiles lie in the chest's range of grey, from 0 to 1.
+        brightness: where the lungs' median lies on the image's whole grey scale, from 0 to 1.
         levels: the number of grey levels in the chest.
         lung_levels: the number of levels that nine tenths of the lungs' pixels have.
         repeated: the share of the columns that equal their neighbour.
@@ -34,7 +34,7 @@ class FilmQuality:
         pixel_mm: the larger side of a pixel.
     """
 
-    darkness: float
+    lung_quartiles: tuple[float, ...]
     brightness: float
     levels: int
     lung_levels: int
@@ -49,12 +49,13 @@ class FilmQuality:
         sign, chest = -1 if window.inverted else 1, window.pixels[::step, ::step].astype(float)
         lungs = chest[nearest(window.zones, chest.shape) > 0]
         black, white = np.percentile(sign * chest, [1, 99])
+        quartiles = (np.percentile(sign * lungs, [25, 50, 75]) - black) / max(white - black, 1e-30)
         median, (low, high) = np.median(lungs), _grey_scale(stored[::step, ::step])
         brightness = (median - low) / (high - low)
         shares = np.sort(np.unique(lungs, return_counts=True)[1]).cumsum() / lungs.size
         rows, columns = (_lines(pixels) for pixels in (window.pixels, window.pixels.T))
         return cls(
-            darkness=float((sign * median - black) / max(white - black, 1e-30)),
+            lung_quartiles=tuple(quartiles.tolist()),
             brightness=float(1 - brightness if window.inverted else brightness),
             levels=np.unique(chest).size,
             lung_levels=int(np.count_nonzero(shares > 0.1)),
@@ -65,9 +66,10 @@ class FilmQuality:
 
     def review_reasons(self, defects: dict[str, float]) -> list[str]:
         """Why small opacities could be hidden. `defects` come from the opacity network."""
-        if self.darkness < 0.04:
+        darker, middle, brighter = self.lung_quartiles
+        if darker < 0.02 or middle < 0.08:
             return ["The lungs are burnt out: they are too dark to show small opacities."]
-        if self.brightness > 0.8:
+        if brighter > 0.95 or middle > 0.68 or self.brightness > 0.78:
             return ["The lungs are too white to show small opacities."]
         if self.lung_levels < 16 or defects["banding"] > 0.5:
             return ["The lungs have too few grey levels to show small opacities."]
@@ -75,7 +77,7 @@ class FilmQuality:
             return [f"The pixels of {self.pixel_mm:.2g} mm are too coarse to show small opacities."]
         if defects["motion"] > 0.5:
             return ["The image is blurred, as if the patient had moved."]
-        if self.repeated > 0.6 or self.fall_db > 18 or defects["coarse"] > 0.5:
+        if self.repeated > 0.6 or self.fall_db > 14.5 or defects["coarse"] > 0.5:
             return ["The image has no fine detail. It may be an enlarged copy of a small image."]
         return []
 
