@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import xraycad
-from xraycad.networks.runner import LUNG_NETWORK, OPACITY_NETWORK, load_weights
+from xraycad.networks.runner import OPACITY_NETWORK, load_weights
 from xraycad.periapical.segmentation.network import forward
 from xraycad.pneumo.features.opacity_network import describe_cells
 from xraycad.pneumo.lungs import networks
@@ -16,7 +16,8 @@ STORED = np.load(Path(__file__).parents[1] / "samples/torch_outputs.npz")
 
 
 APPLY = {
-    "lung": lambda image: networks.lung_logits(image, load_weights(LUNG_NETWORK))[0],
+    "lung": networks.lung_logits,
+    "survey": lambda image: networks.survey_logits(image)[0],
     "view": networks.view_logits,
     "opacity": lambda image: np.dstack(describe_cells(image, load_weights(OPACITY_NETWORK))),
 }
@@ -30,8 +31,8 @@ def test_against_pytorch(name):
 
 
 def test_the_mirror_output_against_pytorch():
-    _, mirrored = networks.lung_logits(STORED["lung_input"].astype("f"), load_weights(LUNG_NETWORK))
-    assert mirrored == pytest.approx(STORED["lung_mirrored"], abs=0.01)
+    _, mirrored = networks.survey_logits(STORED["survey_input"].astype("f"))
+    assert mirrored == pytest.approx(STORED["mirrored"], abs=0.01)
     assert mirrored < -2
 
 

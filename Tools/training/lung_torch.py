@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from xraycad.pneumo.lungs.networks import LUNG_SIDE_PX, NOT_A_FRONTAL_CHEST, VIEW_SIDE_PX
 
+_LUNG_WIDTHS = (24, 40, 64, 96, 128)
+
 
 class _Encoder(nn.Module):
     def __init__(self, widths: tuple[int, ...]) -> None:
@@ -72,28 +74,50 @@ class _Encoder(nn.Module):
 class LungNet(_Encoder):
     """A U-Net with added, not concatenated, skips."""
 
-    def __init__(self, widths: tuple[int, ...] = (24, 40, 64, 96, 128)) -> None:
+    def __init__(self, widths: tuple[int, ...] = _LUNG_WIDTHS) -> None:
         super().__init__(widths)
         for level, (fine, coarse) in enumerate(pairwise(widths)):
             self.layers[f"narrow{level}"] = nn.Conv2d(coarse, fine, 1)
             self.layers[f"up{level}"] = _block(fine, fine)
         self.layers["head"] = nn.Conv2d(widths[0], 8, 1)
-        self.layers["up_masses"] = _block(widths[0], widths[0] // 2)
-        self.layers["masses"] = nn.Conv2d(widths[0] // 2, 4, 1)
-        self.layers["mirrored"] = nn.Linear((LUNG_SIDE_PX >> len(widths)) ** 2 * widths[-1], 1)
 
-    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The log-odds of the two lungs and of large opacities, and those of a mirrored image."""
-        skips = self.encode(images)
-        maps = skips.pop()
-        mirrored = self.layers["mirrored"](maps.permute(0, 2, 3, 1).flatten(1))[:, 0]
-        while skips:
-            maps = self.layers[f"narrow{len(skips) - 1}"](maps)
-            maps = functional.interpolate(maps, scale_factor=2) + skips.pop()
-            maps = self.layers[f"up{len(skips)}"](maps)
-        masses = self.layers["masses"](self.layers["up_masses"](maps))
-        logits = torch.cat([self.layers["head"](maps), masses], dim=1)
-        return functional.pixel_shuffle(logits, 2), mirrored
+    def decode(self, levels: list[torch.Tensor]) -> torch.Tensor:
+        """The maps at half the size of the image."""
+        maps = levels[-1]
+        for level in reversed(range(len(levels) - 1)):
+            maps = functional.interpolate(self.layers[f"narrow{level}"](maps), scale_factor=2)
+            maps = self.layers[f"up{level}"](maps + levels[level])
+        return maps
+
+    def forward(self, images: torch.Tensor) -> Any:
+        """(n, 1, rows, columns) to the two lungs' log-odds."""
+        return functional.pixel_shuffle(self.layers["head"](self.decode(self.encode(images))), 2)
+
+
+class SurveyNet(LungNet):
+    """The lung network with two more outputs. It outlines the lungs only to keep learning."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        finest, deepest = _LUNG_WIDTHS[0], _LUNG_WIDTHS[-1]
+        self.layers["up_masses"] = _block(finest, finest // 2)
+        self.layers["masses"] = nn.Conv2d(finest // 2, 4, 1)
+        self.layers["mirrored"] = nn.Linear((LUNG_SIDE_PX >> self.depth) ** 2 * deepest, 1)
+
+    def forward(self, images: torch.Tensor) -> Any:
+        """The log-odds of the two lungs, of large opacities, and of a mirrored image."""
+        levels = self.encode(images)
+        maps = self.decode(levels)
+        lungs, masses = (
+            self.layers["head"](maps),
+            self.layers["masses"](self.layers["up_masses"](maps)),
+        )
+        mirrored = self.layers["mirrored"](levels[-1].permute(0, 2, 3, 1).flatten(1))[:, 0]
+        return (
+            functional.pixel_shuffle(lungs, 2),
+            functional.pixel_shuffle(masses, 2)[:, 0],
+            mirrored,
+        )
 
 
 class ViewNet(_Encoder):

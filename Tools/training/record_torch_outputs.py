@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from lesion_torch import LesionNet, scattered
-from lung_torch import LungNet, ViewNet
+from lung_torch import LungNet, SurveyNet, ViewNet
 from opacity_torch import OpacityNet
 from xraycad.networks.runner import LESION_NETWORK, OPACITY_NETWORK, load_weights
 from xraycad.periapical import jaw_phantom
@@ -27,13 +27,14 @@ def main() -> None:
     pixels = chest_phantom(0, pixel_size_mm=0.8).radiograph.pixels
     stored: dict[str, Any] = {}
     nets = {"lung": (LungNet(), networks.LUNG_SIDE_PX), "view": (ViewNet(), networks.VIEW_SIDE_PX)}
+    nets["survey"] = SurveyNet(), networks.LUNG_SIDE_PX
     for name, (net, side_px) in nets.items():
         net.restore(np.load(ROOT / f"xraycad/networks/weights/{name}_network.npz"))
         image = networks.network_input(pixels, side_px).astype(np.float16)
         with torch.no_grad():
             logits = net(torch.from_numpy(image).float()[None, None])
-        if name == "lung":
-            logits, stored["lung_mirrored"] = logits[0], logits[1].item()
+        if name == "survey":
+            logits, stored["mirrored"] = logits[1], logits[2].item()
         stored |= {f"{name}_input": image, name: logits[0].half().numpy()}
     stored |= _lesion_outputs() | _opacity_outputs()
     np.savez_compressed(ROOT / "Testing/samples/torch_outputs.npz", **stored)

@@ -1,4 +1,4 @@
-"""Train the lung or the view network. Needs PyTorch; Docs/lung-networks.md has the data.
+"""Train the lung, survey or view network. Needs PyTorch; Docs/lung-networks.md has the data.
 
 python Tools/training/train_lung_networks.py lung --montgomery DIR --unlabelled FILE...
 """
@@ -16,8 +16,8 @@ from torch.nn import functional
 from film_simulator.fields import Picture, resized
 from film_simulator.films import clear_names
 from lung_augmentation import Case, impostor, vary
-from lung_torch import LungNet, ViewNet
-from xraycad.networks.runner import FIRST_LUNG_NETWORK, Weights, load_weights
+from lung_torch import LungNet, SurveyNet, ViewNet
+from xraycad.networks.runner import LUNG_NETWORK, Weights, load_weights
 from xraycad.output import writing
 from xraycad.pneumo.lungs import networks
 from xraycad.pneumo.lungs.zones import lungs_of
@@ -73,7 +73,7 @@ def model_labelled(unlabelled: list[Case], weights: Weights) -> list[Case]:
             for step in (1, -1):
                 framed = np.pad(image[:, ::step], margin, mode="edge")
                 ranks = networks.network_input(framed, networks.LUNG_SIDE_PX)
-                logits = networks.lung_logits(ranks, weights)[0][:2]
+                logits = networks.lung_logits(ranks, weights)
                 inner = slice(margin, margin + SOURCE_SIDE_PX)
                 views.append(
                     [resized(m, len(framed))[inner, inner][:, ::step] for m in logits[::step]]
@@ -81,6 +81,7 @@ def model_labelled(unlabelled: list[Case], weights: Weights) -> list[Case]:
         found = np.array(views) > 0
         if found.all(axis=0).sum() > 0.8 * found.any(axis=0).sum():
             cases.append(Case(image, _soft(list(np.mean(views, axis=0) > 0)), is_clear))
+    print(f"{len(cases)} of {len(unlabelled)} images model-labelled", flush=True)
     return cases
 
 
@@ -107,33 +108,60 @@ def fit(
             print(f"step {step + 1} of {steps}: loss {np.mean(recent[-200:]):.4f}", flush=True)
 
 
+def _batch(cases: list[Case], rng: np.random.Generator) -> list[torch.Tensor]:
+    """The fields of `Example`, with the images as the networks take them."""
+    side_px = networks.LUNG_SIDE_PX
+    images, *labels = zip(*(vary(case, rng, side_px) for case in cases), strict=True)
+    inputs = [networks.network_input(image, side_px)[None] for image in images]
+    return [torch.from_numpy(np.array(column, np.float32)) for column in (inputs, *labels)]
+
+
+def _lung_loss(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+    found = logits.sigmoid()
+    dice = (2 * (found * truth).sum((2, 3)) + 1) / ((found + truth).sum((2, 3)) + 1)
+    return 2 * _cross_entropy(logits, truth) + 1 - dice.mean()
+
+
 def train_lungs(
     labelled: list[Case], unlabelled: list[Case], steps: int, rng: np.random.Generator, out: Path
 ) -> None:
-    """Go on from the first lung network, which also labels the lungs of the unlabelled images."""
-    net, side_px, first = LungNet(), networks.LUNG_SIDE_PX, load_weights(FIRST_LUNG_NETWORK)
-    extra = model_labelled(unlabelled, first)
-    print(f"{len(extra)} of {len(unlabelled)} images model-labelled", flush=True)
-    # Few come from ill lungs, because the first network is least reliable there.
-    pools = {5: labelled, 6: [c for c in extra if c.is_clear], 1: [c for c in extra if not c[2]]}
+    """Cross-entropy plus Dice. The unlabelled images join half way, model-labelled."""
+    net = LungNet()
+    extra: list[Case] = []
+
+    def loss_of_batch(step: int) -> torch.Tensor:
+        if step in (steps // 2, 3 * steps // 4):
+            extra[:] = model_labelled(unlabelled, net.export())
+        pool = labelled + extra
+        images, truth, *_ = _batch([pool[int(i)] for i in rng.integers(len(pool), size=12)], rng)
+        return _lung_loss(net.train()(images).float(), truth)
+
+    fit(net, loss_of_batch, steps, out)
+
+
+def train_survey(
+    labelled: list[Case], unlabelled: list[Case], steps: int, rng: np.random.Generator, out: Path
+) -> None:
+    """Go on from the lung network, which also labels the lungs of the unlabelled images."""
+    net, start = SurveyNet(), load_weights(LUNG_NETWORK)
+    extra = model_labelled(unlabelled, start)
+    # Few come from ill lungs, because nobody has marked the large opacities in those.
+    clear, ill = ([case for case in extra if case.is_clear == kind] for kind in (True, False))
+    pools = [pool for pool in [labelled] * 5 + [clear] * 6 + [ill] if pool]
 
     def batch() -> list[torch.Tensor]:
-        cases = [p[rng.integers(len(p))] for n, p in pools.items() if p for _ in range(n)]
-        images, *labels = zip(*(vary(case, rng, side_px) for case in cases), strict=True)
-        inputs = [networks.network_input(image, side_px)[None] for image in images]
-        return [torch.from_numpy(np.array(column, np.float32)) for column in (inputs, *labels)]
+        return _batch([pool[rng.integers(len(pool))] for pool in pools], rng)
 
     def loss_of_batch(_: int) -> torch.Tensor:
         images, truth, masses, is_known, is_mirrored = batch()
-        logits, mirrored = (output.float() for output in net.train()(images))
-        found, found_masses = logits[:, :2].sigmoid(), logits[:, 2].sigmoid() * is_known
-        dice = (2 * (found * truth).sum((2, 3)) + 1) / ((found + truth).sum((2, 3)) + 1)
-        mass_dice = (2 * (found_masses * masses).sum() + 1) / ((found_masses + masses).sum() + 1)
-        lung_loss = 2 * _cross_entropy(logits[:, :2], truth) + 1 - dice.mean()
-        mass_loss = 4 * _cross_entropy(logits[:, 2], masses, is_known) + 0.2 * (1 - mass_dice)
-        return lung_loss + mass_loss + 0.03 * _cross_entropy(mirrored, 0.01 + 0.98 * is_mirrored)
+        lungs, logits, mirrored = (output.float() for output in net.train()(images))
+        found = logits.sigmoid() * is_known
+        dice = (2 * (found * masses).sum() + 1) / ((found + masses).sum() + 1)
+        mass_loss = 4 * _cross_entropy(logits, masses, is_known) + 0.2 * (1 - dice)
+        mirror_loss = 0.03 * _cross_entropy(mirrored, 0.01 + 0.98 * is_mirrored)
+        return _lung_loss(lungs, truth) + mass_loss + mirror_loss
 
-    net.restore(first)
+    net.restore(start)
     net.unfold(torch.cat([batch()[0] for _ in range(8)]))
     fit(net, loss_of_batch, steps, out)
 
@@ -163,13 +191,20 @@ def train_views(
     fit(net, loss_of_batch, steps, out)
 
 
+_TRAININGS = {
+    "lung": (train_lungs, 11000),
+    "survey": (train_survey, 6000),
+    "view": (train_views, 5000),
+}
+
+
 def main() -> None:
     """Train one network and write it into the package."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", choices=["lung", "view"])
+    parser.add_argument("network", choices=list(_TRAININGS))
     parser.add_argument("--montgomery", type=Path, required=True, help="holds cxr/ and masks/")
     parser.add_argument("--unlabelled", type=Path, nargs="*", default=[], help="upright chests")
-    parser.add_argument("--steps", type=int, help="default: 9000 for lung, 5000 for view")
+    parser.add_argument("--steps", type=int, help="the default depends on the network")
     parser.add_argument(
         "--out", type=Path, default=Path(__file__).parents[2] / "xraycad/networks/weights"
     )
@@ -178,7 +213,7 @@ def main() -> None:
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     labelled = montgomery_cases(options.montgomery) + phantom_cases(20, rng)
-    train, steps = (train_lungs, 9000) if options.network == "lung" else (train_views, 5000)
+    train, steps = _TRAININGS[options.network]
     unknown, clear = np.zeros((2, SOURCE_SIDE_PX, SOURCE_SIDE_PX), np.float32), clear_names()
     unlabelled = [Case(read_grey(path), unknown, path.stem in clear) for path in options.unlabelled]
     out = options.out / f"{options.network}_network.npz"

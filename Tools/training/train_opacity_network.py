@@ -13,16 +13,22 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
-from film_simulator.films import Film, training_films
+from film_simulator.films import Film, training_films, training_radiographs
 from film_simulator.patches import patch_of
 from fitting import DEVICE, Fitting
 from opacity_torch import OpacityNet
 from torch_layers import gathered
+from xraycad.imaging.resize import resized
+from xraycad.networks.runner import Maps, Weights
 from xraycad.output import writing
+from xraycad.pneumo.features.opacities import USUAL, look_at
 from xraycad.pneumo.features.opacity_network import GRADE_STEPS
+from xraycad.pneumo.features.window import LungWindow
+from xraycad.pneumo.lungs.chest import find_chest
 
 WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/opacity_network.npz"
-STEPS, BATCH = 12_000, 5
+STEPS, BATCH = 18_000, 5
+_USUAL_SHAPE = (20, 20)
 _RATE = 4e-3
 _LOSS_WEIGHTS = (1, 0.4, 0.3, 0.04, 0.1, 4, 0.6)
 
@@ -88,6 +94,18 @@ def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
     )
 
 
+def usual_log_odds(stored: Weights, nih: Path) -> Maps:
+    """How much more the network suspects some parts of clear lungs than others."""
+    weights = {name: array.astype(np.float32) for name, array in stored.items()}
+    sums = np.zeros((2, *_USUAL_SHAPE), np.float32)
+    for radiograph in training_radiographs(nih):
+        cells, shares = look_at(LungWindow.of(radiograph.pixels, find_chest(radiograph)), weights)
+        lungs = shares.sum(axis=0)
+        sums += [resized(maps, _USUAL_SHAPE) for maps in (cells.signs[..., 1] * lungs, lungs)]
+    total, count = sums
+    return np.asarray((total - count * total.sum() / count.sum()) / (count + 1), np.float16)
+
+
 def main() -> None:
     """Train, and replace the shipped weights."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -110,8 +128,9 @@ def main() -> None:
     batches = Batches(numbers, options.batch, training_films(options.nih))
     for batch in DataLoader(batches, None, num_workers=options.workers):
         fitting.step(losses(net, [part.to(DEVICE) for part in batch]), _LOSS_WEIGHTS)
+    stored = fitting.average.module.stored()
     with writing(options.out) as draft:
-        np.savez_compressed(draft, **fitting.average.module.stored())
+        np.savez_compressed(draft, **stored | {USUAL: usual_log_odds(stored, options.nih)})
     options.checkpoint.unlink(missing_ok=True)
 
 

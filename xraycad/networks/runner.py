@@ -14,7 +14,6 @@ Weights = Mapping[str, Maps]
 LESION_NETWORK = "lesion_network"
 OPACITY_NETWORK = "opacity_network"
 LUNG_NETWORK = "lung_network"
-FIRST_LUNG_NETWORK = "first_lung_network"  # a stored model that names no network rests on it
 _SLAB_VALUES = 400_000
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from xraycad.errors import UnusableImageError, expect
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
-from xraycad.networks.runner import LUNG_NETWORK
 from xraycad.pneumo.classifier.model import DEFAULT_WORKING_PIXEL_MM, PneumoModel
 from xraycad.pneumo.classifier.profusion import profusion_inputs
 from xraycad.pneumo.features.copies import probes
@@ -168,8 +167,7 @@ def screen(
     user_lungs = read_lung_mask(lungs, radiograph) if isinstance(lungs, str | PathLike) else lungs
     working_mm = model.working_pixel_mm if model else DEFAULT_WORKING_PIXEL_MM
     progress(0.2)
-    network = model.lung_network if model and method is model.method else LUNG_NETWORK
-    shown = measure(radiograph, method, working_mm, user_lungs, inverted, network)
+    shown = measure(radiograph, method, working_mm, user_lungs, inverted)
     progress(0.9)
     if model is None:
         return shown
@@ -180,9 +178,7 @@ def screen(
         return shown
     by_model_method = shown
     if method is not model.method:
-        by_model_method = measure(
-            radiograph, model.method, working_mm, user_lungs, inverted, model.lung_network
-        )
+        by_model_method = measure(radiograph, model.method, working_mm, user_lungs, inverted)
     acquisition = acquisition_of(radiograph, shown.chest, scanner)
     return _scored(shown, by_model_method, model, radiograph, acquisition)
 
@@ -205,11 +201,10 @@ def measure(
     working_pixel_mm: float,
     user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
-    lung_network: str = LUNG_NETWORK,
 ) -> Screening:
     """Find the zones, judge the image's quality and measure the features, without a score."""
     try:
-        chest = find_chest(radiograph, method, user_lungs, inverted, lung_network)
+        chest = find_chest(radiograph, method, user_lungs, inverted)
         window = LungWindow.of(radiograph.pixels, chest)
         opacities = Opacities.of(window)
         features = measure_texture(window, working_pixel_mm, method, opacities)

@@ -57,8 +57,7 @@ def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
     if screening.opacities:
         _draw_heat(shown, resized(screening.opacities.heat_on(chest)[box], shape))
     if chest.masses.any():
-        masses = nearest(chest.masses.view(np.uint8), chest.zones.shape)
-        draw_outline(shown, nearest(masses[box], shape) > 0, _MASS)
+        draw_outline(shown, nearest(chest.masses[box].view(np.uint8), shape) > 0, _MASS)
     for label, zone in enumerate(ZONES, 1):
         score = screening.zone_scores.get(zone)
         draw_outline(shown, zones == label, zone_colour(score))

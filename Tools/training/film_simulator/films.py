@@ -1,5 +1,6 @@
 """The real radiographs on which disease is simulated."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,10 +48,15 @@ def spare_names() -> list[str]:
     return [name for name in clear_names() if int(name[:8]) % _SPARE_EVERY == 0]
 
 
-def training_films(nih: Path) -> list[Film]:
-    """The clear NIH images, and a few phantoms from seeds that no test or benchmark uses."""
+def training_radiographs(nih: Path) -> Iterator[Radiograph]:
+    """The other clear images."""
     names = sorted(set(clear_names()) - set(spare_names()))
-    real = [film_of(read_radiograph(nih / f"{name}.png")) for name in names]
+    return (read_radiograph(nih / f"{name}.png") for name in names)
+
+
+def training_films(nih: Path) -> list[Film]:
+    """Those images, and a few phantoms from seeds that no test or benchmark uses."""
+    real = list(map(film_of, training_radiographs(nih)))
     return real + [film_of(chest_phantom(900_000 + n).radiograph) for n in range(_PHANTOMS)]
 
 

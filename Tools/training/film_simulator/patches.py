@@ -53,8 +53,12 @@ def patch_of(film: Film, rng: np.random.Generator) -> Patch:
     """Cut a piece from a film, add disease, and process it."""
     clear, depth = _cut(film, rng)
     lungs, dust = np.minimum(4 * depth, 1), Dust.at_random(rng)
-    extent = extent_of(_FINE_PX, _FIELD_MM, rng)
-    shadow = shadow_of(dust, depth * extent * clumps(_FINE_PX, _FIELD_MM, rng), _FINE_MM, rng)
+    is_patchy = rng.random() < 0.45
+    extent = _patches(rng) if is_patchy else np.ones_like(clear)
+    density = depth * extent * clumps(_FINE_PX, _FIELD_MM, rng)
+    shadow = shadow_of(dust, density, _FINE_MM, rng)
+    if is_patchy and rng.random() < 0.6:
+        shadow += _coalescence(dust, lungs * extent, rng)
     grades = np.maximum(dust.grade + np.log(extent + 1e-6) / np.log(GRADE_FACTOR) / 2, 0)
     diseased, dense = clear + film.contrast * shadow, np.zeros_like(clear)
     if rng.random() < 0.12:
@@ -78,12 +82,17 @@ def patch_of(film: Film, rng: np.random.Generator) -> Patch:
     return Patch(*(np.asarray(part, np.float32) for part in parts))
 
 
-def extent_of(side_px: int, field_mm: float, rng: np.random.Generator) -> Picture:
-    """Where the disease lies, from 0 to 1: everywhere, or in patches."""
-    if rng.random() < 0.6:
-        return np.ones((side_px, side_px), np.float32)
-    field = cloud(rng, field_mm / log_uniform(rng, 15, 45), side_px)
+def _patches(rng: np.random.Generator) -> Picture:
+    """Where a disease lies that spares part of the lung, from 0 to 1."""
+    field = cloud(rng, _FIELD_MM / log_uniform(rng, 15, 45), _FINE_PX)
     return np.asarray(special.expit(rng.uniform(4, 9) * (field - rng.uniform(-0.5, 0.7))))
+
+
+def _coalescence(dust: Dust, extent: Picture, rng: np.random.Generator) -> Picture:
+    """Where disease is focal, its opacities merge into larger ones, with strands and a haze."""
+    merged = Dust(dust.grade + rng.uniform(-2, 1), log_uniform(rng, 1.5, 7), rng.random())
+    haze = rng.uniform(0, 0.35) * dust.grade * local_mean(extent, rng.uniform(4, 14) / _FINE_MM)
+    return np.asarray(haze + shadow_of(merged, extent, _FINE_MM, rng))
 
 
 def clumps(side_px: int, field_mm: float, rng: np.random.Generator) -> Picture:

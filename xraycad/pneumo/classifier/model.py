@@ -10,7 +10,6 @@ import numpy as np
 from xraycad.errors import InputError
 from xraycad.imaging.grid import Floats
 from xraycad.networks.runner import (
-    FIRST_LUNG_NETWORK,
     LUNG_NETWORK,
     OPACITY_NETWORK,
     network_identity,
@@ -55,11 +54,6 @@ class PneumoModel(Model):
     def inputs(self, measured: Mapping[str, float]) -> Floats:
         """The model's input row for one case, from its features by name."""
         return as_inputs(np.array([measured[name] for name in self.features]), self.features)
-
-    @property
-    def lung_network(self) -> str:
-        """The network that outlined the lungs of its training images, in the default method."""
-        return LUNG_NETWORK if self.networks else FIRST_LUNG_NETWORK
 
     def could_flip(self, score: float) -> bool:
         """Whether processing might move this score across the threshold."""

@@ -11,11 +11,10 @@ from xraycad.imaging.arguments import check_real_array
 from xraycad.imaging.grid import Box, bounding_box
 from xraycad.imaging.radiograph import FROM_USER, Radiograph
 from xraycad.imaging.resize import nearest
-from xraycad.networks.runner import LUNG_NETWORK
-from xraycad.pneumo.lungs.large_opacities import large_opacities, large_opacity_reasons
 from xraycad.pneumo.lungs.orientation import OVERVIEW_SHAPE, Orientation, find_orientation
 from xraycad.pneumo.lungs.quality import Anatomy, check_is_radiograph
-from xraycad.pneumo.lungs.segmentation import Survey, otsu_lungs, survey, tell_lungs_apart
+from xraycad.pneumo.lungs.segmentation import network_lungs, otsu_lungs, tell_lungs_apart
+from xraycad.pneumo.lungs.survey import large_opacities, large_opacity_reasons, survey
 from xraycad.pneumo.lungs.zones import split_zones
 from xraycad.status import Method
 
@@ -35,7 +34,7 @@ class Chest:
         stored_shape: the shape of the stored image.
         overview: a small upright copy of the image.
         zones: the zones on the overview's grid, labelled 1 to 6.
-        masses: where there may be a large opacity, on every second row and column of that grid.
+        masses: where there may be a large opacity, on that grid.
         pixel_size_mm: the spacing of the rows and of the columns of the upright image.
         pixel_size_source: where that size came from, in words.
         notes: remarks for the user that do not affect the status.
@@ -74,7 +73,6 @@ def find_chest(
     method: Method = Method.DEFAULT,
     user_lungs: NDArray[Any] | None = None,
     inverted: bool | None = None,
-    lung_network: str = LUNG_NETWORK,
 ) -> Chest:
     """Segment the lungs, and do the technical check of the image.
 
@@ -83,7 +81,6 @@ def find_chest(
         method: the segmentation method.
         user_lungs: the user's mask of the whole stored image, at any resolution.
         inverted: whether the image is a negative, or None to detect that.
-        lung_network: the network that outlines the lungs in the default method.
 
     Raises:
         UnusableImageError: if there is nothing to measure.
@@ -96,9 +93,8 @@ def find_chest(
             f"The image is a thumbnail. It needs at least {THUMBNAIL_BELOW_PX} pixels on each side."
         )
     overview = orientation.overview(pixels)
-    seen = survey(overview)
     if user_lungs is None:
-        lungs, review_reasons = _automatic_lungs(overview, seen, frontal, method, lung_network)
+        lungs, review_reasons = _automatic_lungs(overview, frontal, method)
     else:
         lungs = tell_lungs_apart(
             nearest(orientation.upright(_fitted(user_lungs, pixels)), OVERVIEW_SHAPE)
@@ -112,12 +108,12 @@ def find_chest(
     notes = _notes_on(orientation, inverted)
     if user_lungs is not None:
         notes.append("Your own lung mask was used.")
-    mass_logits = seen.mass_logits
-    if seen.mirrored > 0 and radiograph.mirrored:
+    dense, is_mirrored = survey(overview, lungs)
+    if is_mirrored and radiograph.mirrored:
         orientation, overview = replace(orientation, mirrored=True), overview[:, ::-1]
-        lungs, mass_logits = np.array([0, 2, 1], np.uint8)[lungs[:, ::-1]], mass_logits[:, ::-1]
+        lungs, dense = np.array([0, 2, 1], np.uint8)[lungs[:, ::-1]], dense[:, ::-1]
         notes.append("The image is stored mirrored, as its header says.")
-    elif seen.mirrored > 0:
+    elif is_mirrored:
         review_reasons.append(
             "The heart lies on the patient's right. Either the image is mirrored, or this is "
             "dextrocardia."
@@ -128,7 +124,7 @@ def find_chest(
         )
     size_mm, source = _pixel_size(radiograph, orientation, lungs, notes, review_reasons)
     field_mm = np.multiply(size_mm, orientation.upright_shape)
-    zones, masses = split_zones(lungs, np.divide(*field_mm)), large_opacities(mass_logits, field_mm)
+    zones, masses = split_zones(lungs, np.divide(*field_mm)), large_opacities(dense, field_mm)
     review_reasons += large_opacity_reasons(masses, zones)
     notes, review_reasons = (
         [*radiograph.notes, *notes],
@@ -161,9 +157,9 @@ def _fitted(mask: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _automatic_lungs(
-    overview: NDArray[np.float32], seen: Survey, frontal: float, method: Method, lung_network: str
+    overview: NDArray[np.float32], frontal: float, method: Method
 ) -> tuple[NDArray[np.uint8], list[str]]:
-    lungs, expected_dice = seen.lungs, seen.expected_dice
+    lungs, expected_dice = network_lungs(overview)
     # Each network alone is fooled by some photographs. So if the view network is unsure, the lung
     # network must be more certain.
     if frontal < 0.7:
@@ -181,8 +177,6 @@ def _automatic_lungs(
         lungs, by_network = otsu_lungs(overview), lungs
         shared = np.count_nonzero((lungs == by_network) & (lungs > 0))
         expected_dice = 0.1 + 2 * shared / (np.count_nonzero([lungs, by_network]) or 1)
-    elif lung_network != LUNG_NETWORK:
-        lungs = survey(overview, lung_network).lungs
     if expected_dice < 0.9:
         review_reasons.append("The lung segmentation is uncertain. Check it and correct it.")
     return lungs, review_reasons

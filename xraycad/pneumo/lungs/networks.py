@@ -1,4 +1,4 @@
-"""Two small convolutional networks, applied with NumPy.
+"""Three small convolutional networks, applied with NumPy.
 
 Tools/training/train_lung_networks.py trains them and folds batch normalisation into the weights.
 Feature maps are (rows, columns, channels).
@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from xraycad.networks.runner import Maps, Weights, convolve, dense, encode, load_weights
+from xraycad.networks.runner import (
+    LUNG_NETWORK,
+    Maps,
+    Weights,
+    convolve,
+    dense,
+    encode,
+    load_weights,
+)
 
 LUNG_SIDE_PX = 128
 VIEW_SIDE_PX = 64
@@ -27,25 +35,36 @@ def network_input(pixels: NDArray[Any], side_px: int) -> Maps:
     return ranks.astype(np.float32)[level].reshape(small.shape)
 
 
-def lung_logits(image: Maps, weights: Weights) -> tuple[Maps, float]:
-    """Maps of log-odds, and the log-odds that the image is mirrored.
+def lung_logits(image: Maps, weights: Weights | None = None) -> Maps:
+    """Log-odds of the lung on the image's left and of the one on its right: (2, rows, columns)."""
+    weights = weights or load_weights(LUNG_NETWORK)
+    return _full_size(dense(_decode(encode(image, weights), weights), weights, "head"))
 
-    The maps show the lung on the image's left, the one on its right, and large opacities. The first
-    lung network knows only the lungs.
-    """
-    skips = encode(image, weights)
-    maps = deepest = skips.pop()
-    while skips:
-        maps = dense(maps, weights, f"narrow{len(skips) - 1}").repeat(2, 0).repeat(2, 1)
-        maps = convolve(maps + skips.pop(), weights, f"up{len(skips)}")
-    logits, mirrored = dense(maps, weights, "head"), 0.0
-    if "masses.weight" in weights:
-        masses = dense(convolve(maps, weights, "up_masses"), weights, "masses")
-        logits = np.concatenate([logits, masses], axis=-1)
-        mirrored = dense(deepest.ravel(), weights, "mirrored").item()
-    half = len(maps)
-    blocks = logits.reshape(half, half, -1, 2, 2).transpose(2, 0, 3, 1, 4)
-    return blocks.reshape(-1, 2 * half, 2 * half), mirrored
+
+def survey_logits(image: Maps) -> tuple[Maps, float]:
+    """The log-odds of a large opacity in each pixel, and those that the image is mirrored."""
+    weights = load_weights("survey_network")
+    levels = encode(image, weights)
+    masses = dense(convolve(_decode(levels, weights), weights, "up_masses"), weights, "masses")
+    return _full_size(masses)[0], dense(levels[-1].ravel(), weights, "mirrored").item()
+
+
+def _decode(levels: list[Maps], weights: Weights) -> Maps:
+    maps = levels[-1]
+    for level in reversed(range(len(levels) - 1)):
+        maps = dense(maps, weights, f"narrow{level}").repeat(2, 0).repeat(2, 1)
+        maps = convolve(maps + levels[level], weights, f"up{level}")
+    return maps
+
+
+def _full_size(blocks: Maps) -> Maps:
+    """From blocks of four pixels in the channels to (outputs, rows, columns)."""
+    half = len(blocks)
+    return (
+        blocks.reshape(half, half, -1, 2, 2)
+        .transpose(2, 0, 3, 1, 4)
+        .reshape(-1, 2 * half, 2 * half)
+    )
 
 
 def view_logits(image: Maps, weights: Weights | None = None) -> Maps:

@@ -1,14 +1,11 @@
 """Lung segmentation on an upright overview. The patient's right lung is 1, and the left is 2."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, special
 
-from xraycad.imaging.grid import bounding_box
+from xraycad.imaging.grid import Box, bounding_box
 from xraycad.imaging.resize import resized
-from xraycad.networks.runner import LUNG_NETWORK, load_weights
 from xraycad.pneumo.lungs import networks
 from xraycad.pneumo.lungs.zones import LEFT_LUNG, RIGHT_LUNG
 
@@ -18,69 +15,47 @@ _SURE_LOGIT = 1.5  # an uncertain edge is left out, because it is not lung textu
 _USUAL_FILL = 0.72  # of the frame's side, by the lungs that the network was trained on
 
 
-@dataclass(frozen=True, eq=False)
-class Survey:
-    """What a lung network sees in an overview.
+def network_lungs(overview: NDArray[np.float32]) -> tuple[Lungs, float]:
+    """The lungs, and the Dice that the network itself expects for them.
 
-    Attributes:
-        lungs: the two lungs.
-        expected_dice: the Dice that the network itself expects for them.
-        mass_logits: the log-odds of a large opacity, on every second row and column.
-        mirrored: the log-odds that the heart lies on the patient's right.
+    A second pass runs on the mirrored image, cropped to what the first pass found. It corrects for
+    wide margins, and it shows where the segmentation is uncertain.
     """
-
-    lungs: Lungs
-    expected_dice: float
-    mass_logits: NDArray[np.float32]
-    mirrored: float
-
-
-def survey(overview: NDArray[np.float32], network: str = LUNG_NETWORK) -> Survey:
-    """Apply a lung network twice.
-
-    The second pass runs on the mirrored image, cropped to what the first pass found. It corrects
-    for wide margins, and it shows where the segmentation is uncertain.
-    """
-    first, is_mirrored = _logits(overview, network)
+    first = _logits(overview)
     cells = first.shape[1]
-    found = np.asarray((first[:2] > 0).any(axis=0))
+    found = np.asarray((first > 0).any(axis=0))
     found = _largest(first[0] > 0) | _largest(first[1] > 0) if found.any() else ~found
-    margins = [round((p.stop - p.start) * (1 / _USUAL_FILL - 1) / 2) for p in bounding_box(found)]
-    box = [
-        slice(max(part.start - margin, 0), min(part.stop + margin, cells))
-        for part, margin in zip(bounding_box(found), margins, strict=True)
-    ]
+    box = usual_frame(found)
     scale = len(overview) // cells
     window = tuple(slice(part.start * scale, part.stop * scale) for part in box)
-    second, is_not_mirrored = _logits(overview[window][:, ::-1], network)
-    second[:2] = second[[1, 0]]
-    passes = np.array([[resized(m[*box], second.shape[1:]) for m in first], second[..., ::-1]])
-    lungs = np.zeros(overview.shape, np.uint8)
-    expected_dice = _draw_lungs(passes[:, :2], lungs[window])
-    mass_logits = np.full(lungs[::2, ::2].shape, -10, np.float32)
-    part = mass_logits[tuple(slice(side.start // 2, side.stop // 2) for side in window)]
-    for logits in passes.mean(axis=0)[2:]:
-        part[:] = resized(logits, part.shape)
-    return Survey(lungs, expected_dice, mass_logits, (is_mirrored - is_not_mirrored) / 2)
-
-
-def _logits(image: NDArray[np.float32], network: str) -> tuple[NDArray[np.float32], float]:
-    ranks = networks.network_input(image, networks.LUNG_SIDE_PX)
-    return networks.lung_logits(ranks, load_weights(network))
-
-
-def _draw_lungs(passes: NDArray[np.float32], lungs: Lungs) -> float:
-    """Draw each lung as one piece without holes, and return the expected Dice."""
+    second = _logits(overview[window][:, ::-1])[::-1, :, ::-1]
+    passes = np.array([[resized(lung[*box], second.shape[1:]) for lung in first], second])
     probabilities = special.expit(passes).mean(axis=0)
     logits = passes.mean(axis=0) - _SURE_LOGIT
+    lungs = np.zeros(overview.shape, np.uint8)
     overlap = total = 0.0
     for side, lung, probability in zip((RIGHT_LUNG, LEFT_LUNG), logits, probabilities, strict=True):
         whole = ndimage.binary_fill_holes(_largest(lung > 0))
         corrected = np.where(whole == (lung > 0), lung, -lung)
-        lungs[resized(corrected, lungs.shape) > 0] = side
-        overlap += 2 * probability[whole].sum()
-        total += probability.sum() + whole.sum()
-    return float(overlap / max(total, 1))
+        lungs[window][resized(corrected, lungs[window].shape) > 0] = side
+        overlap, total = (
+            overlap + 2 * probability[whole].sum(),
+            total + probability.sum() + whole.sum(),
+        )
+    return lungs, float(overlap / max(total, 1))
+
+
+def usual_frame(lungs: NDArray[np.bool_]) -> Box:
+    """The box that frames the lungs as in most of the networks' training images."""
+    frame = []
+    for part, size in zip(bounding_box(lungs), lungs.shape, strict=True):
+        margin = round((part.stop - part.start) * (1 / _USUAL_FILL - 1) / 2)
+        frame.append(slice(max(part.start - margin, 0), min(part.stop + margin, size)))
+    return tuple(frame)
+
+
+def _logits(image: NDArray[np.float32]) -> NDArray[np.float32]:
+    return networks.lung_logits(networks.network_input(image, networks.LUNG_SIDE_PX))
 
 
 def otsu_lungs(overview: NDArray[np.float32]) -> Lungs:
