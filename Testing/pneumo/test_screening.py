@@ -1,4 +1,14 @@
-from xraycad.pneumo import ZONES, chest_phantom, screen
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from film_changes import PROCESSING
+from xraycad import Workers
+from xraycad.imaging.radiograph_files import write_dicom
+from xraycad.pneumo import ZONES, PneumoModel, chest_phantom, screen, screen_files, worklist
+from xraycad.pneumo.pipeline import UNSTABLE
+from xraycad.study.io.sheets import read_sheet
 
 
 def test_scores_follow_the_opacities_and_need_a_model(chest):
@@ -10,6 +20,38 @@ def test_scores_follow_the_opacities_and_need_a_model(chest):
 
 
 def test_an_image_too_coarse_for_the_model_gets_no_score():
-    found = screen(chest_phantom(702, pixel_size_mm=0.9).radiograph, model="demo")
+    fine = replace(PneumoModel.load("demo"), working_pixel_mm=0.3)
+    found = screen(chest_phantom(702, pixel_size_mm=0.6).radiograph, model=fine)
     assert (found.status, found.score) == ("review", None)
     assert "too coarse" in found.reasons[0]
+
+
+@pytest.mark.parametrize("kind", ["edge enhancement", "JPEG quality 75", "3 x 3 median"])
+def test_processing_changes_no_finding(chest, kind):
+    for phantom, finding in ((chest, "above threshold"), (chest_phantom(701), "below threshold")):
+        pixels, _ = PROCESSING[kind](phantom.radiograph.pixels, 0.3, np.random.default_rng(0))
+        assert screen(replace(phantom.radiograph, pixels=pixels), model="demo").finding == finding
+
+
+def test_a_score_at_the_threshold_gives_no_finding_and_no_profusion(chest):
+    clear = screen(chest.radiograph, model="demo")
+    found = screen(chest.radiograph, model=replace(clear.model, threshold=clear.score - 1e-6))
+    assert clear.estimated_profusion[0] in "123"
+    assert (found.reasons, found.finding, found.estimated_profusion) == ((UNSTABLE,), None, None)
+
+
+def test_a_model_of_other_networks_gives_no_finding(chest):
+    model = replace(PneumoModel.load("demo"), networks=("opacity_network 0",))
+    assert "Train it again" in screen(chest.radiograph, model=model).reasons[0]
+
+
+def test_without_a_model_the_opacity_index_orders_the_worklist(tmp_path):
+    for name, code in zip("abc", ("2/2", "0/0", "3/3"), strict=True):
+        phantom = chest_phantom(705, profusion=code, pixel_size_mm=0.6)
+        write_dicom(tmp_path / f"in/{name}.dcm", phantom.radiograph)
+    screen_files(tmp_path / "in", tmp_path / "out", workers=Workers(0))
+    assert [path.stem for path in worklist(tmp_path / "out")] == list("cab")
+    page = (tmp_path / "out/worklist.html").read_text()
+    assert page.index("c.dcm") < page.index("a.dcm") < page.index("b.dcm")
+    rows = read_sheet(tmp_path / "out/results.csv", ["finding", "opacity_index_RU"])
+    assert [(row["finding"], float(row["opacity_index_RU"]) > 0) for row in rows] == [("", True)] * 3

@@ -48,8 +48,28 @@ def test_the_users_image_gets_no_score_without_a_model(screened, chest):
     )
     assert not slicer.util.getNode("Chest phantom zones").GetDisplayVisibility()
     screened.press("screenButton")
-    assert (screened.ui.scoreLabel.text, screened.table("zonesTable")) == ("", {})
+    index = pneumo.screen(chest.radiograph).opacity_index
+    assert screened.ui.scoreLabel.text.startswith(f"Opacity index {index:.0f} of 100.")
+    assert "threshold" not in screened.ui.scoreLabel.text
+    assert screened.table("zonesTable") == dict.fromkeys(pneumo.ZONES, "")
     assert "so no score is given" in screened.ui.notesLabel.text
+
+
+def test_the_heat_map_covers_its_radiograph_and_is_hidden_with_the_score(screened, chest):
+    def shown():
+        return slicer.mrmlScene.GetNodeByID(scene.views.red_layers().GetForegroundVolumeID() or "")
+
+    grids = [scene.geometry.grid_of(node) for node in (shown(), screened.panel.volume)]
+    assert grids[0].corners_lps() == pytest.approx(grids[1].corners_lps(), abs=1)
+    expected = pneumo.screen(chest.radiograph).heat_map[1::3, 1::3]
+    assert (slicer.util.arrayFromVolume(shown())[0] == expected).all()
+    for box, hiding in ((screened.ui.heatCheckBox, False), (screened.ui.blindCheckBox, True)):
+        box.checked = hiding
+        assert shown() is None
+        box.checked = not hiding
+        assert shown()
+    screened.panel.exit()
+    assert shown() is None
 
 
 def test_overrides_belong_to_one_image_and_a_failure_clears_the_score(screened):

@@ -27,10 +27,10 @@ from xraycad.pneumo.features.window import LungWindow
 from xraycad.pneumo.lungs.chest import find_chest
 
 WEIGHTS = Path(__file__).parents[2] / "xraycad/networks/weights/opacity_network.npz"
-STEPS, BATCH = 18_000, 5
+STEPS, BATCH = 25_000, 5
 _USUAL_SHAPE = (20, 20)
 _RATE = 4e-3
-_LOSS_WEIGHTS = (1, 0.4, 0.3, 0.04, 0.1, 4, 0.6)
+_LOSS_WEIGHTS = (1, 0.4, 0.3, 0.04, 0.6, 4, 0.5)
 
 
 class Batches(Dataset[list[Tensor]]):

@@ -61,3 +61,25 @@ def test_the_paper_drops_zones_on_all_features_and_not_on_the_selected_ones():
         for select in (True, False)
     ]
     assert np.array(kept).tolist() == [[True, True, False]] * 2
+
+
+def test_the_penalty_for_copies_does_what_further_rows_would_do():
+    features, labels = two_classes()
+    signed = np.column_stack([features, np.ones(80)]) * np.where(labels, 1, -1)[:, None]
+    change, cost = np.append(np.random.default_rng(0).normal(size=8), 0), 1e-3
+    # C is so small that every row has slack, and then the two forms are equal.
+    rows = squared_hinge_svm(np.vstack([signed + change, signed - change]), np.full(160, cost / 2))
+    scatter = 80 * cost * np.outer(change, change)
+    assert squared_hinge_svm(signed, np.full(80, cost), None, scatter) == pytest.approx(rows)
+
+
+def test_copies_turn_the_model_away_from_a_feature_that_processing_changes():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2 == 1
+    features = rng.normal(size=(200, 2)) + [3, 1.5] * labels[:, None]
+    copies = features[:, None] + [6, 0] * rng.normal(size=(200, 4, 2))
+    plain, steady = (ZoneEnsemble(n_zones=1).fit(features, labels, None, c) for c in (None, copies))
+    assert np.divide(*plain.vote_.coefficients[0]) > 1.5
+    assert np.divide(*steady.vote_.coefficients[0]) < 0.3
+    moved = steady.decision_function(copies[:, 0]) - steady.decision_function(features)
+    assert plain.sway_ == 0
+    assert 0.9 < np.mean(np.abs(moved) < steady.sway_) < 1
