@@ -106,8 +106,10 @@ class PneumoCADWidget(Panel):
         )
         ui.scoreLabel.setText(headline if measured else "")
         check = _("Technical check: {status}").format(status=overall["Status"]) if overall else ""
+        # A reason for a review can tell what the lungs show, or that the score is borderline.
+        verdict = [] if hidden and measured else [check, overall.get("Reasons")]
         ui.notesLabel.setText(
-            "\n".join(filter(None, [check, *map(overall.get, ("Reasons", "Notes", "Model"))]))
+            "\n".join(filter(None, [*verdict, *map(overall.get, ("Notes", "Model"))]))
         )
         for widget in (ui.screenButton, ui.editButton, ui.addButton, ui.gradesFrame):
             widget.setEnabled(bool(self.volume))

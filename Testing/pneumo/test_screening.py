@@ -40,6 +40,12 @@ def test_a_score_at_the_threshold_gives_no_finding_and_no_profusion(chest):
     assert (found.reasons, found.finding, found.estimated_profusion) == ((UNSTABLE,), None, None)
 
 
+def test_a_positive_profusion_never_stands_beside_a_negative_finding(chest):
+    deaf = replace(PneumoModel.load("demo"), threshold=1.1, sway=1e-9)
+    found = screen(chest.radiograph, model=deaf)
+    assert (found.finding, found.estimated_profusion) == ("below threshold", None)
+
+
 def test_a_model_of_other_networks_gives_no_finding(chest):
     model = replace(PneumoModel.load("demo"), networks=("opacity_network 0",))
     assert "Train it again" in screen(chest.radiograph, model=model).reasons[0]
@@ -54,4 +60,6 @@ def test_without_a_model_the_opacity_index_orders_the_worklist(tmp_path):
     page = (tmp_path / "out/worklist.html").read_text()
     assert page.index("c.dcm") < page.index("a.dcm") < page.index("b.dcm")
     rows = read_sheet(tmp_path / "out/results.csv", ["finding", "opacity_index_RU"])
-    assert [(row["finding"], float(row["opacity_index_RU"]) > 0) for row in rows] == [("", True)] * 3
+    assert [(row["finding"], float(row["opacity_index_RU"]) > 0) for row in rows] == [
+        ("", True)
+    ] * 3

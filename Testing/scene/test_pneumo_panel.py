@@ -101,6 +101,7 @@ def test_the_score_stays_hidden_until_the_reading_is_complete(screened):
     screened.ui.blindCheckBox.checked = True
     assert (screened.table("zonesTable"), len(set(colours()))) == ({}, 1)
     assert "hidden" in screened.ui.scoreLabel.text
+    assert "Technical check" not in screened.ui.notesLabel.text
     grade(screened, "2/2")
     assert (len(screened.table("zonesTable")), screened.ui.stageLabel.text) == (
         6,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import UnusableImageError, expect
+from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.classifier.model import DEFAULT_WORKING_PIXEL_MM, PneumoModel
@@ -20,7 +21,7 @@ from xraycad.pneumo.features.texture import measure_texture
 from xraycad.pneumo.features.window import LungWindow
 from xraycad.pneumo.lungs.chest import FROM_LUNG_WIDTH, Chest, find_chest
 from xraycad.pneumo.lungs.zones import ZONES
-from xraycad.pneumo.readings.ilo import PROFUSIONS
+from xraycad.pneumo.readings.ilo import PROFUSIONS, Reading
 from xraycad.progress import Progress, check_progress, ignore_progress
 from xraycad.status import Method, Status
 from xraycad.study.training.acquisition import Acquisition, check_scanner
@@ -210,7 +211,7 @@ def measure(
         features = measure_texture(window, working_pixel_mm, method, opacities)
     except UnusableImageError as error:
         return Screening((str(error),), radiograph.notes)
-    quality = FilmQuality.of(window, radiograph.pixels)
+    quality = FilmQuality.of(window, chest.orientation.upright(radiograph.pixels))
     reasons = (*chest.review_reasons, *quality.review_reasons(opacities.defects))
     notes = quality.notes(is_size_stated=chest.pixel_size_source != FROM_LUNG_WIDTH)
     return Screening(reasons, (*notes, *chest.notes), chest, features, opacities=opacities)
@@ -233,16 +234,23 @@ def _scored(
     reasons += model.review_reasons_for(inputs[0], acquisition)
     if not reasons and _flips(score, model, LungWindow.of(radiograph.pixels, chest)):
         reasons = (UNSTABLE,)
-    profusion = None
-    if model.profusion and not reasons:
-        profusion = PROFUSIONS[model.profusion.predict(profusion_inputs(inputs, model.features))[0]]
     return replace(
         shown,
         reasons=reasons,
         score=score,
         zone_scores=dict(zip(ZONES, by_zone[:, 0].tolist(), strict=True)),
-        estimated_profusion=profusion,
+        estimated_profusion=None if reasons else _profusion(inputs, score, model),
     )
+
+
+def _profusion(inputs: Floats, score: float, model: PneumoModel) -> str | None:
+    """The estimate is left out if it is positive and the finding is not, as it is the weaker."""
+    if model.profusion is None:
+        return None
+    grade = int(model.profusion.predict(profusion_inputs(inputs, model.features))[0])
+    if Reading.graded(grade).positive and score < model.threshold:
+        return None
+    return PROFUSIONS[grade]
 
 
 def _flips(score: float, model: PneumoModel, window: LungWindow) -> bool:

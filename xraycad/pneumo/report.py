@@ -144,6 +144,8 @@ def write_report(path: Path, screening: Screening, grades: Grades | None = None)
         legend.append(HEAT_LEGEND)
         if chest.masses.any():
             legend.append("A pink line marks where there may be a large opacity.")
+        else:
+            legend.append("No large opacity was marked, but one under 25 mm is easily missed.")
     notes = [*legend, *screening.notes, screening.model_summary]
     if grades:
         rows = [(zone, grades.zones.get(zone)) for zone in ZONES]

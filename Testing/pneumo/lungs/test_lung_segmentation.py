@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chest_cases import logs, overlap
+from chest_cases import logs, other_reasons, overlap
 from xraycad import InputError, Radiograph
 from xraycad.pneumo import chest_phantom, lungs_of, screen
 from xraycad.pneumo.lungs.zones import split_zones
@@ -30,16 +30,25 @@ def test_zones_of_a_phantom_also_within_a_dark_border(chest, method, least):
 def test_a_lung_full_of_opacities_is_still_segmented():
     dense = chest_phantom(700, profusion="3/+", size="r")
     found = screen(dense.radiograph)
-    assert found.status == "ok"
+    assert not other_reasons(found)
     assert overlap(lungs_of(found.zone_image), lungs_of(dense.zone_image)) > 0.94
+
+
+@pytest.fixture(scope="module")
+def upright(real_chest):
+    return screen(real_chest)
+
+
+def test_the_real_masses_of_that_chest_are_flagged(upright):
+    assert "large opacity" in upright.reasons[0]
 
 
 @pytest.mark.parametrize("turns", range(4))
 @pytest.mark.parametrize("sign", [1, -1])
-def test_turns_polarity_gain_and_offset_change_nothing(real_chest, turns, sign):
-    upright = screen(real_chest)
+def test_turns_polarity_gain_and_offset_change_nothing(real_chest, upright, turns, sign):
     found = screen(Radiograph(np.rot90(real_chest.pixels, turns) * (0.5 * sign) + 7))
-    assert (upright.status, found.status) == ("ok", "ok")
+    assert not other_reasons(found)
+    assert found.opacity_index == pytest.approx(upright.opacity_index, abs=1)
     assert logs(found) == pytest.approx(logs(upright), abs=0.02)
     assert overlap(np.rot90(found.zone_image, -turns), upright.zone_image) > 0.995
 
@@ -51,7 +60,7 @@ def test_borders_labels_and_collimation_do_no_harm(real_chest):
     pixels[20:90, 100:400:3] = 0
     pixels[170:220, 110:170] = pixels.max()
     found = screen(Radiograph(pixels))
-    assert found.status == "ok"
+    assert not other_reasons(found)
     assert overlap(found.zone_image[150:-40, 90:-200], screen(real_chest).zone_image) > 0.98
 
 

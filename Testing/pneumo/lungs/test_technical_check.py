@@ -8,7 +8,7 @@ from pydicom.data import get_testdata_file
 from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
-from chest_cases import overlap
+from chest_cases import other_reasons, overlap
 from xraycad import Radiograph, read_radiograph
 from xraycad.pneumo import screen
 
@@ -42,7 +42,7 @@ def test_a_colour_picture_fails_but_a_tinted_and_labelled_film_does_not(real_che
     flesh = np.where(grey < np.median(grey), grey * [255, 110, 120], grey * 255)
     for name, pixels in (("tinted.bmp", tinted), ("flesh.bmp", flesh)):
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name)
-    assert screen(tmp_path / "tinted.bmp").status == "ok"
+    assert not other_reasons(screen(tmp_path / "tinted.bmp"))
     found = screen(tmp_path / "flesh.bmp", model="demo")
     assert (found.status, "photograph" in found.reasons[0]) == ("failed", True)
 
@@ -70,9 +70,10 @@ def test_the_header_can_say_lateral_or_mirrored(chest):
     assert overlap(screen(mirrored).zone_image[:, ::-1], chest.zone_image) > 0.93
 
 
-def test_real_pa_images_pass_the_check(data):
+def test_real_normal_pa_images_pass_the_check(data):
     with (data / "nih_chest/images.csv").open() as file:
-        names = [row["file"] for row in csv.DictReader(file) if row["view"] == "PA"]
+        rows = [row for row in csv.DictReader(file) if row["findings"] == "No Finding"]
+    names = [row["file"] for row in rows if row["view"] == "PA"]
     assert np.mean([screen(data / "nih_chest" / name).status == "ok" for name in names]) >= 0.9
 
 

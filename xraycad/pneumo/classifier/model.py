@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -66,7 +67,7 @@ class PneumoModel(Model):
         outdated = (OTHER_NETWORKS,) if is_outdated else ()
         return super().review_reasons_for(features, acquisition) + outdated
 
-    @property
+    @cached_property
     def coarsest_pixel_mm(self) -> float:
         """The largest pixel size that still shows the finest wavelet band of this model."""
         return COARSER_BY * self.working_pixel_mm * 2 ** (min(map(level_of, self.features)) - 1)

@@ -43,7 +43,7 @@ def study_profusion(
     note = (
         "This is kappa with quadratic weights over the twelve ILO subcategories. The model's "
         f"estimates are held out. Against the final readings, its kappa is {kappa:.2f} (95% CI "
-        f"{low:.2f} to {high:.2f}). "
+        f"{low:.2f} to {high:.2f}). All acquisition groups are pooled in this table. "
     )
     if is_usable:
         note += "The model gives this estimate with each finding. It is not a reader's grade."

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xraycad.imaging.resize import nearest
 from xraycad.pneumo.features.window import LungWindow
 
-COARSEST_PIXEL_MM = 1.1
+COARSEST_PIXEL_MM = 1.0
 # What 42 CFR 37.42 asks of a digital radiograph.
 _REQUIRED_PIXEL_MM, _REQUIRED_BITS = 0.2, 10
 _FULL_SCALES = [2**bits - 1 for bits in (10, 12, 14, 16)]
@@ -29,6 +29,7 @@ class FilmQuality:
         brightness: where the lungs' median lies on the image's whole grey scale, from 0 to 1.
         levels: the number of grey levels in the chest.
         lung_levels: the number of levels that nine tenths of the lungs' pixels have.
+        flattest_zone: the largest share of a zone that has one grey value.
         repeated: the share of the columns that equal their neighbour.
         fall_db: the fall in power from 12 to 5 pixels a cycle. It is steep after an enlargement.
         pixel_mm: the larger side of a pixel.
@@ -38,19 +39,21 @@ class FilmQuality:
     brightness: float
     levels: int
     lung_levels: int
+    flattest_zone: float
     repeated: float
     fall_db: float
     pixel_mm: float
 
     @classmethod
-    def of(cls, window: LungWindow, stored: NDArray[Any]) -> Self:
-        """Measure the window of the image `stored`."""
+    def of(cls, window: LungWindow, exposed: NDArray[Any]) -> Self:
+        """Measure a window. `exposed` is its whole image, without any padding."""
         step = 1 + max(window.pixels.shape) // _SAMPLED_LINES
         sign, chest = -1 if window.inverted else 1, window.pixels[::step, ::step].astype(float)
-        lungs = chest[nearest(window.zones, chest.shape) > 0]
+        zones = nearest(window.zones, chest.shape)
+        lungs = chest[zones > 0]
         black, white = np.percentile(sign * chest, [1, 99])
         quartiles = (np.percentile(sign * lungs, [25, 50, 75]) - black) / max(white - black, 1e-30)
-        median, (low, high) = np.median(lungs), _grey_scale(stored[::step, ::step])
+        median, (low, high) = np.median(lungs), _grey_scale(exposed[::step, ::step])
         brightness = (median - low) / (high - low)
         shares = np.sort(np.unique(lungs, return_counts=True)[1]).cumsum() / lungs.size
         rows, columns = (_lines(pixels) for pixels in (window.pixels, window.pixels.T))
@@ -59,6 +62,9 @@ class FilmQuality:
             brightness=float(1 - brightness if window.inverted else brightness),
             levels=np.unique(chest).size,
             lung_levels=int(np.count_nonzero(shares > 0.1)),
+            flattest_zone=max(
+                _modal_share(chest[zones == zone]) for zone in np.unique(zones[zones > 0])
+            ),
             repeated=float((np.diff(rows) == 0).all(axis=0).mean()),
             fall_db=min(_fall_db(rows), _fall_db(columns)),
             pixel_mm=max(window.pixel_size_mm),
@@ -73,11 +79,15 @@ class FilmQuality:
             return ["The lungs are too white to show small opacities."]
         if self.lung_levels < 16 or defects["banding"] > 0.5:
             return ["The lungs have too few grey levels to show small opacities."]
+        if self.flattest_zone > 0.35:
+            return ["A part of the lungs has only one grey value. It is burnt out or covered."]
         if self.pixel_mm > COARSEST_PIXEL_MM:
             return [f"The pixels of {self.pixel_mm:.2g} mm are too coarse to show small opacities."]
         if defects["motion"] > 0.5:
             return ["The image is blurred, as if the patient had moved."]
-        if self.repeated > 0.6 or self.fall_db > 14.5 or defects["coarse"] > 0.5:
+        # The network sees only an enlargement whose true pixels are coarse.
+        is_steep = self.fall_db > 14.5 and self.pixel_mm < 0.42
+        if is_steep or self.repeated > 0.6 or defects["coarse"] > 0.5:
             return ["The image has no fine detail. It may be an enlarged copy of a small image."]
         return []
 
@@ -89,10 +99,10 @@ class FilmQuality:
                 f"US regulations ask for pixels of {_REQUIRED_PIXEL_MM} mm or finer, but these "
                 f"measure {self.pixel_mm:.2g} mm."
             )
-        if self.levels <= 2 ** (_REQUIRED_BITS - 2):
+        if self.levels <= 2 ** (_REQUIRED_BITS - 1):
             notes.append(
-                f"US regulations ask for {_REQUIRED_BITS} bits of grey, but the chest has only "
-                f"{self.levels} grey levels, which is 8 bits or fewer."
+                f"US regulations ask for {_REQUIRED_BITS} bits, which is "
+                f"{2**_REQUIRED_BITS:,} grey levels, but the chest has only {self.levels}."
             )
         return notes
 
@@ -102,7 +112,14 @@ def _grey_scale(pixels: NDArray[Any]) -> tuple[float, float]:
     if pixels.dtype == np.uint8:
         return 0, 255
     low, high = np.percentile(pixels.astype(float), [0.2, 99.8]).tolist()
-    return (0 if high in _FULL_SCALES else low), max(high, low + 1e-30)
+    for top in _FULL_SCALES:
+        if pixels.dtype.kind == "u" and 0.9 * top <= high <= top:
+            return 0, top
+    return low, high if high > low else low + 1
+
+
+def _modal_share(values: NDArray[Any]) -> float:
+    return float(np.unique(values, return_counts=True)[1].max() / max(values.size, 20))
 
 
 def _lines(pixels: NDArray[Any]) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ from xraycad.pneumo.lungs.zones import ZONES
 
 # Both were chosen so that crossing ribs and the hila of clear lungs are seldom flagged.
 _LEAST_LOGIT = 0.5
-_LEAST_AREA_MM2 = 130.0
+_LEAST_AREA_MM2 = 150.0
 
 
 def survey(overview: NDArray[np.float32], lungs: Lungs) -> tuple[NDArray[np.bool_], bool]:
