@@ -12,8 +12,8 @@ from xraycad.scene import views
 from xraycad.scene.nodes import Node, link, linked, linking_to
 
 _MOST_PIXELS_A_SIDE = 512
-_OPACITY = 0.4
-_INDEX_AT_BLACK = -30  # so that the lowest index that is drawn is already red
+_OPACITY = 0.35
+_INDEX_AT_RED = 15
 
 
 def heatMapOf(volumeNode: Node) -> Node:
@@ -54,7 +54,7 @@ def _colour(display: Any) -> None:
     display.SetSaveWithScene(False)
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
     display.SetAutoWindowLevel(False)
-    display.SetWindowLevelMinMax(_INDEX_AT_BLACK, 100)
+    display.SetWindowLevelMinMax(_INDEX_AT_RED, 100)
     display.SetThreshold(pneumo.report.HEAT_FROM, 255)
     display.SetApplyThreshold(True)
 

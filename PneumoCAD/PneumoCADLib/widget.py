@@ -42,6 +42,7 @@ class PneumoCADWidget(Panel):
         if view := views.red_layers():
             self.addObserver(view, vtk.vtkCommand.ModifiedEvent, self._followView)
         self._showResult()
+        self.refresh()
 
     def exit(self) -> None:
         """Stop following the view, which other modules may change."""

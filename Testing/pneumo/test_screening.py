@@ -1,3 +1,4 @@
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,6 @@ from xraycad import Workers
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.pneumo import ZONES, PneumoModel, chest_phantom, screen, screen_files, worklist
 from xraycad.pneumo.pipeline import UNSTABLE
-from xraycad.study.io.sheets import read_sheet
 
 
 def test_scores_follow_the_opacities_and_need_a_model(chest):
@@ -59,7 +59,7 @@ def test_without_a_model_the_opacity_index_orders_the_worklist(tmp_path):
     assert [path.stem for path in worklist(tmp_path / "out")] == list("cab")
     page = (tmp_path / "out/worklist.html").read_text()
     assert page.index("c.dcm") < page.index("a.dcm") < page.index("b.dcm")
-    rows = read_sheet(tmp_path / "out/results.csv", ["finding", "opacity_index_RU"])
+    rows = csv.DictReader((tmp_path / "out/results.csv").read_text("utf-8-sig").splitlines())
     assert [(row["finding"], float(row["opacity_index_RU"]) > 0) for row in rows] == [
         ("", True)
     ] * 3

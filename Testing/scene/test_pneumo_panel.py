@@ -38,7 +38,8 @@ def test_one_button_gives_zones_scores_and_the_check(screened, chest):
     expected = pneumo.screen(chest.radiograph, model="demo")
     assert screened.table("zonesTable") == {z: f"{p:.3f}" for z, p in expected.zone_scores.items()}
     assert screened.ui.scoreLabel.text.endswith("above threshold")
-    assert screened.ui.notesLabel.text.startswith("Technical check: ok\nThis result is from a demo")
+    assert screened.ui.notesLabel.text.startswith("Technical check: ok\n")
+    assert "This result is from a demo" in screened.ui.notesLabel.text
     assert colours()[0][0] > colours()[2][0]
 
 
@@ -70,6 +71,8 @@ def test_the_heat_map_covers_its_radiograph_and_is_hidden_with_the_score(screene
         assert shown()
     screened.panel.exit()
     assert shown() is None
+    screened.panel.enter()
+    assert shown()
 
 
 def test_overrides_belong_to_one_image_and_a_failure_clears_the_score(screened):

@@ -72,7 +72,7 @@ def test_a_radiograph_of_another_group_keeps_its_score_and_gets_no_finding(chest
 
 def test_a_header_that_also_fits_a_failed_group_needs_a_name(chest):
     demo = pneumo.PneumoModel.load("demo")
-    passed, failed = (replace(demo.groups[0], name=name) for name in ("Room 1", "Room 2"))
+    passed, failed = (replace(demo.groups[-1], name=name) for name in ("Room 1", "Room 2"))
     model = replace(demo, groups=(passed,), failed_groups=(failed,))
     found = [
         pneumo.screen(chest.radiograph, model=model, scanner=n) for n in ("", "Room 2", "Room 1")

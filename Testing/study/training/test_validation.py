@@ -38,7 +38,7 @@ def test_nothing_is_fitted_or_chosen_on_held_out_cases(make, module, method):
     cohort, other = make(40, 0.5), make(40, 3, seed=1)
     if (module, method) == (chests, "paper"):
         energies = np.char.startswith(feature_names(), "energy")
-        cohort, other = (replace(c, values=c.values[:, energies]) for c in (cohort, other))
+        cohort, other = (replace(c, values=c.values[:, :1, energies]) for c in (cohort, other))
     train, watched = np.arange(40) < 28, np.arange(40) < 30
     other.values[watched] = cohort.values[watched]
     other = replace(other, labels=cohort.labels == train)  # every held-out label is reversed

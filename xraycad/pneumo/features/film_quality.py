@@ -73,7 +73,7 @@ class FilmQuality:
     def review_reasons(self, defects: dict[str, float]) -> list[str]:
         """Why small opacities could be hidden. `defects` come from the opacity network."""
         darker, middle, brighter = self.lung_quartiles
-        if darker < 0.02 or middle < 0.08:
+        if darker < 0.02 or middle < 0.08 or self.brightness < 0.1:
             return ["The lungs are burnt out: they are too dark to show small opacities."]
         if brighter > 0.95 or middle > 0.68 or self.brightness > 0.78:
             return ["The lungs are too white to show small opacities."]
@@ -113,7 +113,7 @@ def _grey_scale(pixels: NDArray[Any]) -> tuple[float, float]:
         return 0, 255
     low, high = np.percentile(pixels.astype(float), [0.2, 99.8]).tolist()
     for top in _FULL_SCALES:
-        if pixels.dtype.kind == "u" and 0.9 * top <= high <= top:
+        if pixels.dtype.kind == "u" and 0.85 * top <= pixels.max() <= top:
             return 0, top
     return low, high if high > low else low + 1
 
