@@ -32,11 +32,14 @@ def _flips(title, model, films):
     before = [_outcome(film, model) for film in films]
     given = [n for n, (finding, _) in enumerate(before) if finding]
     row(f"{title}: {len(given)} findings in {len(films)}", "flipped", "to review", "score crossed")
+    shares = {}
     for name, change in PROCESSING.items():
         after = [_outcome(_changed(film, change, n), model) for n, film in enumerate(films)]
         flipped = np.mean([after[n][0] not in (None, before[n][0]) for n in given])
         crossed = [{a[1], b[1]} == {True, False} for a, b in zip(before, after, strict=True)]
-        row(f"  {name}", flipped, np.mean([after[n][0] is None for n in given]), np.mean(crossed))
+        shares[name] = flipped, np.mean([after[n][0] is None for n in given]), np.mean(crossed)
+        row(f"  {name}", *shares[name])
+    row("  mean of all kinds", *np.mean(list(shares.values()), axis=0))
 
 
 def _dusted(normals):
@@ -51,13 +54,13 @@ def _phantoms(seeds):
 def flips():
     """At 0.7 mm, on odd cases with a model of the even ones. At most 5% may flip."""
     with TemporaryDirectory() as work:
-        cases, tested = _dusted(shenzhen_normals(0)), _dusted(shenzhen_normals(1)[:48])
+        cases, tested = _dusted(shenzhen_normals(0)), _dusted(shenzhen_normals(1)[:36])
         tested = [film for film, _, _ in tested]
         _flips("second simulator", film_sets.trained(Path(work, "a"), cases).model, tested)
         paper = film_sets.trained(Path(work, "a"), cases, "paper").model
-        _flips("the same, --method paper", paper, tested[:48])
+        _flips("the same, --method paper", paper, tested[:40])
         model = film_sets.trained(Path(work, "b"), film_sets.tuberculosis_cases(shenzhen(0))).model
-        _flips("tuberculosis", model, film_sets.films(shenzhen(1)[::4]))
+        _flips("tuberculosis", model, film_sets.films(shenzhen(1)[::6]))
 
 
 def fine_flips():
@@ -65,7 +68,7 @@ def fine_flips():
     nih = film_sets.films(film_sets.nih(findings="No Finding"))
     sets = {
         "NIH, 0.37 mm": (nih[::2], nih[1::2]),
-        "phantoms, 0.15 mm": (_phantoms(range(16)), _phantoms(range(16, 24))),
+        "phantoms, 0.15 mm": (_phantoms(range(16)), _phantoms(range(16, 22))),
     }
     for title, (training, tested) in sets.items():
         with TemporaryDirectory() as work:

@@ -23,7 +23,7 @@ _LOW, _MIDDLE, _HIGH = (70, 150, 255), (240, 225, 90), (255, 70, 50)
 _NO_SCORE = (90, 215, 200)
 _MASS = (255, 90, 255)
 # The heat map is drawn from this index up. Clear lungs seldom reach it.
-HEAT_FROM = 30
+HEAT_FROM = 35
 _HEAT_RAMP = {HEAT_FROM: (190, 30, 0), 65: (255, 140, 0), 100: (255, 255, 90)}
 _HEAT_OPACITY = 0.45
 HEAT_LEGEND = (

@@ -31,6 +31,7 @@ USUAL = "usual"
 _CELLS_A_SIDE = (24, 100)  # only a wrong pixel size gives fewer or more
 _SAMPLES_A_CELL = 3
 _HEAT_SIGMA_CELLS = 1.5
+_USUAL_WEIGHT = 1.5  # above 1, because the output also varies more where it is usually high
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Opacities:
 
         # The network is unsure among the hila's vessels, so there it needs more evidence.
         usual = resized(load_weights(OPACITY_NETWORK)[USUAL], lungs.shape)[..., None]
-        grades = sigmoid(cells.signs[..., : len(GRADE_STEPS)] - usual).mean(axis=-1)
+        grades = sigmoid(cells.signs[..., : len(GRADE_STEPS)] - _USUAL_WEIGHT * usual).mean(axis=-1)
         heat = 100 * smoothed(grades, lungs)
         means, peaks = by_zone(heat), by_zone(heat**4) ** 0.25
         logs = np.log(np.hstack([means + 1, peaks + 1, by_zone(cells.patterns) + 0.1]))
