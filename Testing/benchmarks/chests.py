@@ -1,6 +1,8 @@
 """Lung segmentation, the technical check and speed."""
 
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +14,7 @@ from PIL import Image
 
 from dicom_files import write
 from xraycad import Radiograph, pneumo, read_radiograph
+from xraycad.study.training.acquisition import Acquisition
 
 
 def _dice(found, truth):
@@ -84,12 +87,25 @@ def full_size(seed):
 
 
 def speed():
-    """A 2900 x 3000 DICOM file to its score, beside PyWavelets' transform alone."""
+    """A 2900 x 3000 DICOM file to its score, beside PyWavelets' transform. Must reach 0.8."""
     with TemporaryDirectory() as work:
         path = write(Path(work, "a.dcm"), pixels := full_size(0), PixelSpacing=[0.143, 0.143])
-        ours_s, found = timed(lambda: pneumo.screen(path, model="demo"), 11)
+        demo, found = pneumo.PneumoModel.load("demo"), pneumo.screen(path, model="demo")
+        # Only the time counts here, so the model is made to accept this image.
+        known = {"groups": (Acquisition(size_mm=(0.143, 0.143)),), "failed_groups": ()}
+        known["novelty"] = replace(demo.novelty, limit=np.inf)
+        models = {
+            "the demonstration model": demo,
+            "working pixels of 0.3 mm": replace(demo, working_pixel_mm=0.3),
+            "working pixels of 0.2 mm": replace(demo, working_pixel_mm=0.2),
+            "0.3 mm, with three processed copies": replace(
+                demo, working_pixel_mm=0.3, sway=np.inf, threshold=1e-9, **known
+            ),
+        }
+        times_s = [timed(partial(pneumo.screen, path, model=m), 11)[0] for m in models.values()]
     assert found.score is not None
     as_floats = pixels.astype(float)
     peer_s, _ = timed(lambda: pywt.wavedec2(as_floats, "db7", level=7), 11)
-    row("XRayCAD", ours_s, f"{ours_s / peer_s:.2f} of it")
+    for name, ours_s in zip(models, times_s, strict=True):
+        row(name, ours_s, f"{ours_s / peer_s:.2f} of it")
     row("pywt.wavedec2", peer_s)

@@ -14,7 +14,7 @@ from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.classifier.model import DEFAULT_WORKING_PIXEL_MM, PneumoModel
 from xraycad.pneumo.classifier.profusion import profusion_inputs
-from xraycad.pneumo.features.copies import probes
+from xraycad.pneumo.features.copies import FIRST_PROBES, probes
 from xraycad.pneumo.features.film_quality import FilmQuality
 from xraycad.pneumo.features.opacities import Opacities
 from xraycad.pneumo.features.texture import measure_texture
@@ -255,14 +255,18 @@ def _profusion(inputs: Floats, score: float, model: PneumoModel) -> str | None:
 
 def _flips(score: float, model: PneumoModel, window: LungWindow) -> bool:
     """Whether some ordinary processing of the image gives the other finding."""
-    if not model.could_flip(score):
+    margin, largest_shift = model.margin(score), 0.0
+    if model.sway and abs(margin) > model.sway:
         return False
-    for probe in probes(window):
+    for count, probe in enumerate(probes(window), 1):
         opacities = Opacities.of(probe) if model.networks else None
         features = measure_texture(probe, model.working_pixel_mm, model.method, opacities)
-        other = model.probability(model.inputs(features)[None])[0]
-        if (other >= model.threshold) != (score >= model.threshold):
+        other = model.margin(model.probability(model.inputs(features)[None])[0])
+        if (other >= 0) != (margin >= 0):
             return True
+        largest_shift = max(largest_shift, abs(other - margin))
+        if model.sway and count == FIRST_PROBES and largest_shift < abs(margin) / 2:
+            return False
     return False
 
 

@@ -82,4 +82,4 @@ def test_copies_turn_the_model_away_from_a_feature_that_processing_changes():
     assert np.divide(*steady.vote_.coefficients[0]) < 0.3
     moved = steady.decision_function(copies[:, 0]) - steady.decision_function(features)
     assert plain.sway_ == 0
-    assert 0.9 < np.mean(np.abs(moved) < steady.sway_) < 1
+    assert 0.8 < np.mean(np.abs(moved) < steady.sway_) < 0.97

@@ -21,7 +21,7 @@ DEFAULT_CS = (0.003, 0.03, 0.3)
 WEAK_ZONE_AUC = 0.7  # the paper dropped zones at 0.688 and 0.563, and kept one at 0.742
 _INNER_FOLDS = 5
 _COPY_WEIGHT = 1.0
-_SWAY_QUANTILE = 0.98
+_SWAY_QUANTILE = 0.9  # most copies are processed much more strongly than real images are
 
 
 class ZoneEnsemble(BinaryClassifier):
@@ -43,7 +43,7 @@ class ZoneEnsemble(BinaryClassifier):
         vote_: the fitted `ZoneVote`.
         C_: the cost parameter of the SVMs.
         held_out_: each training case's probability, from SVMs that did not see its patient.
-        sway_: a change in those probabilities, in log-odds, that few of the copies exceed. It is 0
+        sway_: a change in those probabilities, in log-odds, that one copy in ten exceeds. It is 0
             without copies.
 
     References:

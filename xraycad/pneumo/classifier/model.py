@@ -56,10 +56,9 @@ class PneumoModel(Model):
         """The model's input row for one case, from its features by name."""
         return as_inputs(np.array([measured[name] for name in self.features]), self.features)
 
-    def could_flip(self, score: float) -> bool:
-        """Whether processing might move this score across the threshold."""
-        distance = np.ptp(log_odds(np.array([score, self.threshold])))
-        return not self.sway or bool(distance < self.sway)
+    def margin(self, score: float) -> float:
+        """How far a score lies above the threshold, in log-odds."""
+        return float(np.diff(log_odds(np.array([self.threshold, score])))[0])
 
     def review_reasons_for(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
         """See `Model`."""

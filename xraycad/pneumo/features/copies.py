@@ -10,14 +10,15 @@ from xraycad.pneumo.features.window import LungWindow
 
 TRAINING_COPIES = 4
 
-# Each change, with its error in the pixel size. The strongest come first.
+# Each change, with its error in the pixel size. The first ones move most scores the most.
+FIRST_PROBES = 3
 _PROBES: tuple[tuple[Callable[[Film, float], Film], float], ...] = (
     (lambda film, mm: processing.sharpened(film, mm, 1, 1.2), 0),
+    (lambda film, _: processing.compressed(processing.toned(film, 0.75, 0), 75), 0),
     (lambda film, _: processing.median_filtered(film), 0),
     (lambda film, _: film, PIXEL_SIZE_ERROR),
     (lambda film, _: film, -PIXEL_SIZE_ERROR),
     (lambda film, mm: processing.noisy(film, mm, 0.012, np.random.default_rng(0)), 0),
-    (lambda film, _: processing.compressed(processing.toned(film, 0.75, 0), 75), 0),
     (lambda film, mm: processing.enhanced(film, mm, [1.6, 1.5, 1.4, 1.2], 0.4), 0),
     (lambda film, mm: processing.denoised(processing.toned(film, 1.35, 0.3), mm, 0.015), 0),
     (lambda film, _: processing.quantised(processing.resampled(film, 1.2), 7), 0),
