@@ -158,7 +158,7 @@ def test_a_resolution_that_differs_by_class_is_refused(run, chest_sheet, tmp_pat
 
     sheet = variant(chest_sheet, "mixed.csv", coarser_positives)
     assert "differs by class" in run(
-        "pneumo", "train", sheet, "--out", tmp_path, "--jobs", 0, status=2
+        "pneumo", "train", sheet, "--method", "paper", "--out", tmp_path, "--jobs", 0, status=2
     )
 
 
