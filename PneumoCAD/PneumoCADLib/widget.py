@@ -106,6 +106,7 @@ class PneumoCADWidget(Panel):
             else _headline(overall)
         )
         ui.scoreLabel.setText(headline if measured else "")
+        ui.indexLabel.setText("" if hidden else _measurements(overall))
         check = _("Technical check: {status}").format(status=overall["Status"]) if overall else ""
         # A reason for a review can tell what the lungs show, or that the score is borderline.
         verdict = [] if hidden and measured else [check, overall.get("Reasons")]
@@ -152,18 +153,20 @@ def _cells(row: dict[str, Any]) -> list[Any]:
 
 
 def _headline(overall: dict[str, Any]) -> str:
+    if overall.get("Score") is None:
+        return ""
+    return _("Score {score:.3f}, threshold {threshold:.3f}: {finding}").format(
+        score=overall["Score"],
+        threshold=overall["Threshold"],
+        finding=overall["Finding"] or _("no finding is given until the image is reviewed"),
+    )
+
+
+def _measurements(overall: dict[str, Any]) -> str:
     lines = []
+    if profusion := overall.get("Estimated profusion"):
+        lines.append(_("Estimated profusion {profusion}").format(profusion=profusion))
     if (index := overall.get("Opacity index")) is not None:
         text = _("Opacity index {index:.0f} of 100. It is a measurement, not a finding.")
         lines.append(text.format(index=index))
-    if profusion := overall.get("Estimated profusion"):
-        lines.append(_("Estimated profusion {profusion}").format(profusion=profusion))
-    if overall.get("Score") is not None:
-        lines.append(
-            _("Score {score:.3f}, threshold {threshold:.3f}: {finding}").format(
-                score=overall["Score"],
-                threshold=overall["Threshold"],
-                finding=overall["Finding"] or _("no finding is given until the image is reviewed"),
-            )
-        )
     return "\n".join(lines)

@@ -50,8 +50,8 @@ def test_the_users_image_gets_no_score_without_a_model(screened, chest):
     assert not slicer.util.getNode("Chest phantom zones").GetDisplayVisibility()
     screened.press("screenButton")
     index = pneumo.screen(chest.radiograph).opacity_index
-    assert screened.ui.scoreLabel.text.startswith(f"Opacity index {index:.0f} of 100.")
-    assert "threshold" not in screened.ui.scoreLabel.text
+    assert screened.ui.indexLabel.text.startswith(f"Opacity index {index:.0f} of 100.")
+    assert screened.ui.scoreLabel.text == ""
     assert screened.table("zonesTable") == dict.fromkeys(pneumo.ZONES, "")
     assert "so no score is given" in screened.ui.notesLabel.text
 
@@ -76,7 +76,7 @@ def test_the_heat_map_covers_its_radiograph_and_is_hidden_with_the_score(screene
 
 
 def test_overrides_belong_to_one_image_and_a_failure_clears_the_score(screened):
-    screened.ui.pixelSizeSpinBox.value = 0.9
+    screened.ui.pixelSizeSpinBox.value = 1.1
     screened.wait()
     assert "too coarse" in screened.ui.notesLabel.text
     screened.ui.polarityComboBox.setCurrentIndex(2)
@@ -104,6 +104,7 @@ def test_the_score_stays_hidden_until_the_reading_is_complete(screened):
     screened.ui.blindCheckBox.checked = True
     assert (screened.table("zonesTable"), len(set(colours()))) == ({}, 1)
     assert "hidden" in screened.ui.scoreLabel.text
+    assert screened.ui.indexLabel.text == ""
     assert "Technical check" not in screened.ui.notesLabel.text
     grade(screened, "2/2")
     assert (len(screened.table("zonesTable")), screened.ui.stageLabel.text) == (
