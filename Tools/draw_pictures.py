@@ -90,6 +90,13 @@ def draw_screenshot(app: Any, name: str, orientations: list[str]) -> None:
             view.node.JumpSliceByOffsetting(
                 *user.panel.seedPoints.node.GetNthControlPointPosition(0)
             )
+        else:  # the panel puts its heat map in the red view, which this view stands for
+            layers, red = (
+                view.logic.GetSliceCompositeNode(),
+                import_module("xraycad.scene.views").red_layers(),
+            )
+            layers.SetForegroundVolumeID(red.GetForegroundVolumeID())
+            layers.SetForegroundOpacity(red.GetForegroundOpacity())
         picture.paste(view.picture(), (panel.width + n // 2 * size_px[0], n % 2 * size_px[1]))
     picture.save(CHECKOUT / f"Resources/Screenshots/{name}.png", optimize=True)
     app.reset()

@@ -14,7 +14,7 @@ from PIL import Image
 
 from dicom_files import write
 from xraycad import Radiograph, pneumo, read_radiograph
-from xraycad.study.training.acquisition import Acquisition
+from xraycad.pneumo.pipeline import acquisition_of
 
 
 def _dice(found, truth):
@@ -92,7 +92,7 @@ def speed():
         path = write(Path(work, "a.dcm"), pixels := full_size(0), PixelSpacing=[0.143, 0.143])
         demo, found = pneumo.PneumoModel.load("demo"), pneumo.screen(path, model="demo")
         # Only the time counts here, so the model is made to accept this image.
-        known = {"groups": (Acquisition(size_mm=(0.143, 0.143)),), "failed_groups": ()}
+        known = {"groups": (acquisition_of(read_radiograph(path), found.chest),)}
         known["novelty"] = replace(demo.novelty, limit=np.inf)
         models = {
             "the demonstration model": demo,
@@ -103,7 +103,7 @@ def speed():
             ),
         }
         times_s = [timed(partial(pneumo.screen, path, model=m), 11)[0] for m in models.values()]
-    assert found.score is not None
+        assert pneumo.screen(path, model=[*models.values()][-1]).finding
     as_floats = pixels.astype(float)
     peer_s, _ = timed(lambda: pywt.wavedec2(as_floats, "db7", level=7), 11)
     for name, ours_s in zip(models, times_s, strict=True):

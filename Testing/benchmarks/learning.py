@@ -84,7 +84,7 @@ def _cached_chests(work, count):
 
     def _measure_file(_method, _working_mm, _inverted, path, *_rest):
         cells = {"status": "ok", "reasons": [], "scanner": "", "pixel_size_mm": 0.2}
-        values = cohort.values[int(path.stem)].tolist()
+        values = cohort.values[int(path.stem)].round(4).tolist()
         return Outcome(
             cells | {"identity": {"image": path.stem}, "acquisition": {}, "values": values}
         )

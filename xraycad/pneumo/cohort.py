@@ -66,7 +66,7 @@ def measure_cohort(
         return run_batch(store, work, settings, jobs, workers, progress)
 
     def sizes_mm(keys: Sequence[str]) -> NDArray[Any]:
-        return np.array([store.row(key).get("pixel_size_mm", np.nan) for key in keys])
+        return np.array([store.cell(key, "pixel_size_mm") for key in keys], float)
 
     by_file = sorted(cases, key=lambda case: case.job.reads)
     survey = by_file[:: -(-len(cases) // _SURVEYED)]
