@@ -8,11 +8,9 @@ import vtk
 from numpy.typing import NDArray
 
 from xraycad import pneumo
-from xraycad.scene import views
-from xraycad.scene.nodes import Node, link, linked, linking_to
+from xraycad.scene.nodes import Node, link, linking_to
 
 _MOST_PIXELS_A_SIDE = 512
-_OPACITY = 0.35
 _INDEX_AT_RED = 15
 
 
@@ -57,14 +55,3 @@ def _colour(display: Any) -> None:
     display.SetWindowLevelMinMax(_INDEX_AT_RED, 100)
     display.SetThreshold(pneumo.report.HEAT_FROM, 255)
     display.SetApplyThreshold(True)
-
-
-def showOnly(volumeNode: Node) -> None:
-    """Show this radiograph's heat map in the red view. None hides any heat map."""
-    if (view := views.red_layers()) is None:
-        return
-    if node := heatMapOf(volumeNode):
-        view.SetForegroundVolumeID(node.GetID())
-        view.SetForegroundOpacity(_OPACITY)
-    elif linked(slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID() or ""), "heat"):
-        view.SetForegroundVolumeID(None)

@@ -14,7 +14,10 @@ from PneumoCADLib.results import ScreeningResult
 from PneumoCADLib.worklist import WorklistSection
 from xraycad import scene
 from xraycad.scene import tables, views
+from xraycad.scene.nodes import Node, linked
 from xraycad.scene.panel import Panel
+
+_HEAT_OPACITY = 0.35
 
 
 class PneumoCADWidget(Panel):
@@ -46,7 +49,7 @@ class PneumoCADWidget(Panel):
 
     def exit(self) -> None:
         """Stop following the view, which other modules may change."""
-        heat_map.showOnly(None)
+        _showHeatMap(None)
         self.removeObservers(self._followView)
 
     def loadSample(self) -> None:
@@ -97,7 +100,7 @@ class PneumoCADWidget(Panel):
         self.fillTable(ui.zonesTable, [_cells(row) for row in rows if measured and not hidden])
         for column in (1, 2):
             ui.zonesTable.setColumnHidden(column, not scored)
-        heat_map.showOnly(self.volume if ui.heatCheckBox.checked and not hidden else None)
+        _showHeatMap(self.volume if ui.heatCheckBox.checked and not hidden else None)
         if zones:
             results.colourZones(zones, byScore=not hidden)
         headline = (
@@ -145,6 +148,17 @@ class PneumoCADWidget(Panel):
     def _saveReport(self, result: ScreeningResult) -> None:
         grades = None if self.reading.isBlank else self.reading.grades
         views.save_report(lambda path: self.logic.saveReport(result, path, grades))
+
+
+def _showHeatMap(volumeNode: Node) -> None:
+    """Show this radiograph's heat map in the red view. None hides any heat map."""
+    if (view := views.red_layers()) is None:
+        return
+    if node := heat_map.heatMapOf(volumeNode):
+        view.SetForegroundVolumeID(node.GetID())
+        view.SetForegroundOpacity(_HEAT_OPACITY)
+    elif linked(slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID() or ""), "heat"):
+        view.SetForegroundVolumeID(None)
 
 
 def _cells(row: dict[str, Any]) -> list[Any]:
