@@ -189,7 +189,9 @@ def test_a_folder_is_screened_in_another_process_and_stepped_through(user, chest
         scores.append(float(user.ui.scoreLabel.text.split()[1].rstrip(",")))
     assert scores[0] > scores[1]
     assert user.ui.caseLabel.text.startswith("Case 3 of 3")
-    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 1
+    assert (
+        len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
+    )  # one case, and its heat map
     grade(user, "1/1")
     user.press("previousButton")
     assert "are not saved" in user.ui.caseLabel.text
