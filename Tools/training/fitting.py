@@ -1,5 +1,6 @@
 """The optimiser that the lesion network and the opacity network share."""
 
+import argparse
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,20 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # The share of the highest learning rate at each share of the steps.
 _RATES = {0: 0, 0.004: 1, 0.15: 0.65, 1: 0}
 _STEPS_PER_REPORT = 100
+
+
+def add_run_options(
+    parser: argparse.ArgumentParser, steps: int, checkpoint: str, out: Path
+) -> None:
+    """The options for a run's length and its files."""
+    parser.add_argument("--steps", type=int, default=steps)
+    parser.add_argument(
+        "--checkpoint",
+        type=Path,
+        default=Path(checkpoint),
+        help="an interrupted run continues from this file",
+    )
+    parser.add_argument("--out", type=Path, default=out)
 
 
 class Fitting:

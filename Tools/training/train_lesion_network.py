@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
-from fitting import DEVICE, Fitting
+from fitting import DEVICE, Fitting, add_run_options
 from lesion_simulator.examples import examples
 from lesion_simulator.fields import Subject
 from lesion_simulator.real_tumours import KINDS, as_subject, read_tumours
@@ -133,15 +133,8 @@ def main() -> None:
     """Train, and replace the shipped weights."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tumours", type=Path, required=True, help="the folder of real tumours")
-    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--batch", type=int, default=BATCH)
-    parser.add_argument(
-        "--checkpoint",
-        type=Path,
-        default=Path("build/lesion-network.pt"),
-        help="an interrupted run continues from this file",
-    )
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    add_run_options(parser, STEPS, "build/lesion-network.pt", WEIGHTS)
     options = parser.parse_args()
     tumours = [
         [as_subject(*pair) for pair in read_tumours(options.tumours, kind, "train")]

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from film_simulator.films import Film, training_films, training_radiographs
 from film_simulator.patches import patch_of
-from fitting import DEVICE, Fitting
+from fitting import DEVICE, Fitting, add_run_options
 from opacity_torch import OpacityNet
 from torch_layers import gathered
 from xraycad.imaging.resize import resized
@@ -110,16 +110,9 @@ def main() -> None:
     """Train, and replace the shipped weights."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nih", type=Path, required=True, help="the folder of NIH images")
-    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--batch", type=int, default=BATCH, help="patches in each step")
     parser.add_argument("--workers", type=int, default=(os.cpu_count() or 1) * 7 // 8)
-    parser.add_argument(
-        "--checkpoint",
-        type=Path,
-        default=Path("build/opacity-network.pt"),
-        help="an interrupted run continues from this file",
-    )
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    add_run_options(parser, STEPS, "build/opacity-network.pt", WEIGHTS)
     options = parser.parse_args()
     torch.manual_seed(0)
     net = OpacityNet().to(DEVICE)
