@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
@@ -15,8 +16,9 @@ for folder in Path(__file__).resolve().parents[:2]:
 
 from PeriapicalCADLib.logic import PeriapicalCADLogic
 from PeriapicalCADLib.selftest import PeriapicalCADTest
+from PeriapicalCADLib.spheres import removeSavedSpheres
 from PeriapicalCADLib.widget import PeriapicalCADWidget
-from xraycad.scene.samples import register_sample
+from xraycad.scene.gui.samples import register_sample
 
 __all__ = ["PeriapicalCAD", "PeriapicalCADLogic", "PeriapicalCADTest", "PeriapicalCADWidget"]
 
@@ -40,3 +42,4 @@ class PeriapicalCAD(ScriptedLoadableModule):
             "prior are from Grady, IEEE TPAMI 28:1768, 2006, and CVPR 2005."
         )
         register_sample(self, _("Jaw phantom"))
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, removeSavedSpheres)

@@ -16,7 +16,7 @@ for folder in Path(__file__).resolve().parents[:2]:
 from PneumoCADLib.logic import PneumoCADLogic
 from PneumoCADLib.selftest import PneumoCADTest
 from PneumoCADLib.widget import PneumoCADWidget
-from xraycad.scene.samples import register_sample
+from xraycad.scene.gui.samples import register_sample
 
 __all__ = ["PneumoCAD", "PneumoCADLogic", "PneumoCADTest", "PneumoCADWidget"]
 

@@ -1,8 +1,10 @@
 """Set up a virtual environment in the checkout, and run one job in it.
 
 Further arguments are passed to the job. `test` runs `test-engine` and then `test-slicer`.
+`test-desktop` takes the path of a Slicer application, and runs the tests of the panels in it.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -46,8 +48,12 @@ def main(job: str = "", *words: str) -> None:
         else:
             print(f"The tests of the Slicer modules did not run. {NO_SLICER_PYTHON}")
         return
+    if job == "test-desktop":
+        sys.exit(_test_in_desktop(*words))
     if job not in JOBS:
-        sys.exit(f"usage: python Tools/run.py {{test,{','.join(JOBS)}}} ...\n{__doc__}")
+        sys.exit(
+            f"usage: python Tools/run.py {{test,test-desktop,{','.join(JOBS)}}} ...\n{__doc__}"
+        )
     environment, extras, commands = JOBS[job]
     python, pins = sys.executable, []
     if environment == SLICER:
@@ -62,6 +68,20 @@ def main(job: str = "", *words: str) -> None:
     _run(scripts, "python", "-m", "pip", "install", "-q", *pins, "-e", f".{extras}")
     for command in commands:
         _run(scripts, *command, *words)
+
+
+def _test_in_desktop(application: str = "", *words: str) -> int | str:
+    """Returns the exit status of the tests, or a message. Slicer's own settings are not touched."""
+    program = Path(application).absolute()
+    if program.suffix == ".app":
+        program /= "Contents/MacOS/Slicer"
+    if not program.is_file():
+        return "Give the path of the Slicer program, as in: run.py test-desktop /opt/Slicer/Slicer"
+    line: list[str | Path] = [program, "--no-splash", "--testing", "--ignore-slicerrc"]
+    line += ["--additional-module-paths", CHECKOUT / "PeriapicalCAD", CHECKOUT / "PneumoCAD"]
+    line += ["--python-script", CHECKOUT / "Testing/slicer_desktop/run_tests.py"]
+    settings = os.environ | {"XRAYCAD_PYTEST_ARGUMENTS": json.dumps(words)}
+    return subprocess.call(line, cwd=CHECKOUT, env=settings)
 
 
 def _find_slicer_python() -> str:

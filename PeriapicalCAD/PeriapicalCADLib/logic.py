@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import xraycad
 from PeriapicalCADLib import point_lists, results
 from PeriapicalCADLib.results import LesionResult
 from xraycad import periapical, scene
@@ -43,8 +44,28 @@ class PeriapicalCADLogic(StudyLogic):
         display = volumeNode.GetDisplayNode()
         display.SetAutoWindowLevel(False)
         display.SetWindowLevelMinMax(-200, 1800)
-        labels = periapical.CLICK_LABELS
-        return volumeNode, scene.geometry.add_points("Clicks", jaw.clicks.points_lps, labels)
+        return volumeNode, point_lists.addList(volumeNode, jaw.clicks)
+
+    def load(self, path: File) -> Node:
+        """Load a scan into the scene, with the same reader as the command.
+
+        Args:
+            path: a NRRD, NIfTI or MetaImage file, a DICOM folder, or one file of a DICOM series.
+
+        Returns:
+            The new volume node.
+
+        Raises:
+            InputError: if the scan cannot be read, or if its voxel size is unknown.
+        """
+        return self.loadTask(path).run()
+
+    def loadTask(self, path: File) -> Task[Node]:
+        """See `load`."""
+        return Task(
+            lambda _: scene.volumes.in_memory(xraycad.read_volume(path)),
+            lambda volume: scene.volumes.add_from_file(volume, Path(path)),
+        )
 
     def segment(self, volumeNode: Node, pointsNode: Node, **options: Any) -> LesionResult:
         """Segment and measure a lesion.

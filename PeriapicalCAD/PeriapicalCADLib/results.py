@@ -12,6 +12,7 @@ from xraycad.scene import tables
 from xraycad.scene.nodes import Node, link, linked, linking_to, recall, remember
 
 if TYPE_CHECKING:
+    from xraycad.imaging.volume import Mask
     from xraycad.periapical.followup.volume_change import FollowUp
     from xraycad.periapical.lesion import Lesion
 
@@ -24,6 +25,7 @@ NUMBERS = {
     "Largest diameter (mm)": "diameter_mm",
 }
 INDEX, PROBABILITY = "Periapical index (approximate)", "Probability of a cyst"
+GREY = "Grey "
 SENTENCES = ("Reasons", "Notes", "Model")
 # These column names and this key are part of the format of saved scenes.
 SCAN, SEGMENT_ID, DIGEST = "Scan", "Segment ID", "Outline"
@@ -72,11 +74,41 @@ def rowFor(node: Node, segmentID: str, volumeNode: Node) -> dict[str, Any]:
     return row if row[DIGEST] == scene.segments.mask_of(node, segmentID).digest else {}
 
 
-def showOnly(volumeNode: Node) -> None:
-    """Hide the lesions of other scans, which could be mistaken for those of this scan."""
-    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        if recall(node, "lesions"):
-            node.SetDisplayVisibility(bool(volumeNode) and linked(node, "lesions") == volumeNode)
+def forget(node: Node, segmentID: str) -> None:
+    """Remove a segment's row, so that the table never has the numbers of other clicks."""
+    if rows := tables.rows_of(node):
+        putRows(node, [row for row in rows if row[SEGMENT_ID] != segmentID])
+
+
+def remove(node: Node, segmentID: str) -> None:
+    """Remove a lesion with its row, and with its clicks if the panel made them."""
+    if linked(pointsNode := pointsFor(node, segmentID), "scan"):
+        slicer.mrmlScene.RemoveNode(pointsNode)
+    node.RemoveSegment(segmentID)
+    forget(node, segmentID)
+
+
+def putRows(node: Node, rows: list[dict[str, Any]]) -> Node:
+    """Replace the table of a segmentation. It lists the lesions in the order of their segments."""
+    byID = {row[SEGMENT_ID]: row for row in rows}
+    named = [
+        byID[ID] | {"Lesion": scene.segments.segment_of(node, ID).GetName()}
+        for ID in scene.segments.segment_ids(node)
+        if ID in byID
+    ]
+    columns = {name: float if _isNumber(name) else str for name in (rows[-1] if rows else ())}
+    return tables.put_rows(node, columns, named)
+
+
+def _isNumber(column: str) -> bool:
+    return column in NUMBERS or column == PROBABILITY or column.startswith(GREY)
+
+
+def addLesion(volumeNode: Node, mask: Mask) -> tuple[Node, str]:
+    """Add a segmentation that was saved earlier to a scan's lesions."""
+    node, segmentID = _newSegment(volumeNode, "Lesion", periapical.report.LESION_COLOUR)
+    _put(node, segmentID, mask, volumeNode)
+    return node, segmentID
 
 
 def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> LesionResult:
@@ -92,8 +124,7 @@ def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> Lesi
         METHOD_AND_K,
         [lesion.probability_map and lesion.probability_map.method, lesion.k],
     )
-    scene.segments.put_mask(node, segmentID, lesion.mask, volumeNode)
-    node.CreateClosedSurfaceRepresentation()
+    _put(node, segmentID, lesion.mask, volumeNode)
     return showMeasurements(lesion, volumeNode, node, segmentID)
 
 
@@ -102,29 +133,34 @@ def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: st
     found = lesion.diagnosis
     summary = lesion.summary()
     numbers = {column: summary[name] for column, name in NUMBERS.items()}
-    features = {f"Grey {name}": value for name, value in lesion.features.items()}
+    features = {GREY + name: value for name, value in lesion.features.items()}
     row = {"Lesion": "", "Status": lesion.status, **numbers, INDEX: lesion.periapical_index}
     row |= {"Diagnosis": found and found.name, PROBABILITY: found and found.probability, **features}
     sentences = " ".join(lesion.reasons), " ".join(lesion.notes), lesion.model_summary
     row |= dict(zip(SENTENCES, sentences, strict=True))
     row |= {SCAN: volumeNode.GetName(), SEGMENT_ID: segmentID}
     row |= {DIGEST: scene.segments.mask_of(node, segmentID).digest}
-    byID = {old[SEGMENT_ID]: old for old in [*tables.rows_of(node), row]}
-    rows = [
-        byID[ID] | {"Lesion": scene.segments.segment_of(node, ID).GetName()}
-        for ID in scene.segments.segment_ids(node)
-        if ID in byID
-    ]
-    columns = {name: float if name in {*numbers, *features, PROBABILITY} else str for name in row}
-    return LesionResult(lesion, volumeNode, node, segmentID, tables.put_rows(node, columns, rows))
+    table = putRows(node, [*tables.rows_of(node), row])
+    return LesionResult(lesion, volumeNode, node, segmentID, table)
+
+
+def earlierOutlinesOn(laterNode: Node) -> Node:
+    """The segmentation that shows earlier lesions on a later scan, or None."""
+    return next(linking_to(laterNode, "earlier", "vtkMRMLSegmentationNode"), None)
+
+
+def laterSegment(earlierID: str, laterNode: Node) -> str:
+    """The ID of the later segment of a follow-up, or an empty string."""
+    node = lesionsOf(laterNode)
+    segmentID = recall(node, "followUps", {}).get(earlierID, {}).get("later")
+    return segmentID if segmentID in scene.segments.segment_ids(node) else ""
 
 
 def correctedLater(earlierID: str, laterNode: Node) -> str:
     """The ID of the later segment of a follow-up, if the user has edited it."""
-    node = lesionsOf(laterNode)
-    segmentID = recall(node, "followUps", {}).get(earlierID, {}).get("later")
-    present = segmentID in scene.segments.segment_ids(node)
-    return segmentID if present and scene.segments.is_edited(node, segmentID) else ""
+    segmentID = laterSegment(earlierID, laterNode)
+    isEdited = segmentID and scene.segments.is_edited(lesionsOf(laterNode), segmentID)
+    return segmentID if isEdited else ""
 
 
 def showFollowUp(
@@ -138,29 +174,46 @@ def showFollowUp(
     shown = recall(node, "followUps", {})
     for segmentID in set(shown.get(earlierID, {}).values()) & set(scene.segments.segment_ids(node)):
         if not scene.segments.is_edited(node, segmentID):
-            node.RemoveSegment(segmentID)
-    shown[earlierID] = segmentIDs = {"later": corrected}
-    masks = []
-    if followUp.scan:
-        earlier = followUp.earlier_mask.on(followUp.scan.grid).tight()
-        masks.append(("earlier", periapical.report.EARLIER_COLOUR, earlier))
-    if followUp.later and not corrected:
-        masks.append(("later", periapical.report.LESION_COLOUR, followUp.later.mask))
-    for visit, colour, mask in masks:
-        node, segmentIDs[visit] = _newSegment(laterNode, f"{name} {visit}", colour)
-        scene.segments.put_mask(node, segmentIDs[visit], mask, laterNode)
-        node.CreateClosedSurfaceRepresentation()
-        remember(node, "followUps", shown)
+            remove(node, segmentID)
+    _showEarlier(followUp, name, laterNode)
     if followUp.later:
-        showMeasurements(followUp.later, laterNode, node, segmentIDs["later"])
+        if not (segmentID := corrected):
+            colour = periapical.report.LESION_COLOUR
+            node, segmentID = _newSegment(laterNode, f"{name} later", colour)
+            _put(node, segmentID, followUp.later.mask, laterNode)
+        remember(node, "followUps", shown | {earlierID: {"later": segmentID}})
+        showMeasurements(followUp.later, laterNode, node, segmentID)
+    elif node:
+        remember(node, "followUps", shown | {earlierID: {}})
     return followUp
+
+
+def _showEarlier(followUp: FollowUp, name: str, laterNode: Node) -> None:
+    """The outline has a node that Segment Editor does not offer, so no brush can cut into it."""
+    segments = scene.segments
+    if node := earlierOutlinesOn(laterNode):
+        slicer.mrmlScene.RemoveNode(node)
+    if followUp.scan:
+        node = segments.add_segmentation(laterNode, "earlier", listed=False)
+        node.GetDisplayNode().SetOpacity2DFill(0)
+        node.GetDisplayNode().SetOpacity3D(0.3)
+        colour = periapical.report.EARLIER_COLOUR
+        segmentID = segments.add_segment(node, f"{name} earlier", segments.MASS, colour)
+        _put(node, segmentID, followUp.earlier_mask.on(followUp.scan.grid).tight(), laterNode)
+
+
+def _put(node: Node, segmentID: str, mask: Mask, volumeNode: Node) -> None:
+    scene.segments.put_mask(node, segmentID, mask, volumeNode)
+    node.CreateClosedSurfaceRepresentation()
+    node.GetDisplayNode().SetSegmentVisibility(segmentID, True)
 
 
 def _newSegment(volumeNode: Node, name: str, colour: tuple[int, ...]) -> tuple[Node, str]:
     segments = scene.segments
     node = lesionsOf(volumeNode) or segments.add_segmentation(volumeNode, "lesions")
     remember(node, "lesions", True)  # outlasts the link, if the scan is deleted
-    node.GetDisplayNode().SetOpacity2DFill(0.25)
+    node.GetDisplayNode().SetOpacity2DFill(0.15)
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
     taken = {segments.segment_of(node, ID).GetName() for ID in segments.segment_ids(node)}
     names = [f"{name} {n + 1}" for n in range(len(taken) + 1)]
     if name != "Lesion":  # a lesion always has a number

@@ -8,10 +8,11 @@ import vtk
 from numpy.typing import NDArray
 
 from xraycad import pneumo
-from xraycad.scene.nodes import Node, link, linking_to
+from xraycad.scene.nodes import Node, add_unlisted, link, linked, linking_to
 
 _MOST_PIXELS_A_SIDE = 512
 _INDEX_AT_RED = 15
+_OPACITY = 0.35
 
 
 def heatMapOf(volumeNode: Node) -> Node:
@@ -34,22 +35,25 @@ def put(heat: NDArray[np.uint8] | None, volumeNode: Node) -> None:
     toRas, toPixels = vtk.vtkMatrix4x4(), np.diag([step, step, 1.0, 1])
     toPixels[:2, 3] = step // 2
     volumeNode.GetIJKToRASMatrix(toRas)
-    node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(f"{volumeNode.GetName()} opacity index")
-    node.SetHideFromEditors(True)
-    node.SetSaveWithScene(False)
-    slicer.mrmlScene.AddNode(node)
+    node = add_unlisted(slicer.vtkMRMLScalarVolumeNode(), f"{volumeNode.GetName()} opacity index")
     geometry = slicer.util.arrayFromVTKMatrix(toRas) @ toPixels
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(geometry))
     node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
     slicer.util.updateVolumeFromArray(node, heat[None, step // 2 :: step, step // 2 :: step])
     link(node, "heat", volumeNode)
-    node.CreateDefaultDisplayNodes()
     _colour(node.GetDisplayNode())
 
 
+def showIn(layers: Node, volumeNode: Node) -> None:
+    """Give a view this radiograph's heat map. With None, it shows no heat map."""
+    if node := heatMapOf(volumeNode):
+        layers.SetForegroundVolumeID(node.GetID())
+        layers.SetForegroundOpacity(_OPACITY)
+    elif linked(slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID() or ""), "heat"):
+        layers.SetForegroundVolumeID(None)
+
+
 def _colour(display: Any) -> None:
-    display.SetSaveWithScene(False)
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(_INDEX_AT_RED, 100)

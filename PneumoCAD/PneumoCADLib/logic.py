@@ -83,9 +83,9 @@ class PneumoCADLogic(StudyLogic):
         return self.screenTask(volumeNode, **options).run()
 
     def screenTask(
-        self, volumeNode: Node, *, lungsNode: Node = None, **options: Any
+        self, volumeNode: Node, *, lungsNode: Node = None, blind: bool = False, **options: Any
     ) -> Task[ScreeningResult]:
-        """See `screen`."""
+        """See `screen`. If `blind`, the zones are not coloured by their scores."""
         radiograph = scene.radiographs.radiograph_of(volumeNode)
         packages.ensure(packages.WAVELETS)
         lungsNode = lungsNode or results.userLungs(volumeNode)
@@ -96,7 +96,9 @@ class PneumoCADLogic(StudyLogic):
             return screening, screening.zone_image
 
         return Task(
-            compute, lambda found: results.show(found[0], found[1], volumeNode), (volumeNode,)
+            compute,
+            lambda found: results.show(found[0], found[1], volumeNode, blind=blind),
+            (volumeNode,),
         )
 
     def editableLungs(self, volumeNode: Node) -> Node:

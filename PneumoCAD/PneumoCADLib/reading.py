@@ -11,8 +11,9 @@ from slicer.i18n import tr as _
 from PneumoCADLib import results
 from xraycad import pneumo
 from xraycad.errors import InputError, XRayCADError
+from xraycad.scene.gui.messages import Tone, show_message, show_text
+from xraycad.scene.gui.panel import Panel
 from xraycad.scene.nodes import recall, remember
-from xraycad.scene.panel import Panel
 
 if TYPE_CHECKING:
     from xraycad.pneumo.readings.gbz import Grades
@@ -31,7 +32,7 @@ class ReadingSection:
     def __init__(self, panel: Panel, changed: Callable[[], None]) -> None:
         self._panel, self._changed = panel, changed
         self._ui = ui = panel.ui
-        self._loading = False
+        self._loading, self._problem = False, ""
         self._shown: tuple[Any, str, str] = (None, "", "")  # the radiograph, sheet and reader
         self._saved: tuple[Grades | None, str] = (None, "")  # what that sheet holds
         self._zones = {zone: getattr(ui, f"zone{zone}ComboBox") for zone in pneumo.ZONES}
@@ -69,13 +70,29 @@ class ReadingSection:
         """Load the grades if the radiograph, the sheet or the reader has changed."""
         if self._shown != self._chosen:
             self._load()
-        ui, saved = self._ui, _("The grades are saved in the study sheet.")
-        unsaved = _(
-            "The grades are not saved. Enter the sheet, the patient and the reader, then press "
-            "Add to study."
-        )
-        ui.stageLabel.setText("" if self.isBlank else str(self.grades.stage()))
-        ui.savedLabel.setText("" if self.isBlank else saved if self._isSaved else unsaved)
+        label = self._ui.savedLabel
+        show_text(self._ui.stageLabel, "" if self.isBlank else str(self.grades.stage()))
+        if self._problem:
+            message = _("The grades are not saved. {cause}").format(cause=self._problem)
+            show_message(label, message, Tone.ERROR)
+        elif self.isBlank:
+            show_message(label, "")
+        elif self._isSaved:
+            show_message(label, _("The grades are saved in the study sheet."))
+        else:
+            unsaved = _(
+                "The grades are not saved. Enter the sheet, the patient and the reader, then press "
+                "Add to study."
+            )
+            show_message(label, unsaved, Tone.REVIEW)
+
+    def enter(self, comboBoxes: list[Any], code: str) -> None:
+        """Give several fields one profusion, and save the sheet only once."""
+        self._loading = True
+        for box in comboBoxes:
+            box.setCurrentIndex(box.findText(code))
+        self._loading = False
+        self._onEntered()
 
     def addToStudy(self) -> None:
         """Save the grades, or a plain positive or negative."""
@@ -92,7 +109,7 @@ class ReadingSection:
 
     @property
     def _chosen(self) -> tuple[Any, str, str]:
-        return self._panel.volume, self._ui.sheetPath.currentPath, self._ui.readerEdit.text.strip()
+        return self._panel.volume, self._panel.study.sheet, self._ui.readerEdit.text.strip()
 
     @property
     def _isSaved(self) -> bool:
@@ -103,16 +120,16 @@ class ReadingSection:
         if self._shown[2] and self._shown[2] != self._chosen[2]:
             self._panel.resetReferenceStandard()
         self._shown = volumeNode, sheet, reader = self._chosen
-        self._saved = None, ""
+        self._saved, self._problem = (None, ""), ""
         if volumeNode:
-            with self._panel.trainer.reporting():
+            with self._panel.runner.reporting():
                 self._saved = self._panel.logic.savedGrades(volumeNode, sheet, reader)
         grades, patient = self._saved
         byReader = recall(volumeNode, "grades", {})
         if grades is None or reader in recall(volumeNode, "unsaved", []):
             grades = pneumo.Grades(**byReader.get(reader, byReader.get("", {"zones": {}})))
         self._fill(grades)
-        if patient and not self._ui.patientEdit.text:
+        if patient and recall(volumeNode, "patientEdit") is None:  # nobody has typed one
             self._ui.patientEdit.setText(patient)
 
     def _fill(self, grades: Grades) -> None:
@@ -138,15 +155,11 @@ class ReadingSection:
             return
         if self._shown[2] in ("", reader):  # else the widgets still hold the last reader's
             self._keep(unsaved=True)
-            self._changed()
             try:
                 self._save(self.grades)
             except XRayCADError as error:
-                self._ui.savedLabel.setText(
-                    _("The grades are not saved. {cause}").format(cause=error)
-                )
-        else:
-            self._changed()
+                self._problem = str(error)
+        self._changed()
 
     def _keep(self, *, unsaved: bool) -> None:
         volumeNode, _sheet, reader = self._chosen
@@ -162,6 +175,6 @@ class ReadingSection:
         overrides = results.overridesOf(volumeNode)
         self._panel.logic.addToStudy(volumeNode, sheet, patient, reading, reader, **overrides)
         if not isinstance(reading, str):
-            self._saved = reading, patient
+            self._saved, self._problem = (reading, patient), ""
             self._keep(unsaved=False)
             self.refresh()

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import slicer
 from numpy.typing import NDArray
 
 from PneumoCADLib import heat_map
@@ -94,13 +93,6 @@ def forget(volumeNode: Node) -> None:
         tables.put_rows(zones, _COLUMNS, [])
 
 
-def showOnly(shown: Node) -> None:
-    """Hide other radiographs' zones. They lie in the same plane, and would mislead."""
-    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        if recall(node, "segments") is not None:
-            node.SetDisplayVisibility(node == shown)
-
-
 def labelImage(node: Node, volumeNode: Node) -> NDArray[np.uint8]:
     """A segmentation on a radiograph's grid, its segments numbered from 1."""
     grid = scene.geometry.grid_of(volumeNode)
@@ -131,9 +123,9 @@ def editableLungs(volumeNode: Node) -> Node:
 
 
 def show(
-    screening: Screening, zones: NDArray[np.uint8] | None, volumeNode: Node
+    screening: Screening, zones: NDArray[np.uint8] | None, volumeNode: Node, *, blind: bool
 ) -> ScreeningResult:
-    """Put a result in the scene, replacing the previous one."""
+    """Put a result in the scene, replacing the previous one. If `blind`, no score is shown."""
     remember(volumeNode, "screened", _digests(volumeNode))
     node = zonesOf(volumeNode) or scene.segments.add_segmentation(volumeNode, "zones")
     colours = dict.fromkeys(pneumo.ZONES if screening.chest else (), (0, 0, 0))
@@ -150,7 +142,7 @@ def show(
     overall |= {"Status": screening.status, "Reasons": " ".join(screening.reasons)}
     overall |= {"Notes": " ".join(screening.notes), "Model": screening.model_summary}
     table = tables.put_rows(node, _COLUMNS, [*rows, overall])
-    colourZones(node, byScore=True)
+    colourZones(node, byScore=not blind)
     heat_map.put(screening.heat_map, volumeNode)
     return ScreeningResult(screening, volumeNode, node, table)
 

@@ -1,186 +1,222 @@
 """The PneumoCAD panel."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-import slicer
-import vtk
 from slicer.i18n import tr as _
 
-from PneumoCADLib import heat_map, results
+from PneumoCADLib import heat_map, results, summary
+from PneumoCADLib.grade_keys import GradeKeys
 from PneumoCADLib.logic import PneumoCADLogic
 from PneumoCADLib.reading import ReadingSection
 from PneumoCADLib.results import ScreeningResult
 from PneumoCADLib.worklist import WorklistSection
 from xraycad import scene
-from xraycad.scene import tables, views
-from xraycad.scene.nodes import Node, linked
-from xraycad.scene.panel import Panel
-
-_HEAT_OPACITY = 0.35
+from xraycad.scene import overlays, tables
+from xraycad.scene.gui import views
+from xraycad.scene.gui.messages import Card, Tone, fill_table, show_text
+from xraycad.scene.gui.panel import Panel
+from xraycad.scene.nodes import Node, recall, remember, source_file
+from xraycad.scene.tasks import Task
 
 
 class PneumoCADWidget(Panel):
-    """Everything shown is read from the chosen radiograph's nodes."""
+    """The case is one radiograph. Everything shown is read from its nodes."""
 
     LOGIC, FLAT = PneumoCADLogic, True
     SETTINGS = ("readerEdit", "blindCheckBox", "heatCheckBox", "folderPath", "resultsPath")
     PER_VOLUME = ("polarityComboBox", "pixelSizeSpinBox")
+    PERSONAL = ("readerEdit", "blindCheckBox")
 
     def setUpSections(self) -> None:
         """See `Panel`."""
         ui = self.ui
-        self.reading = ReadingSection(self, changed=self.refresh)
-        self.worklist = WorklistSection(self, opened=self.screen)
-        self.runners.append(self.worklist.runner)
+        self.reading = ReadingSection(self, changed=self.present)
+        self.keys = GradeKeys(self, self.reading)
+        self.worklist = WorklistSection(self, self._screenTask, self._onWorklistCase)
+        self.runners += [self.worklist.runner, self.worklist.preloader]
+        ui.volumeLabel.setText(_("Radiograph:"))
+        ui.volumeSelector.nodeTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"]
         self.onClick(ui.screenButton, self.screen)
         self.onClick(ui.editButton, self._correctLungs)
         self.onClick(ui.reportButton, lambda: self.screen(self._saveReport))
 
     def enter(self) -> None:
-        """Choose the radiograph that is in view, and score any lungs that were corrected."""
-        self._followView()
+        """See `Panel`."""
         super().enter()
-        self.removeObservers(self._followView)
-        if view := views.red_layers():
-            self.addObserver(view, vtk.vtkCommand.ModifiedEvent, self._followView)
-        self._showResult()
-        self.refresh()
-
-    def exit(self) -> None:
-        """Stop following the view, which other modules may change."""
-        _showHeatMap(None)
-        self.removeObservers(self._followView)
+        self.enterCase()
 
     def loadSample(self) -> None:
-        """Choose the phantom."""
-        self.ui.volumeSelector.setCurrentNode(self.logic.loadSample())
-        views.show_radiograph(self.volume)
+        """Load and show the phantom."""
+        views.show_volume(volumeNode := self.logic.loadSample())
+        views.use_film_layout(volumeNode)
 
     def trySample(self) -> None:
         """See `Panel`."""
-        self.loadSample()
-        self.screen()
+        self._chooseAndScreen(self.logic.loadSample())
+
+    def openFile(self, path: Any) -> None:
+        """See `Panel`."""
+        self.load(lambda: self.logic.loadTask(path), self._chooseAndScreen)
+
+    def step(self, by: int) -> None:
+        """See `Panel`."""
+        self.worklist.step(by)
 
     def screen(self, then: Callable[[ScreeningResult], None] | None = None) -> None:
         """Run the job on the chosen radiograph."""
 
         def done(result: ScreeningResult) -> None:
-            results.showOnly(result.segmentationNode)
-            views.show_radiograph(result.volumeNode)
-            self.refresh()
+            self.present()
+            self.worklist.preload()
             if then:
                 then(result)
 
-        options = {"model": self.model, "method": self.method, **results.overridesOf(self.volume)}
-        results.forget(self.volume)
-        self.refresh()
-        self.runner.start(lambda: self.logic.screenTask(self.volume, **options), done)
-
-    def settingChanged(self, name: str) -> None:
-        """See `Panel`."""
-        zones = results.zonesOf(self.volume)
-        if name == "volumeSelector":
-            if self.fits(self.volume):
-                views.show_radiograph(self.volume)
-            self._showResult()
-        if zones and name in ("modelPath", "methodComboBox", *self.PER_VOLUME):
-            self.screen()
-        if name not in ("readerEdit", "patientEdit"):
-            self.refresh()
-
-    def refresh(self) -> None:
-        """See `Panel`."""
-        ui, zones = self.ui, results.zonesOf(self.volume)
-        self.reading.refresh()
-        *rows, overall = (tables.rows_of(zones) if zones else []) or [{}]
-        hidden = ui.blindCheckBox.checked and not self.reading.grades.is_complete
-        scored = overall.get("Score") is not None
-        measured = scored or overall.get("Opacity index") is not None
-        self.fillTable(ui.zonesTable, [_cells(row) for row in rows if measured and not hidden])
-        for column in (1, 2):
-            ui.zonesTable.setColumnHidden(column, not scored)
-        _showHeatMap(self.volume if ui.heatCheckBox.checked and not hidden else None)
-        if zones:
-            results.colourZones(zones, byScore=not hidden)
-        headline = (
-            _("The score is hidden until your reading is complete.")
-            if hidden
-            else _headline(overall)
-        )
-        ui.scoreLabel.setText(headline if measured else "")
-        ui.indexLabel.setText("" if hidden else _measurements(overall))
-        check = _("Technical check: {status}").format(status=overall["Status"]) if overall else ""
-        # A reason for a review can tell what the lungs show, or that the score is borderline.
-        verdict = [] if hidden and measured else [check, overall.get("Reasons")]
-        ui.notesLabel.setText(
-            "\n".join(filter(None, [*verdict, *map(overall.get, ("Notes", "Model"))]))
-        )
-        for widget in (ui.screenButton, ui.editButton, ui.addButton, ui.gradesFrame):
-            widget.setEnabled(bool(self.volume))
-        ui.reportButton.setEnabled(bool(zones) and not hidden)
-        self.worklist.refresh()
+        self.worklist.preloader.cancel()
+        self.runner.start(lambda: self._screenTask(self.volume), done)
 
     def addToStudy(self) -> None:
         """See `Panel`."""
         self.reading.addToStudy()
-        self.trainer.say(_("The radiograph was saved in the sheet."))
+        self.study.runner.say(_("The radiograph was saved in the sheet."))
 
-    def _followView(self, *_event: Any) -> None:
-        """A reader grades what they see, so a newly loaded radiograph becomes the chosen one."""
-        if self.state and not slicer.mrmlScene.IsBatchProcessing() and (view := views.red_layers()):
-            shown = slicer.mrmlScene.GetNodeByID(view.GetBackgroundVolumeID() or "")
-            if shown != self.volume and self.fits(shown):
-                self.ui.volumeSelector.setCurrentNode(shown)
+    def misloadedFile(self, volumeNode: Node) -> Path | None:
+        """See `Panel`."""
+        return None if self.fits(volumeNode) else scene.radiographs.first_of_stack(volumeNode)
 
-    def _showResult(self) -> None:
-        if results.isStale(self.volume):
+    def defaultPatient(self) -> str:
+        """The ID in the file, or else the file's name, since most pictures hold no ID."""
+        file = source_file(self.volume)
+        return super().defaultPatient() or (file.stem if file else "")
+
+    def enterCase(self) -> None:
+        """See `Panel`."""
+        self.keys.forget()
+        if self.volume and self.isOpen:
+            views.show_volume(self.volume)
+            views.use_film_layout(self.volume)
+
+    def restoreCase(self) -> None:
+        """See `Panel`."""
+        self.worklist.preloader.cancel()
+        self.enterCase()
+
+    def retry(self) -> None:
+        """See `Panel`."""
+        asked = recall(self.volume, "settings")
+        isOutdated = asked and (asked != self._recipe(self.volume) or not self._rows)
+        if not self.runner.doing and (isOutdated or results.isStale(self.volume)):
             self.screen()
-        results.showOnly(results.zonesOf(self.volume))
+
+    def settingChanged(self, name: str) -> None:
+        """See `Panel`."""
+        wasScreened = results.zonesOf(self.volume) or recall(self.volume, "settings")
+        if name == "folderPath":
+            self.worklist.folderChanged()
+        elif name == "resultsPath":
+            self.worklist.restart()
+        elif name in ("modelPath", "methodComboBox", *self.PER_VOLUME) and wasScreened:
+            self.screen()
+
+    def emptyCard(self) -> Card:
+        """See `Panel`."""
+        if self.chosen is None:
+            reason = _("Open a chest radiograph, or screen a folder.")
+            return Card(Tone.PLAIN, _("No radiograph is chosen"), reason)
+        if self.misloadedFile(self.chosen):
+            reason = _(
+                "Slicer loaded {name} together with other numbered pictures, as one stack. They "
+                "may be of several patients, so nothing can be screened or graded."
+            )
+        else:
+            reason = _("The views show {name}, which is not a single image.")
+        name = self.chosen.GetName()
+        return Card(Tone.REVIEW, _("This is not one radiograph"), reason.format(name=name))
+
+    def card(self) -> Card:
+        """See `Panel`."""
+        rows = self._rows
+        # A reason for a review can tell what the lungs show, or that the score is borderline.
+        if self._isBlind and (not rows or summary.isMeasured(rows[-1])):
+            return Card(Tone.PLAIN, _("Blind reading"), _("The result is hidden until you finish."))
+        if self.runner.doing:
+            return Card(Tone.PLAIN, _("Screening..."))
+        if rows:
+            return summary.card(rows[-1])
+        return Card(Tone.PLAIN, _("Not screened"), _("Press Screen."))
+
+    def showOverlays(self) -> None:
+        """See `Panel`."""
+        self.reading.refresh()
+        if zones := results.zonesOf(self.volume):
+            results.colourZones(zones, byScore=not self._isBlind)
+        if self.isOpen:
+            overlays.set_visible(zones, self.showsOverlays)
+            overlays.set_visible(results.lungsOf(self.volume), False)
+        if layers := views.red_layers():
+            hasHeat = self.showsOverlays and self.ui.heatCheckBox.checked and not self._isBlind
+            heat_map.showIn(layers, self.volume if hasHeat else None)
+
+    def refreshSections(self) -> None:
+        """See `Panel`."""
+        ui, zones = self.ui, results.zonesOf(self.volume)
+        self.watch(zones and tables.table_for(zones))
+        self.reading.refresh()
+        *zoneRows, overall = [{}] if self._isBlind else self._rows or [{}]
+        fill_table(ui.resultsTable, summary.mainRows(overall))
+        zoneRows = zoneRows if summary.isMeasured(overall) else []
+        for column in (1, 2):
+            ui.zonesTable.setColumnHidden(column, overall.get("Score") is None)
+        fill_table(ui.zonesTable, [summary.zoneCells(row) for row in zoneRows])
+        show_text(ui.notesLabel, overall.get("Notes"), overall.get("Model"))
+        ui.detailsSection.setVisible(bool(overall))
+        for widget in (ui.screenButton, ui.editButton, ui.addButton, ui.gradesFrame):
+            widget.setEnabled(bool(self.volume))
+        ui.reportButton.setEnabled(bool(overall))
+        self.worklist.refresh()
+
+    @property
+    def _rows(self) -> list[dict[str, Any]]:
+        """A row for each zone, and then the overall row. There are none without a result."""
+        zones = results.zonesOf(self.volume)
+        return tables.rows_of(zones) if zones else []
+
+    @property
+    def _isBlind(self) -> bool:
+        return bool(self.ui.blindCheckBox.checked and not self.reading.grades.is_complete)
+
+    def _options(self, volumeNode: Node) -> dict[str, Any]:
+        model = self.modelFor(volumeNode)
+        return {"model": model, "method": self.method, **results.overridesOf(volumeNode)}
+
+    def _recipe(self, volumeNode: Node) -> str:
+        return self.recipe(volumeNode, self._options(volumeNode))
+
+    def _screenTask(self, volumeNode: Node) -> Task[ScreeningResult]:
+        """The zones start without colours. `showOverlays` adds them, if the reader may see them."""
+        results.forget(volumeNode)
+        remember(volumeNode, "settings", self._recipe(volumeNode))
+        return self.logic.screenTask(volumeNode, blind=True, **self._options(volumeNode))
+
+    def _chooseAndScreen(self, volumeNode: Node) -> None:
+        self.choose(volumeNode)
+        self.screen()
+
+    def _onWorklistCase(self) -> None:
+        if self._rows:
+            self.worklist.preload()
+        elif not self.runner.doing:
+            self.screen()
+        self.ui.readingSection.collapsed = False
+        self.keys.focusFirstBlank()
 
     def _correctLungs(self) -> None:
         scene.radiographs.radiograph_of(self.volume)
         lungs = self.logic.editableLungs(self.volume)
-        results.showOnly(lungs)
-        views.show_radiograph(self.volume)
-        views.edit_segment(lungs, scene.segments.segment_ids(lungs)[0], self.volume)
+        self.editSegment(lungs, scene.segments.segment_ids(lungs)[0], mayOverlap=False)
+        overlays.set_visible(results.zonesOf(self.volume), False)
 
     def _saveReport(self, result: ScreeningResult) -> None:
         grades = None if self.reading.isBlank else self.reading.grades
-        views.save_report(lambda path: self.logic.saveReport(result, path, grades))
-
-
-def _showHeatMap(volumeNode: Node) -> None:
-    """Show this radiograph's heat map in the red view. None hides any heat map."""
-    if (view := views.red_layers()) is None:
-        return
-    if node := heat_map.heatMapOf(volumeNode):
-        view.SetForegroundVolumeID(node.GetID())
-        view.SetForegroundOpacity(_HEAT_OPACITY)
-    elif linked(slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID() or ""), "heat"):
-        view.SetForegroundVolumeID(None)
-
-
-def _cells(row: dict[str, Any]) -> list[Any]:
-    index = row.get("Opacity index")
-    return [row["Zone"], row["Score"], row["Weight"], None if index is None else f"{index:.0f}"]
-
-
-def _headline(overall: dict[str, Any]) -> str:
-    if overall.get("Score") is None:
-        return ""
-    return _("Score {score:.3f}, threshold {threshold:.3f}: {finding}").format(
-        score=overall["Score"],
-        threshold=overall["Threshold"],
-        finding=overall["Finding"] or _("no finding is given until the image is reviewed"),
-    )
-
-
-def _measurements(overall: dict[str, Any]) -> str:
-    lines = []
-    if profusion := overall.get("Estimated profusion"):
-        lines.append(_("Estimated profusion {profusion}").format(profusion=profusion))
-    if (index := overall.get("Opacity index")) is not None:
-        text = _("Opacity index {index:.0f} of 100. It is a measurement, not a finding.")
-        lines.append(text.format(index=index))
-    return "\n".join(lines)
+        self.saveReport(lambda path: self.logic.saveReport(result, path, grades))

@@ -1,8 +1,8 @@
 """The panel's Folder section: screening a folder in another process, and stepping through it."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -11,100 +11,181 @@ from PneumoCADLib import heat_map, results
 from xraycad import pneumo
 from xraycad.errors import InputError
 from xraycad.output import default_results_folder
-from xraycad.scene import packages, tables, views
-from xraycad.scene.nodes import Node, link, linked, recall, remember
-from xraycad.scene.panel import Panel
-from xraycad.scene.runner import Runner
-from xraycad.scene.tasks import command_task
+from xraycad.scene import overlays, packages
+from xraycad.scene.gui import dialogs
+from xraycad.scene.gui.messages import Tone
+from xraycad.scene.gui.panel import Panel
+from xraycad.scene.gui.runner import Runner
+from xraycad.scene.nodes import Node, recall, remember
+from xraycad.scene.tasks import Task, command_task
 
 
 class WorklistSection:
-    """The parameter node keeps the results folder and the current position in its worklist.
+    """The parameter node keeps the results folder and the position in its ranked worklist.
 
     Args:
         panel: gives the widgets, the chosen radiograph and the logic.
-        opened: is called when the next radiograph has been loaded and chosen.
+        screenTask: makes the task that screens a radiograph with the panel's settings.
+        opened: is called when a radiograph of the worklist has been chosen.
     """
 
-    def __init__(self, panel: Panel, opened: Callable[[], None]) -> None:
-        self._panel, self._opened = panel, opened
-        ui = panel.ui
-        self.runner = Runner(ui.folderProgressBar, ui.folderCancelButton, ui.folderLabel)
-        self._files: list[Path] = []
+    def __init__(
+        self, panel: Panel, screenTask: Callable[[Node], Task[Any]], opened: Callable[[], None]
+    ) -> None:
+        self._panel, self._screenTask, self._opened = panel, screenTask, opened
+        self._ui = ui = panel.ui
+        self.runner = Runner(ui.folderProgressFrame, ui.folderLabel)
+        self.preloader = Runner(None, None)  # an error is shown when its case is opened
+        self._ranked: list[Path] = []
+        self._byName: list[Path] = []
         self._read: tuple[Path, int] | None = None
         panel.onClick(ui.folderButton, self._screenFolder, self.runner)
-        panel.onClick(ui.previousButton, partial(self._step, -1), self.runner)
-        panel.onClick(ui.nextButton, partial(self._step, 1), self.runner)
-        panel.onClick(ui.worklistButton, lambda: views.open_page(self._out / "worklist.html"))
+        panel.onClick(ui.worklistButton, lambda: dialogs.open_page(self._out / "worklist.html"))
 
     def refresh(self) -> None:
-        """Enable what can be done."""
-        ui = self._panel.ui
+        """Enable what can be done, and show the position."""
+        ui, volumeNode = self._ui, self._panel.volume
         finished = bool(ui.resultsPath.currentPath) and (self._out / "results.csv").is_file()
-        for button in (ui.previousButton, ui.nextButton, ui.worklistButton):
-            button.setEnabled(finished)
+        ui.stepFrame.setVisible(finished)
+        ui.worklistButton.setEnabled(finished and not ui.blindCheckBox.checked)
+        text, file = _("Worklist"), self._current
+        if file and (volumeNode is None or recall(volumeNode, "file") == str(file)):
+            text = _("Case {number} of {count}").format(
+                number=self._files.index(file) + 1, count=len(self._files)
+            )
+        ui.placeLabel.setText(text)
+
+    def folderChanged(self) -> None:
+        """The results of one folder are never the place for those of another."""
+        folder, out = recall(self._panel.state, "screened", ("", ""))
+        typed = self._ui.folderPath.currentPath
+        if out == self._ui.resultsPath.currentPath and Path(typed) != Path(folder):
+            self._ui.resultsPath.currentPath = ""
+
+    def restart(self) -> None:
+        """Forget the position, because the worklist is another one."""
+        self.preloader.cancel()
+        remember(self._panel.state, "place", -1)
+
+    def step(self, by: int) -> None:
+        """Open a neighbouring case. The first step goes to this reader's first unread one."""
+        from xraycad.pneumo.readings.sheet_entry import first_unread
+
+        panel, ui = self._panel, self._ui
+        self._readWorklist()
+        if not panel.study.sheet:
+            name = self._out.name.removesuffix("-results")
+            ui.sheetPath.currentPath = str(self._out.with_name(f"{name}-readings.csv"))
+        if self._current is None:
+            place = first_unread(self._files, Path(panel.study.sheet), ui.readerEdit.text)
+        else:
+            place = self._files.index(self._current) + by
+        if not 0 <= place < len(self._files):
+            end = _("This is the last case.") if by > 0 else _("This is the first case.")
+            panel.runner.say(end, Tone.INFO)
+            return
+        file, unsaved = self._files[place], recall(panel.volume, "unsaved") and panel.volume
+        remember(panel.state, "place", self._ranked.index(file))
+        self.preloader.cancel()
+
+        def show(volumeNode: Node) -> None:
+            panel.choose(volumeNode)
+            self._removeAllBut(self._files[max(place - 1, 0) : place + 2])
+            self._opened()
+            if unsaved:
+                message = _("The grades of {name} are not saved.").format(name=unsaved.GetName())
+                panel.runner.say(message, Tone.REVIEW)
+
+        if volumeNode := _nodeOf(file):
+            show(volumeNode)
+        else:
+            panel.load(lambda: self._loadTask(file), show)
+
+    def preload(self) -> None:
+        """Load and screen the next case out of sight, while this one is being read."""
+        file = self._current
+        if file is None or recall(self._panel.volume, "file") != str(file):
+            return
+
+        def screen(volumeNode: Node) -> None:
+            self.preloader.start(
+                lambda: self._screenTask(volumeNode), lambda _: self._panel.present()
+            )
+
+        place = self._files.index(file) + 1
+        if place == len(self._files):
+            return
+        if (volumeNode := _nodeOf(following := self._files[place])) is None:
+            self.preloader.start(lambda: self._loadTask(following), screen)
+        elif not results.zonesOf(volumeNode):
+            screen(volumeNode)
 
     @property
     def _out(self) -> Path:
-        return Path(self._panel.ui.resultsPath.currentPath)
+        return Path(self._ui.resultsPath.currentPath)
+
+    @property
+    def _files(self) -> list[Path]:
+        """A blind reader gets the order of the file names, since the ranking tells the scores."""
+        return self._byName if self._ui.blindCheckBox.checked else self._ranked
+
+    @property
+    def _current(self) -> Path | None:
+        place = recall(self._panel.state, "place", -1)
+        isRead = self._read and self._read[0] == self._out
+        return self._ranked[place] if isRead and 0 <= place < len(self._ranked) else None
+
+    def _readWorklist(self) -> None:
+        packages.ensure(packages.CSV + packages.WAVELETS)
+        table = self._out / "results.csv"
+        if not table.is_file():
+            raise InputError(_("Screen a folder first, under Folder."))
+        if self._read != (stamp := (self._out, table.stat().st_mtime_ns)):
+            self._ranked = [file.absolute() for file in pneumo.worklist(self._out)]
+            self._byName, self._read = sorted(self._ranked), stamp
 
     def _screenFolder(self) -> None:
-        panel, ui = self._panel, self._panel.ui
+        panel, ui = self._panel, self._ui
         folder = Path(ui.folderPath.currentPath)
         if not ui.folderPath.currentPath or not folder.is_dir():
             raise InputError(_("Choose a folder of radiographs."))
         if not ui.resultsPath.currentPath:
             ui.resultsPath.currentPath = str(default_results_folder(folder))
+        remember(panel.state, "screened", (str(folder), ui.resultsPath.currentPath))
         words: list[str | Path] = ["pneumo", "screen", folder, "--out", self._out]
         words += ["--method", panel.method.value]
         if model := ui.modelPath.currentPath:
             words += ["--model", model if model == "demo" else Path(model)]
 
         def done(printed: str) -> None:
-            remember(panel.state, "place", -1)
+            self.restart()
             self.refresh()
-            self.runner.say(printed.splitlines()[-1].partition(" Open ")[0])
+            counts = printed.splitlines()[-1].partition(" Open ")[0]
+            self.runner.say(
+                _("Technical check: {counts} Press Next to read.").format(counts=counts)
+            )
 
         self.runner.start(lambda: command_task(*words), done)
 
-    def _step(self, by: int) -> None:
-        panel = self._panel
-        packages.ensure(packages.CSV + packages.WAVELETS)
-        if self._read != (stamp := (self._out, (self._out / "results.csv").stat().st_mtime_ns)):
-            self._files, self._read = pneumo.worklist(self._out), stamp
-        place = min(max(recall(panel.state, "place", -1) + by, 0), len(self._files) - 1)
-        remember(panel.state, "place", place)
-        file = self._files[place]
-        position = _("Case {number} of {count}: {name}")
-        lines = [position.format(number=place + 1, count=len(self._files), name=file.name)]
-        if recall(panel.volume, "unsaved"):
-            lines.append(
-                _("The grades of {name} are not saved.").format(name=panel.volume.GetName())
-            )
-        panel.ui.caseLabel.setText("\n".join(lines))
-        # First, so that a file that cannot be read never stands beside the last case's result.
-        panel.ui.volumeSelector.setCurrentNode(None)
-        _removeUnlessWorkedOn(linked(panel.state, "case"))
-        slicer.util.setSliceViewerLayers(background=None)
-        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        if kept := [node for node in volumes if recall(node, "file") == str(file.absolute())]:
-            self._open(kept[-1])
-        else:
-            panel.runner.start(lambda: panel.logic.loadTask(file), self._open)
+    def _loadTask(self, file: Path) -> Task[Node]:
+        task = self._panel.logic.loadTask(file)
 
-    def _open(self, volumeNode: Node) -> None:
-        link(self._panel.state, "case", volumeNode)
-        self._panel.ui.volumeSelector.setCurrentNode(volumeNode)
-        self._opened()
+        def show(radiograph: Any) -> Node:
+            remember(volumeNode := task.show(radiograph), "fromWorklist", True)
+            return volumeNode
+
+        return Task(task.compute, show)
+
+    def _removeAllBut(self, files: list[Path]) -> None:
+        """Free the memory of finished cases, unless they have corrected lungs or unsaved grades."""
+        for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            if not recall(node, "fromWorklist") or Path(recall(node, "file")) in files:
+                continue
+            if not results.userLungs(node) and not recall(node, "unsaved"):
+                heat_map.remove(node)
+                overlays.remove_with_overlays(node)
 
 
-def _removeUnlessWorkedOn(volumeNode: Node) -> None:
-    """Free the memory of a finished case, unless it has corrected lungs or unsaved grades."""
-    if volumeNode is None or results.userLungs(volumeNode) or recall(volumeNode, "unsaved"):
-        return
-    heat_map.remove(volumeNode)
-    zones = results.zonesOf(volumeNode)
-    for node in filter(
-        None, (tables.table_for(zones), zones, results.lungsOf(volumeNode), volumeNode)
-    ):
-        slicer.mrmlScene.RemoveNode(node)
+def _nodeOf(file: Path) -> Node:
+    nodes = reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+    return next((node for node in nodes if recall(node, "file") == str(file)), None)

@@ -1,26 +1,30 @@
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 import slicer
 from scipy.spatial.transform import Rotation
 
-from slicer_host.application import Application
-
 
 @pytest.fixture(scope="session")
 def started(tmp_path_factory):
-    return Application(tmp_path_factory.mktemp("slicer"))
+    """The desktop application if the tests run inside it, and otherwise the stand-in host."""
+    package = "slicer_desktop" if hasattr(slicer, "app") else "slicer_host"
+    return import_module(f"{package}.application").Application(tmp_path_factory.mktemp("slicer"))
 
 
 @pytest.fixture
 def app(started, monkeypatch):
-    monkeypatch.setattr(
-        sys, "excepthook", lambda _kind, error, _trace: started.errors.append(error)
-    )
+    """An exception in a slot or an observer reaches no caller, so it is caught here."""
+    errors, started.opened = [], []
+    monkeypatch.setattr(sys, "excepthook", lambda _kind, error, _trace: errors.append(error))
+    monkeypatch.setattr("xraycad.scene.gui.dialogs.open_page", started.opened.append)
     yield started
     started.reset()
-    started.settle()
+    started.process_events()
+    if errors:
+        raise errors[0]
 
 
 @pytest.fixture

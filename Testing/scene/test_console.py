@@ -2,10 +2,8 @@ import shutil
 
 import slicer
 
-from slicer_host.application import CHECKOUT
-from slicer_host.mrml import load_scene
-from slicer_host.user import User
-from test_docs import examples
+from slicer_user import User, shown_overlays
+from test_docs import CHECKOUT, examples
 
 
 def test_the_documented_examples(app):
@@ -17,10 +15,20 @@ def test_the_documented_examples(app):
     assert statuses == ["ok", "ok"]
 
 
+def test_the_panel_shows_what_a_script_adds_to_its_case(app):
+    user = User(app, "PneumoCAD")
+    user.choose(user.panel.logic.loadSample())
+    user.panel.logic.screen(user.panel.volume, model="demo")
+    user.wait()
+    assert user.status == "Above threshold (demonstration)"
+
+
 def test_a_scene_of_format_version_1_opens_whole(app, tmp_path):
-    load_scene(shutil.copy(CHECKOUT / "Testing/samples/stored/scene-1.mrb", tmp_path))
-    dentist, reader = User(app, "PeriapicalCAD"), User(app, "PneumoCAD")
-    assert dentist.table("resultsTable")["Volume (mm3)"] == "301.3"
-    assert (dentist.ui.kSlider.value, dentist.panel.seedPoints.count) == (1.5, 3)
-    assert reader.ui.notesLabel.text.startswith("Technical check: ok")
+    app.load_scene(shutil.copy(CHECKOUT / "Testing/samples/stored/scene-1.mrb", tmp_path))
+    reader = User(app, "PneumoCAD")
+    assert reader.status == "No finding, because there is no model"
     assert reader.ui.stageLabel.text == "GBZ 70-2015 stage: I."
+    assert shown_overlays() == {"Chest zones"}
+    dentist = User(app, "PeriapicalCAD")
+    assert dentist.table()["Volume"] == "301.3 mm³"
+    assert (dentist.ui.kSlider.value, dentist.panel.lesion.points.count) == (1.5, 3)

@@ -15,7 +15,7 @@ import xraycad
 from dicom_files import write, write_slices
 from lesion_cases import sarcoma_rows
 from slicer_host.mrml import load_scene, load_volume, save_scene
-from slicer_host.user import erase_first_half
+from slicer_user import erase_first_half
 from xraycad import InputError, periapical, pneumo, scene
 from xraycad.imaging.formats.itk_files import to_itk
 from xraycad.imaging.radiograph_files import read_lung_mask

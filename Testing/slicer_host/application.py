@@ -3,14 +3,15 @@
 import importlib.util
 import os
 import sys
-import time
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import slicer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
-from slicer_host import base_classes, mrml, pythonqt, widgets
+from slicer_host import base_classes, mouse, mrml, pythonqt, widgets
 
 MODULES = ("PeriapicalCAD", "PneumoCAD")
 CHECKOUT = Path(__file__).parents[2]
@@ -44,18 +45,23 @@ class ScriptedModule:
 
 
 class Application:
-    """Attributes record what the modules asked of the desktop."""
+    """It has the methods of `desktop.application.Application`, so the same tests run in both."""
 
     def __init__(self, folder, module_files=None):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         self.qt = QApplication.instance() or QApplication([])
         self.logic, self.folder = mrml.start(folder), Path(folder)
-        self.samples, self.opened, self.edited, self.errors, self._at_start = {}, [], [], [], []
+        self.samples, self._at_start = {}, []
+        self._window = self._open = self._answer = None
+        self.editor = mouse.SegmentEditor()
         self._stand_in()
         files = module_files or [CHECKOUT / name / f"{name}.py" for name in MODULES]
         self.modules = {file.stem: ScriptedModule(file) for file in files}
+        self._window = pythonqt.wrap(QWidget())
         for callback in self._at_start:
             callback()
+
+    # What the modules ask of the application.
 
     def connect(self, signature, slot):
         assert signature == "startupCompleted()"
@@ -65,33 +71,71 @@ class Application:
         return None
 
     def moduleManager(self):
-        return SimpleNamespace(module=lambda name: self.modules.get(name, self._segment_editor()))
+        page = SimpleNamespace(editor=self.editor)
+        editor = SimpleNamespace(widgetRepresentation=lambda: page)
+        return SimpleNamespace(module=lambda name: self.modules.get(name, editor))
 
-    def settle(self, *runners, timeout_s=200):
-        """Until the work is done. An exception in a slot or an observer fails the test."""
-        deadline = time.monotonic() + timeout_s
-        while self.qt.processEvents() or any(runner.busy for runner in runners):
-            assert time.monotonic() < deadline
-        errors, self.errors[:] = self.errors[:], []
-        if errors:
-            raise errors[0]
+    def pauseRender(self):
+        """Nothing is drawn here."""
+
+    resumeRender = pauseRender
+
+    # What a test does.
+
+    def open_module(self, name):
+        if self._open:
+            self._open.widgetRepresentation().exit()
+            self._open.frame.hide()
+        self._open = self.modules.get(name)
+        if self._open:
+            self._open.widgetRepresentation().enter()
+            self._open.frame.show()
+            self._open.frame.activateWindow()
+
+    def process_events(self):
+        self.qt.processEvents()
 
     def reset(self):
+        self.open_module("Data")
         for module in self.modules.values():
             module.unload()
         slicer.mrmlScene.Clear()
-        self.opened.clear()
-        self.edited.clear()
 
-    def _segment_editor(self):
-        calls = ("setSegmentationNode", "setSourceVolumeNode", "setCurrentSegmentID")
-        editor = SimpleNamespace(**dict.fromkeys(calls, self.edited.append))
-        return SimpleNamespace(widgetRepresentation=lambda: SimpleNamespace(editor=editor))
+    def press(self, button):
+        button.click()
+
+    def key(self, key):
+        target = QApplication.focusWidget() or self._open.frame
+        QTest.keySequence(target, QKeySequence(key))
+
+    def choose_item(self, box, index):
+        box.setCurrentIndex(index)
+        box.native.activated.emit(index)
+
+    def type_in(self, edit, text):
+        edit.text = text
+        edit.native.editingFinished.emit()
+
+    def answer_file_dialog(self, path):
+        self._answer = str(path)
+
+    def press_sample(self, name):
+        self.samples[name]["customDownloader"](None)
+
+    def press_toolbar_place(self):
+        slicer.mrmlScene.GetNodeByID("vtkMRMLInteractionNodeSingleton").SwitchToSinglePlaceMode()
+
+    def paint(self, point_lps, radius_mm):
+        self.editor.paint(point_lps, radius_mm)
+
+    click, right_click = staticmethod(mouse.click), staticmethod(mouse.right_click)
+    drag, add_data = staticmethod(mouse.drag), staticmethod(mouse.add_data)
+    save_scene, load_scene = staticmethod(mrml.save_scene), staticmethod(mrml.load_scene)
 
     def _stand_in(self):
         qt = pythonqt.module()
-        qt.QDesktopServices = SimpleNamespace(openUrl=lambda u: self.opened.append(u.toLocalFile()))
-        qt.QFileDialog = SimpleNamespace(getSaveFileName=lambda *_: str(self.folder / "page.html"))
+        dialogs = ("getSaveFileName", "getOpenFileName", "getExistingDirectory")
+        qt.QFileDialog = SimpleNamespace(**dict.fromkeys(dialogs, lambda *_: self._answer))
         register = SimpleNamespace(
             registerCustomSampleDataSource=lambda **how: self.samples.update(
                 {how["sampleName"]: how}
@@ -110,8 +154,7 @@ class Application:
         slicer.qSlicerScriptedLoadableModuleWidget = type("Unused", (), {})
         slicer.util.getModuleGui = slicer.util.getModuleWidget
         slicer.util.loadUI = lambda path: pythonqt.wrap(widgets.load_ui(path))
-        slicer.util.selectModule = slicer.util.mainWindow = lambda *_: None
-        sys.excepthook = lambda _kind, error, _trace: self.errors.append(error)
+        slicer.util.selectModule, slicer.util.mainWindow = self.open_module, lambda: self._window
         if os.name == "nt":
             launcher = self.folder / "PythonSlicer.bat"
             launcher.write_text(f'@"{sys.executable}" %*\n')

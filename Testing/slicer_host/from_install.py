@@ -6,8 +6,6 @@ from pathlib import Path
 modules, work = map(Path, sys.argv[1:])
 sys.path[:1] = [str(modules), str(Path(__file__).parents[1])]
 
-import slicer  # noqa: E402
-
 from slicer_host.application import MODULES, Application  # noqa: E402
 
 BUNDLED = {"numpy", "scipy", "SimpleITK", "pydicom", "PIL", "packaging"}
@@ -25,10 +23,9 @@ def loaded():
 
 
 app = Application(work, [modules / f"{name}.py" for name in MODULES])
-sys.excepthook = sys.__excepthook__
 assert not loaded(), loaded()
 for name in MODULES:
-    slicer.util.getModuleWidget(name).enter()
+    app.open_module(name)
 sys.modules["PeriapicalCAD"].PeriapicalCADTest().runTest()
 assert loaded() <= BUNDLED, loaded()
 sys.modules["PneumoCAD"].PneumoCADTest().runTest()
@@ -36,4 +33,4 @@ assert loaded() <= BUNDLED | {"pywt"}, loaded()
 assert Path(sys.modules["xraycad"].__file__).is_relative_to(modules)
 assert all(Path(sample["thumbnailFileName"]).is_file() for sample in app.samples.values())
 app.reset()
-app.settle()
+app.process_events()

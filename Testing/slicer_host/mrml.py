@@ -36,8 +36,9 @@ def start(folder):
         logic.SetMRMLScene(scene)
         application.SetModuleLogic(name, logic)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
-    (red := slicer.vtkMRMLSliceCompositeNode()).SetLayoutName("Red")
-    scene.AddNode(red)
+    for name in ("Red", "Yellow", "Green"):
+        (layers := slicer.vtkMRMLSliceCompositeNode()).SetLayoutName(name)
+        scene.AddNode(layers)
     slicer.modules.colors.logic().AddDefaultColorNodes()
     return application
 

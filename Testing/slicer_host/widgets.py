@@ -3,42 +3,17 @@
 from xml.etree import ElementTree
 
 import slicer
-from PySide6.QtCore import Property, QBuffer, QByteArray, Qt, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import Property, QBuffer, QByteArray, Signal
 from PySide6.QtUiTools import QUiLoader
-from PySide6.QtWidgets import (
-    QComboBox,
-    QDoubleSpinBox,
-    QHBoxLayout,
-    QLineEdit,
-    QSlider,
-    QToolButton,
-    QWidget,
-)
+from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QWidget
 
 
-def _row(parent, *children):
-    layout = QHBoxLayout(parent)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for child in children:
-        layout.addWidget(child)
+def _plain_property(kind, name):
+    return Property(kind, lambda s: vars(s)[name], lambda s, value: vars(s).update({name: value}))
 
 
 class ctkCollapsibleButton(QWidget):
-    def __init__(self, parent):
-        super().__init__(parent)
-        self.setContentsMargins(0, 24, 0, 0)
-
-    def showEvent(self, event):
-        if self.property("collapsed"):
-            self.setFixedHeight(24)
-            for child in self.findChildren(QWidget, options=Qt.FindDirectChildrenOnly):
-                child.hide()
-
-    def paintEvent(self, event):
-        painter, arrow = QPainter(self), "▸" if self.property("collapsed") else "▾"
-        painter.fillRect(0, 0, self.width(), 24, self.palette().midlight())
-        painter.drawText(8, 16, f"{arrow}  {self.property('text')}")
+    collapsed = _plain_property(bool, "_collapsed")
 
 
 class ctkPathLineEdit(QWidget):
@@ -46,25 +21,13 @@ class ctkPathLineEdit(QWidget):
 
     def __init__(self, parent):
         super().__init__(parent)
-        self._edit = QLineEdit()
-        _row(self, self._edit, QToolButton(text="..."))
+        self._edit = QLineEdit(self)
 
     currentPath = Property(str, lambda s: s._edit.text(), lambda s, path: s._edit.setText(path))
 
 
-class ctkSliderWidget(QWidget):
-    valueChanged = Signal(float)
-
-    def __init__(self, parent):
-        super().__init__(parent)
-        self._spin, slider = QDoubleSpinBox(), QSlider(Qt.Horizontal)
-        _row(self, slider, self._spin)
-        self._spin.valueChanged.connect(self.valueChanged)
-        self._spin.valueChanged.connect(lambda v: slider.setValue(99 * v / self._spin.maximum()))
-
-    value = Property(float, lambda s: s._spin.value(), lambda s, v: s._spin.setValue(v))
-    minimum = Property(float, lambda s: s._spin.minimum(), lambda s, v: s._spin.setMinimum(v))
-    maximum = Property(float, lambda s: s._spin.maximum(), lambda s, v: s._spin.setMaximum(v))
+class ctkSliderWidget(QDoubleSpinBox):
+    pass
 
 
 class qMRMLNodeComboBox(QWidget):
@@ -72,11 +35,11 @@ class qMRMLNodeComboBox(QWidget):
 
     currentNodeChanged = Signal(object)
     SIGNATURES = ("currentNodeChanged(vtkMRMLNode*)",)
+    nodeTypes = _plain_property("QStringList", "_kinds")
 
     def __init__(self, parent):
         super().__init__(parent)
-        self._node, self._box = None, QComboBox()
-        _row(self, self._box)
+        self._node = None
 
     def setMRMLScene(self, scene):
         assert self.property("noneEnabled")
@@ -93,15 +56,13 @@ class qMRMLNodeComboBox(QWidget):
 
     def setCurrentNode(self, node):
         node = node if node in self._listed() else None
-        self._box.clear()
-        self._box.addItem(node.GetName() if node else "None")
         if node is not self._node:
             self._node = node
             self.currentNodeChanged.emit(node)
 
     def _listed(self):
-        kinds = self.property("nodeTypes")
-        return [node for node in slicer.mrmlScene.GetNodes() if node.GetClassName() in kinds]
+        nodes = (node for node in slicer.mrmlScene.GetNodes() if not node.GetHideFromEditors())
+        return [node for node in nodes if node.GetClassName() in self._kinds]
 
     def _update(self):
         gone = self._node is not None and self._node not in self._listed()
@@ -122,8 +83,9 @@ class _Loader(QUiLoader):
 def load_ui(path):
     tree = ElementTree.parse(path).getroot()
     for widget in tree.iter("widget"):  # CTK's own flags mean nothing to plain Qt
-        for flags in widget.findall("property[@name='filters']"):
-            widget.remove(flags)
+        for setting in widget.findall("property"):
+            if (setting[0].text or "").startswith("ctk"):
+                widget.remove(setting)
     (file := QBuffer()).setData(QByteArray(ElementTree.tostring(tree)))
     file.open(QBuffer.ReadOnly)
     return _Loader().load(file)

@@ -38,6 +38,7 @@ class Volume:
         date: the acquisition date as YYYY-MM-DD; empty where unknown.
         source_fingerprint: the fingerprint of the whole scan, if this is a saved part of one.
         uncropped_grid: the grid before `cropped` was called; see `whole_grid`.
+        patient_id: DICOM's Patient ID; empty where unknown.
     """
 
     source: VoxelSource
@@ -51,6 +52,7 @@ class Volume:
     date: str = ""
     source_fingerprint: str = ""
     uncropped_grid: Grid | None = None
+    patient_id: str = ""
 
     def __post_init__(self) -> None:
         expect(self.grid, Grid, "The grid of a scan must be a Grid")

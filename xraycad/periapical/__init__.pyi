@@ -1,3 +1,4 @@
+from . import marking as marking
 from . import report as report
 from . import simulation as simulation
 from .batch import measure_sheet as measure_sheet

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import InputError
+from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import mask_bytes, read_mask, read_volume, volume_bytes
 from xraycad.output import check_writable, write_bytes, write_text
 from xraycad.periapical.classifier.model import CLASSES
@@ -18,8 +19,9 @@ from xraycad.study.io.sheets import Row, RowError, Sheet, refuse_look_alikes, wh
 
 _CENTRE_COLUMNS, _RADIUS_COLUMNS = ("x", "y", "z"), ("inner", "outer")
 _CLICK_COLUMNS = _CENTRE_COLUMNS + _RADIUS_COLUMNS
-_COLUMNS = (
-    *("patient", "diagnosis", "diagnosis_2", "mask", "points", *_CLICK_COLUMNS),
+MARK_COLUMNS = ("mask", "points", *_CLICK_COLUMNS)
+COLUMNS = (
+    *("patient", "diagnosis", "diagnosis_2", *MARK_COLUMNS),
     *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
 )
 _NO_SEEDS = (
@@ -46,13 +48,18 @@ class LesionRow:
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        """Read a row. An `InputError` names the cell that cannot be used."""
-        mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
-        if not (mask or points or any(row[column] for column in _CLICK_COLUMNS)):
+        """Read a row that has marks. An `InputError` names the cell that cannot be used."""
+        if not is_marked(row):
             raise RowError.in_fixed_words(_NO_SEEDS, row.number)
+        return cls.of_any(row)
+
+    @classmethod
+    def of_any(cls, row: Row) -> Self:
+        """Read a row, whose lesion need not be marked yet."""
+        mask, points = (row.path(c).absolute() if row[c] else None for c in ("mask", "points"))
         centre: tuple[float, ...] = ()
         radii: tuple[float | None, ...] = ()
-        if not (mask or points):
+        if is_marked(row) and not (mask or points):
             centre = tuple(map(row.millimetres, _CENTRE_COLUMNS))
             radii = tuple(row.millimetres(c) if row[c] else None for c in _RADIUS_COLUMNS)
         size_mm = row.millimetres("voxel_size") if row["voxel_size"] else None
@@ -66,25 +73,39 @@ class LesionRow:
         """The batch job that measures this lesion."""
         return Job((self,), (self.scan, *filter(None, [self.mask, self.points])), is_scan=True)
 
+    def volume(self) -> Volume:
+        """Open the scan."""
+        return read_volume(self.scan, series=self.series, voxel_size_mm=self.voxel_size_mm)
+
+    def marks(self) -> Mask | Seeds | None:
+        """Read the mask, or else the seeds. It is None if the lesion is not marked."""
+        if self.mask:
+            return read_mask(self.mask, self.segment)
+        if self.points:
+            return Seeds.read(self.points)
+        if self.center_lps:
+            return Seeds.of(self.center_lps, self.radii_mm[0], self.radii_mm[1])
+        return None
+
     def lesion(self, *, model: Any = None, **options: Any) -> Lesion:
         """Read and segment the lesion. `options` are passed to `segment_from_seeds`."""
-        volume = read_volume(self.scan, series=self.series, voxel_size_mm=self.voxel_size_mm)
-        if self.mask:
-            mask = read_mask(self.mask, self.segment)
-            return with_scan_fingerprint(
-                measure(volume, mask, model=model, scanner=self.scanner), volume
-            )
-        if self.points:
-            seeds = Seeds.read(self.points)
+        volume, marks = self.volume(), self.marks()
+        if isinstance(marks, Seeds):
+            lesion = segment_from_seeds(volume, marks, model=model, scanner=self.scanner, **options)
         else:
-            seeds = Seeds.of(self.center_lps, self.radii_mm[0], self.radii_mm[1])
-        lesion = segment_from_seeds(volume, seeds, model=model, scanner=self.scanner, **options)
+            assert marks
+            lesion = measure(volume, marks, model=model, scanner=self.scanner)
         return with_scan_fingerprint(lesion, volume)
+
+
+def is_marked(row: Row) -> bool:
+    """Whether a row has a mask, a point file or clicks."""
+    return any(row[column] for column in MARK_COLUMNS)
 
 
 def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
     """The rows of a sheet that has columns for masks, for point files or for clicks."""
-    rows = sheet.rows("scan", *required, optional=_COLUMNS)
+    rows = sheet.rows("scan", *required, optional=COLUMNS)
     columns = {name for row in rows for name in row.cells}
     if not ({"mask", "points"} & columns or columns >= set(_CENTRE_COLUMNS)):
         missing = ", ".join(name for name in _CENTRE_COLUMNS if name not in columns)

@@ -19,6 +19,24 @@ def new_node(class_name: str, name: str) -> Node:
     return scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
 
 
+def put_beside(node: Node, neighbour: Node) -> None:
+    """File a node under the same study or folder as another, in Slicer's subject hierarchy."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(neighbour):
+        hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
+
+
+def add_unlisted(node: Node, name: str, *, saved: bool = False) -> Node:
+    """Add a node that is only for display, so that no selector offers it."""
+    node.SetName(name)
+    node.SetHideFromEditors(True)
+    node.SetSaveWithScene(saved)
+    slicer.mrmlScene.AddNode(node)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetSaveWithScene(saved)
+    return node
+
+
 def is_present(node: Node) -> bool:
     """False once a node has been deleted, or its scene closed."""
     return node is not None and bool(slicer.mrmlScene.IsNodePresent(node))

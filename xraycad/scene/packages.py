@@ -4,6 +4,8 @@ from importlib import invalidate_caches, metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import slicer
+
 from xraycad.errors import XRayCADError
 
 WAVELETS = ("PyWavelets>=1.8",)
@@ -36,8 +38,11 @@ def ensure(requirements: tuple[str, ...], *, in_testing: bool = False) -> None:
     pins = [f"{name}=={metadata.version(name)}" for name in sorted(names - wanted)]
     with TemporaryDirectory() as folder:
         (constraints := Path(folder, "constraints.txt")).write_text("\n".join(pins))
+        # In Slicer's testing mode, the question would be answered with no.
+        asks = not (in_testing and slicer.app.testingEnabled())
+        options = {"skip_in_testing": not in_testing, "prompt_install": asks}
         try:
-            pip_ensure(missing, constraints, requester="XRayCAD", skip_in_testing=not in_testing)
+            pip_ensure(missing, constraints, requester="XRayCAD", **options)
         except Exception as error:
             raise XRayCADError(
                 f"This needs {', '.join(missing)}, but the installation failed: {error}."

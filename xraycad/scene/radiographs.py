@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import slicer
 
 from xraycad.errors import InputError
@@ -51,6 +52,17 @@ def radiograph_of(node: Node) -> Radiograph:
         return replace(plain, **fields)
     column_mm, row_mm, _ = node.GetSpacing()
     return replace(plain, **size_fields((row_mm, column_mm), "the volume's spacing"))
+
+
+def first_of_stack(node: Node) -> Path | None:
+    """The file that the user dropped, if Slicer stacked it with other numbered pictures."""
+    storage = node.GetStorageNode()
+    if storage is None or storage.GetNumberOfFileNames() < 2 or not (path := source_file(node)):
+        return None
+    with suppress(InputError):
+        described_by_file(np.zeros((1, 1)), path)  # which refuses a slice of a CT series
+        return path
+    return None
 
 
 def add_radiograph(radiograph: Radiograph, name: str, path: Path | None = None) -> Node:

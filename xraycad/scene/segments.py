@@ -13,7 +13,7 @@ from xraycad.imaging.formats import segmentations
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps
-from xraycad.scene.nodes import Node, link, linked, new_node, require
+from xraycad.scene.nodes import Node, add_unlisted, link, linked, new_node, put_beside, require
 
 _DIGEST_TAG = "XRayCAD.outline"  # part of the format of saved scenes
 _LUNG = "SCT^123037004^Anatomical Structure", "SCT^39607008^Lung"
@@ -24,10 +24,15 @@ LUNGS = tuple(
 )
 
 
-def add_segmentation(volume_node: Node, role: str) -> Node:
-    """Add a segmentation with a volume's grid and transform, linked to it by `role`."""
-    node = new_node("vtkMRMLSegmentationNode", f"{volume_node.GetName()} {role}")
-    node.CreateDefaultDisplayNodes()
+def add_segmentation(volume_node: Node, role: str, *, listed: bool = True) -> Node:
+    """Add a segmentation with a volume's grid, transform and study, linked to it by `role`."""
+    name = f"{volume_node.GetName()} {role}"
+    if listed:
+        node = new_node("vtkMRMLSegmentationNode", name)
+        node.CreateDefaultDisplayNodes()
+        put_beside(node, volume_node)
+    else:
+        node = add_unlisted(slicer.vtkMRMLSegmentationNode(), name, saved=True)
     node.SetAndObserveTransformNodeID(volume_node.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
     link(node, role, volume_node)
@@ -97,5 +102,10 @@ def put_mask(node: Node, segment_id: str, mask: Mask, volume_node: Node) -> None
 
 def is_edited(node: Node, segment_id: str) -> bool:
     """Whether a segment has changed since `put_mask` wrote it."""
-    segment_of(node, segment_id).GetTag(_DIGEST_TAG, digest := vtk.reference(""))
-    return bool(digest.get() != mask_of(node, segment_id).digest)
+    return tag_of(node, segment_id, _DIGEST_TAG) != mask_of(node, segment_id).digest
+
+
+def tag_of(node: Node, segment_id: str, name: str) -> str:
+    """The value of a segment's tag, or an empty string."""
+    segment_of(node, segment_id).GetTag(name, value := vtk.reference(""))
+    return str(value.get())

@@ -7,7 +7,7 @@ from typing import Any
 import slicer
 import vtk
 
-from xraycad.scene.nodes import Node, link, linking_to, new_node
+from xraycad.scene.nodes import Node, link, linking_to, new_node, put_beside
 
 
 def table_for(owner: Node) -> Node:
@@ -17,8 +17,10 @@ def table_for(owner: Node) -> Node:
 
 def put_rows(owner: Node, columns: Mapping[str, type], rows: Sequence[Mapping[str, Any]]) -> Node:
     """Fill a node's table, whose columns are of `float` or `str`. None is left blank."""
-    node = table_for(owner) or new_node("vtkMRMLTableNode", f"{owner.GetName()} results")
-    link(node, "results", owner)
+    if (node := table_for(owner)) is None:
+        node = new_node("vtkMRMLTableNode", f"{owner.GetName()} results")
+        link(node, "results", owner)
+        put_beside(node, owner)
     with slicer.util.NodeModify(node):
         node.RemoveAllColumns()
         for name, kind in columns.items():

@@ -10,7 +10,7 @@ import slicer
 
 from xraycad.errors import InputError, reading
 from xraycad.imaging.formats import dicom
-from xraycad.imaging.formats.discovery import Kind, kind_of
+from xraycad.imaging.formats.discovery import VOLUME_SUFFIXES, Kind, kind_of
 from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.volume import Volume, slice_spacing_reasons
@@ -34,7 +34,14 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
     _remember_header(node)
     scanner, states_size = recall(node, "scan")
     provenance = recall(node, "provenance", {"scanner": scanner})
-    volume = Volume(slicer.util.arrayFromVolume(node), grid, **provenance)
+    notes, reasons, size_reasons = recall(node, "remarks", [(), (), ()])
+    volume = Volume(
+        slicer.util.arrayFromVolume(node),
+        grid,
+        notes=tuple(notes),
+        review_reasons=(*reasons, *(() if spacing_checked else size_reasons)),
+        **provenance,
+    )
     if spacing_checked or states_size:
         return volume
     if states_size is False and np.isclose(node.GetSpacing(), 1).any():
@@ -93,9 +100,29 @@ def _read_header(path: Path) -> dict[str, Any]:
 
 
 def add_volume(volume: Volume, name: str) -> Node:
-    """Add a scan to the scene."""
+    """Add a scan to the scene, with what its reader said about it."""
     name = slicer.mrmlScene.GenerateUniqueName(name)
     node = slicer.util.addVolumeFromArray(volume.voxels, ijk_to_ras(volume.grid), name)
     remember(node, "scan", [volume.scanner, True])
     remember(node, "provenance", {name: getattr(volume, name) for name in PROVENANCE_FIELDS})
+    about_size = (TWO_VOXEL_SIZES, *slice_spacing_reasons(volume.grid))
+    reasons = [reason for reason in volume.review_reasons if reason not in about_size]
+    size_reasons = [reason for reason in volume.review_reasons if reason in about_size]
+    remember(node, "remarks", [volume.notes, reasons, size_reasons])
+    return node
+
+
+def in_memory(volume: Volume) -> Volume:
+    """Read all voxels of a scan. This is the slow part of loading, and it touches no node."""
+    return replace(volume, source=volume.voxels)
+
+
+def add_from_file(volume: Volume, path: Path) -> Node:
+    """Add a scan that XRayCAD has read. A DICOM slice gives it the name of its folder."""
+    is_slice = path.is_file() and kind_of(path) is Kind.DICOM
+    name = path.absolute().parent.name if is_slice else path.name
+    for suffix in VOLUME_SUFFIXES:
+        name = name.removesuffix(suffix)
+    node = add_volume(volume, name)
+    remember(node, "identity", {"patient": volume.patient_id, "date": volume.date})
     return node

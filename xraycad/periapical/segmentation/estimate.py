@@ -116,6 +116,15 @@ def estimate_at_click(volume: Volume, seeds: Seeds) -> Estimate:
     return _search(volume, Cube(grid, seeds.center_lps, half_mm), seeds, None)
 
 
+def quick_mask(volume: Volume, seeds: Seeds) -> Mask:
+    """The network's own coarse segmentation, for a preview while the user drags a point."""
+    if not seeds.has_spheres:
+        seeds.check_points(volume.grid)
+        return estimate_at_click(volume, seeds).mask
+    seeds.box_in(volume.grid)
+    return estimate_in_spheres(volume, seeds).mask
+
+
 def estimate_at_earlier(volume: Volume, earlier: Mask) -> Estimate:
     """Find what has become of a lesion, whose earlier mask has been moved into this scan."""
     whole = _search(volume, Cube.around_mask(volume.grid, earlier), None, earlier)

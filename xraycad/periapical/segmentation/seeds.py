@@ -132,9 +132,15 @@ class Seeds:
 
     def to_markups(self) -> str:
         """The text of a .mrk.json file that `read` can open."""
+        return points_json(*self.labelled_points())
+
+    def labelled_points(self) -> tuple[Floats, list[str]]:
+        """The points and labels that `labelled` takes. Corrections need both radii."""
+        if not (self.has_spheres or len(self.inside_lps) or len(self.outside_lps)):
+            return self.center_lps[None], [CLICK_LABELS[0]]
         labels = list(CLICK_LABELS)
         labels += ["inside"] * len(self.inside_lps) + ["outside"] * len(self.outside_lps)
-        return points_json(np.vstack([self.points_lps, self.inside_lps, self.outside_lps]), labels)
+        return np.vstack([self.points_lps, self.inside_lps, self.outside_lps]), labels
 
     def perturbed(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
         """A copy with the centre shifted and the radii scaled."""

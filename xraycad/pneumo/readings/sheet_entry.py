@@ -1,5 +1,6 @@
-"""Adding a radiograph to a study sheet."""
+"""Adding a radiograph to a study sheet, and finding those that a reader has done."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,10 @@ from xraycad.imaging.radiograph import Radiograph
 from xraycad.output import check_writable, write_bytes
 from xraycad.pneumo.readings.gbz import Grades
 from xraycad.pneumo.readings.ilo import parse_reading
+from xraycad.study.io.columns import normalised
 from xraycad.study.io.sheet_editing import put_row
+from xraycad.study.io.sheet_paths import file_key
+from xraycad.study.io.sheets import read_sheet
 
 
 def add_radiograph(
@@ -53,3 +57,14 @@ def add_radiograph(
         # An earlier large opacity would make the image positive, whatever this reading says.
         cells["large_opacity"] = ""
         put_row(sheet, case | {"reading": reading} | cells, key=("image", "reader"))
+
+
+def first_unread(images: list[Path], sheet: Path, reader: str) -> int:
+    """The index of the first image for which a reader has no reading, or 0 if there is none."""
+    done = set()
+    if sheet.is_file():
+        for row in read_sheet(sheet, ["image"], optional=["reader", "reading"]):
+            if row["reading"] and normalised(row["reader"]) == normalised(reader):
+                with suppress(InputError):
+                    done.add(file_key(row.path("image")))
+    return next((n for n, image in enumerate(images) if file_key(image) not in done), 0)

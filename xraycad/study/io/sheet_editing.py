@@ -1,7 +1,7 @@
 """Finding and changing one row of a CSV study sheet, and nothing else in it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,42 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
     Paths are written relative to the sheet, and match any spelling of the same file. None leaves a
     cell as it is. All other cells stay exactly as they were saved.
     """
+    wanted = {name: row.get(name, "") for name in key}
+    _edit(path, row, key, lambda rows: _matching(rows, wanted), fixed=key)
+
+
+def append_row(path: Path, row: Cells) -> None:
+    """Add a row to a CSV study sheet, even if it has one like it. See `put_row`."""
+    _edit(path, row, (), lambda _rows: None)
+
+
+def change_row(path: Path, number: int, was: Mapping[str, str], changes: Cells) -> int:
+    """Change a row that was read earlier, and return its number. See `put_row`.
+
+    The sheet may have been sorted since. The row is therefore known by the cells in `was`, and its
+    earlier `number` only decides between equal rows.
+    """
+    found: list[Row] = []
+
+    def find(rows: Sequence[Row]) -> Row:
+        found.extend(row for row in rows if all(row[name] == was[name] for name in was))
+        if not found:
+            raise InputError(f"The row of this case has been changed or removed in {path.name}.")
+        found.sort(key=lambda row: row.number != number)
+        return found[0]
+
+    _edit(path, changes, list(was), find)
+    return found[0].number
+
+
+def _edit(
+    path: Path,
+    row: Cells,
+    key: Sequence[str],
+    find: Callable[[Sequence[Row]], Row | None],
+    fixed: Sequence[str] = (),
+) -> None:
+    """Put cells in the row that `find` gives, or in a new one. It reads the columns of `key`."""
     if path.suffix.lower() != ".csv":
         raise InputError(f"Cases can be added only to a .csv sheet, not to {path.name}.")
     check_writable(path)
@@ -52,11 +88,11 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
             separator, header = _header(path, text, [*key, *row])
             records = list(text.records(separator))
             rows = rows_below(header, (cells for cells, _ in records))
-        old = _matching(rows, {name: row.get(name, "") for name in key})
+        old = find(rows)
         changes = {
             name: _cell(cell, name, header, separator)
             for name, cell in row.items()
-            if cell is not None and not (old and (name in key or old[name] == cell))
+            if cell is not None and not (old and (name in fixed or old[name] == cell))
         }
         added = [name for name in row if name not in header.ours.values()]
         lines = _changed(records, header, separator, old, changes, added)

@@ -43,15 +43,26 @@ class Settings:
             if not field:
                 widget.setMRMLScene(slicer.mrmlScene)
 
-    def load(self) -> None:
+    def load(self, **defaults: Any) -> None:
         """Show the node's values, or else the defaults, without reporting a change."""
         self._loading, node = True, self._holder()
         for name, (widget, field, default) in self._bound.items():
             if not field:
                 widget.setCurrentNode(linked(node, name))
-            elif getattr(widget, field) != (value := recall(node, name, default)):
+                continue
+            value = recall(node, name, defaults.get(name, default))
+            if getattr(widget, field) != value:
                 setattr(widget, field, value)
         self._loading = False
+
+    def carry_over(self, names: Iterable[str], *, overrule: bool) -> None:
+        """Store what the user has set in a new node: always, or only where that has no value."""
+        node = self._holder()
+        for name in names:
+            widget, field, default = self._bound[name]
+            is_free = overrule or recall(node, name, default) == default
+            if is_free and getattr(widget, field) != default:
+                remember(node, name, getattr(widget, field))
 
     def _store(self, name: str, _value: Any = None) -> None:
         # A selector also changes by itself while a scene is closed or read.

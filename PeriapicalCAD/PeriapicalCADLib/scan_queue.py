@@ -1,0 +1,191 @@
+"""The panel's Queue: stepping through the rows of the study sheet, and saving each one's marks."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from slicer.i18n import tr as _
+
+from PeriapicalCADLib import point_lists, results
+from PeriapicalCADLib.current_lesion import CurrentLesion
+from xraycad import periapical, scene
+from xraycad.errors import InputError, XRayCADError
+from xraycad.scene import overlays, packages
+from xraycad.scene.gui import dialogs
+from xraycad.scene.gui.messages import Tone, show_message
+from xraycad.scene.gui.panel import Panel
+from xraycad.scene.nodes import link, linked, recall, remember
+from xraycad.scene.tasks import Task
+from xraycad.status import Method
+
+if TYPE_CHECKING:
+    from xraycad.imaging.volume import Mask
+    from xraycad.periapical.marking import OpenRow
+    from xraycad.periapical.segmentation.seeds import Seeds
+    from xraycad.study.io.sheets import Row
+
+
+class QueueSection:
+    """Each row gets a volume node of its own, which keeps the row and what was last saved in it.
+
+    The parameter node keeps the position in the sheet.
+    """
+
+    def __init__(self, panel: Panel, lesion: CurrentLesion) -> None:
+        self._panel, self._lesion, self._ui = panel, lesion, panel.ui
+        panel.onClick(self._ui.scansButton, self._addScans, panel.study.runner)
+        panel.onClick(self._ui.anotherButton, self._addAnother, panel.study.runner)
+        self._ui.patientEdit.connect("editingFinished()", self.save)
+
+    @property
+    def row(self) -> OpenRow | None:
+        """The row of the panel's scan, if that scan came from the queue."""
+        stored = recall(self._panel.volume, "row")
+        return stored and periapical.marking.OpenRow(**stored)
+
+    def refresh(self) -> None:
+        """Show the position, and whether the marks are saved."""
+        ui, panel = self._ui, self._panel
+        sheet, place, count = recall(panel.state, "place", ("", -1, 0))
+        ui.stepFrame.setVisible(Path(panel.study.sheet).is_file())
+        isThere = sheet == panel.study.sheet and (panel.volume is None or bool(self.row))
+        position = _("Row {number} of {count}").format(number=place + 1, count=count)
+        ui.placeLabel.setText(position if isThere and count else _("Queue"))
+        ui.anotherButton.setEnabled(bool(self.row))
+        if problem := recall(panel.volume, "notSaved"):
+            show_message(ui.savedLabel, problem, Tone.ERROR)
+        else:
+            isSaved = self.row and self._lesion.row
+            show_message(ui.savedLabel, _("The lesion is saved in the sheet.") if isSaved else "")
+
+    def step(self, by: int) -> None:
+        """Open a neighbouring row. The first step goes to the first row that is not marked."""
+        from xraycad.periapical.sheet import is_marked
+
+        panel, rows = self._panel, self._rows()
+        sheet, place, _count = recall(panel.state, "place", ("", -1, 0))
+        if sheet != panel.study.sheet:
+            place = next((n for n, row in enumerate(rows) if not is_marked(row)), 0)
+        elif 0 <= place + by < len(rows):
+            place += by
+        elif self.row:
+            raise InputError(_("This is the last row.") if by > 0 else _("This is the first row."))
+        self._open(rows, min(place, len(rows) - 1))
+
+    def save(self, **cells: str) -> None:
+        """Put the lesion that the panel shows in its row, if it has changed."""
+        volumeNode, row = self._panel.volume, self.row
+        if row is None:
+            return
+        try:
+            marks, patient = self._marks(), self._ui.patientEdit.text.strip()
+            if _digest(marks) != recall(volumeNode, "saved"):
+                stem = Path(recall(volumeNode, "stem"))
+                row = row.with_marks(marks, stem, scene.geometry.grid_of(volumeNode))
+                remember(volumeNode, "row", asdict(row))
+                remember(volumeNode, "saved", _digest(marks))
+            if patient != row.cells["patient"]:
+                cells["patient"] = patient
+            if cells:
+                remember(volumeNode, "row", asdict(row.with_cells(**cells)))
+            problem = ""
+        except XRayCADError as error:
+            problem = _("The lesion is not saved. {cause}").format(cause=error)
+        remember(volumeNode, "notSaved", problem)
+        self.refresh()
+
+    def _marks(self) -> Mask | Seeds | None:
+        """A sheet has no column for k or the method, so only a mask can keep their effect."""
+        lesion, (node, segmentID) = self._lesion, self._lesion.segment
+        isUsual = self._ui.kSlider.value == 1 and self._panel.method is Method.DEFAULT
+        if lesion.followsClicks and lesion.points.isComplete and (isUsual or not segmentID):
+            return point_lists.reproducibleSeeds(lesion.points.node)
+        return scene.segments.mask_of(node, segmentID) if segmentID else None
+
+    def _rows(self) -> list[Row]:
+        sheet = Path(self._panel.study.sheet)
+        if sheet.suffix.lower() != ".csv":
+            raise InputError(_("The queue saves into its sheet. Save the sheet as a .csv file."))
+        packages.ensure(packages.CSV)
+        return periapical.marking.rows_to_mark(sheet)
+
+    def _open(self, rows: list[Row], place: int) -> None:
+        from xraycad.periapical.sheet import LesionRow
+
+        panel, sheet = self._panel, Path(self._panel.study.sheet)
+        if self.row and panel.runner.doing:
+            raise InputError(_("Wait until the lesion is measured, or press Cancel."))
+        if recall(panel.volume, "notSaved"):
+            self.save()
+        last = linked(panel.state, "case")
+        if problem := recall(last, "notSaved"):
+            panel.choose(last)
+            raise InputError(problem)
+        remember(panel.state, "place", (panel.study.sheet, place, len(rows)))
+        if last:
+            panel.choose(None)
+            overlays.remove_with_overlays(last)
+
+        def prepare() -> Task[Any]:
+            lesionRow = LesionRow.of_any(rows[place])
+            return Task(
+                lambda _: (scene.volumes.in_memory(lesionRow.volume()), lesionRow.marks()),
+                lambda read: self._show(sheet, rows[place], lesionRow.scan, *read),
+            )
+
+        panel.load(prepare, lambda _: self._lesion.update(lambda _: self._lesion.centreViews()))
+
+    def _show(self, sheet: Path, row: Row, scan: Path, volume: Any, marks: Any) -> None:
+        panel, lesion = self._panel, self._lesion
+        if marks and not isinstance(marks, periapical.Seeds):
+            marks = volume.placed(marks)
+            marks = marks.on(volume.grid.cropped(volume.grid.box_around(marks.grid.corners_lps())))
+        elif marks and not marks.has_spheres and (marks.inner_mm or marks.outer_mm):
+            marks = periapical.segment_from_seeds(volume, marks).seeds  # a list needs both radii
+        volumeNode = scene.volumes.add_from_file(volume, scan)
+        link(panel.state, "case", volumeNode)
+        remember(volumeNode, "scanner", row["scanner"])
+        if row["patient"]:
+            remember(volumeNode, "patientEdit", row["patient"])
+        panel.choose(volumeNode)
+        self._ui.methodComboBox.setCurrentIndex(0)  # with which the clicks were saved
+        if isinstance(marks, periapical.Seeds):
+            lesion.choose(None, "", point_lists.addList(volumeNode, marks))
+        elif marks:
+            lesion.choose(*results.addLesion(volumeNode, marks))
+        lesion.reset()
+        # A new name on each visit, so that no earlier file is ever overwritten.
+        stem = sheet.with_name(f"{sheet.stem}-cases") / f"marks-{secrets.token_hex(6)}"
+        remember(volumeNode, "stem", str(stem))
+        remember(volumeNode, "saved", _digest(self._marks()))
+        remember(volumeNode, "row", asdict(periapical.marking.OpenRow.of(sheet, row)))
+
+    def _addScans(self) -> None:
+        panel, runner = self._panel, self._panel.study.runner
+        if not (folder := dialogs.ask_for_folder(_("Choose a folder of scans"))):
+            return
+        packages.ensure(packages.CSV)
+        if not panel.study.sheet:
+            self._ui.sheetPath.currentPath = f"{folder}-study.csv"
+        sheet = Path(panel.study.sheet)
+
+        def done(count: int) -> None:
+            runner.say(_("{count} scans were added. Press Next to mark them.").format(count=count))
+            panel.refresh()
+
+        add = periapical.marking.add_scans
+        runner.start(lambda: Task(lambda progress: add(sheet, folder, progress), int), done)
+
+    def _addAnother(self) -> None:
+        if row := self.row:
+            row.add_another()
+            self._open(rows := self._rows(), len(rows) - 1)
+
+
+def _digest(marks: Mask | Seeds | None) -> str:
+    if marks is None:
+        return ""
+    return marks.to_markups() if isinstance(marks, periapical.Seeds) else marks.digest

@@ -1,0 +1,1 @@
+"""Running the panels' tests inside the Slicer application, with Qt's own mouse and key events."""

@@ -1,0 +1,127 @@
+"""A study sheet as a queue of lesions to mark. Each row is one lesion, and gets its marks."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from xraycad.errors import InputError
+from xraycad.imaging.formats import dicom
+from xraycad.imaging.formats.dicom_series import find_series
+from xraycad.imaging.formats.discovery import Kind, files_in, kind_of
+from xraycad.imaging.formats.itk_files import ItkFile
+from xraycad.imaging.grid import Grid
+from xraycad.imaging.volume import Mask
+from xraycad.imaging.volume_files import mask_bytes
+from xraycad.output import check_writable, write_bytes, write_text
+from xraycad.periapical.segmentation.seeds import Seeds
+from xraycad.periapical.sheet import COLUMNS, MARK_COLUMNS
+from xraycad.progress import Progress, ignore_progress
+from xraycad.study.io.sheet_editing import append_row, change_row
+from xraycad.study.io.sheet_paths import file_key
+from xraycad.study.io.sheets import Row, Sheet
+
+# The user may fill in a diagnosis while a row is open, so that is no part of its identity.
+_IDENTITY = ("scan", *(name for name in COLUMNS if not name.startswith("diagnosis")))
+_OF_THE_SCAN = ("scan", "patient", "series", "voxel_size", "scanner", "visit")
+
+
+@dataclass(frozen=True)
+class OpenRow:
+    """The row of the lesion that is being marked.
+
+    Attributes:
+        sheet: the path of the sheet.
+        number: the number that the row had when it was read.
+        cells: the cells by which it is found again.
+    """
+
+    sheet: str
+    number: int
+    cells: dict[str, str]
+
+    @classmethod
+    def of(cls, sheet: Path, row: Row) -> Self:
+        """Note a row of `rows_to_mark`."""
+        return cls(str(sheet), row.number, {name: row[name] for name in _IDENTITY})
+
+    def with_marks(self, marks: Mask | Seeds | None, stem: Path, grid: Grid) -> Self:
+        """Save the marks of a scan with this grid at `stem`, and name them in the row.
+
+        None clears the marks of the row. The files that it named before are kept.
+        """
+        check_writable(Path(self.sheet))
+        cells: dict[str, Any] = {c: "" for c in (*MARK_COLUMNS, "segment") if self.cells[c]}
+        if isinstance(marks, Mask):
+            cells["mask"] = stem.with_suffix(".seg.nrrd")
+            write_bytes(cells["mask"], mask_bytes(marks, reference=grid))
+        elif marks:
+            cells["points"] = stem.with_suffix(".mrk.json")
+            write_text(cells["points"], marks.to_markups())
+        return self.with_cells(**cells)
+
+    def with_cells(self, **cells: Any) -> Self:
+        """Change some cells of the row, and return the row as it then is."""
+        sheet = Path(self.sheet)
+        number = change_row(sheet, self.number, self.cells, cells)
+        (row,) = (row for row in rows_to_mark(sheet) if row.number == number)
+        return replace(self, number=number, cells=self.of(sheet, row).cells)
+
+    def add_another(self) -> None:
+        """Add a row at the end of the sheet, for another lesion in the same scan."""
+        cells = {name: self.cells[name] for name in _OF_THE_SCAN if self.cells[name]}
+        append_row(Path(self.sheet), cells)
+
+
+def rows_to_mark(sheet: Path) -> list[Row]:
+    """The rows of a sheet that has at least the column `scan`."""
+    return Sheet(sheet).rows("scan", optional=COLUMNS)
+
+
+def add_scans(sheet: Path, folder: Path, progress: Progress = ignore_progress) -> int:
+    """Give each scan below a folder a row, unless it has one. Returns the number of new rows."""
+    known = set()
+    for row in rows_to_mark(sheet) if sheet.exists() else []:
+        with suppress(InputError):
+            known.add(file_key(row.path("scan")))
+    cases = sheet.with_name(f"{sheet.stem}-cases")
+    scans = list(_scans(list(files_in([folder], skip=[cases])), progress))
+    if not scans:
+        raise InputError(f"There is no DICOM, NRRD, NIfTI or MetaImage scan in {folder}.")
+    new = [cells for cells, names in scans if known.isdisjoint(map(file_key, names))]
+    for cells in new:
+        append_row(sheet, cells | {"tooth": "", "diagnosis": ""})
+    return len(new)
+
+
+def _scans(files: list[Path], progress: Progress) -> Iterator[tuple[dict[str, Any], list[Path]]]:
+    """The cells of each scan, and every path by which a sheet could name it."""
+
+    def counted() -> Iterator[Path]:
+        for n, file in enumerate(files):
+            progress(n / len(files))
+            yield file
+
+    for series in find_series(counted())[0]:
+        if series.is_volume:
+            paths = list(dict.fromkeys(frame.path for frame in series.frames))
+            cells = {"scan": paths[0], "patient": dicom.text(series.header, "PatientID")}
+            folder = Path(os.path.commonpath([path.parent for path in paths]))
+            if any(path.parent != folder for path in paths):
+                cells |= {"scan": folder, "series": series.uid}
+            yield cells, [folder, *paths]
+    for file in files:
+        if _is_volume_file(file):
+            yield {"scan": file, "patient": ""}, [file]
+
+
+def _is_volume_file(file: Path) -> bool:
+    """A damaged file counts, so that the user is told about it when its turn comes."""
+    try:
+        if file.name.lower().endswith(".seg.nrrd") or kind_of(file) is not Kind.VOLUME:
+            return False
+        return min(ItkFile(file).grid.shape) > 1
+    except InputError:
+        return True

@@ -1,0 +1,1 @@
+"""What the two panels share. Only this part of `scene` uses Qt."""

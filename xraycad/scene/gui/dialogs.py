@@ -1,0 +1,42 @@
+"""Asking for files, and opening pages in the browser."""
+
+import re
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+
+def ask_for_image(title: str) -> Path | None:
+    """The file that the user chooses. DICOM files can have any name, so all are offered."""
+    name = qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title)
+    return Path(name) if name else None
+
+
+def ask_for_folder(title: str) -> Path | None:
+    """The folder that the user chooses."""
+    name = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
+    return Path(name) if name else None
+
+
+def ask_for_page(case_name: str) -> Path | None:
+    """Where to save a report. The suggested name is the case's, so that reports stay apart."""
+    suggested = re.sub(r"[^\w.-]+", "-", case_name).strip("-.") + ".html"
+    name = qt.QFileDialog.getSaveFileName(
+        slicer.util.mainWindow(), _("Save report"), suggested, _("Web pages") + " (*.html)"
+    )
+    if not name:
+        return None
+    if Path(name).suffix.lower() in (".html", ".htm"):
+        return Path(name)
+    path = Path(f"{name}.html")  # the dialog has not asked about replacing this one
+    question = _("{name} exists already. Replace it?").format(name=path.name)
+    if path.exists() and not slicer.util.confirmYesNoDisplay(question):
+        return None
+    return path
+
+
+def open_page(path: Path) -> None:
+    """Open a page in the user's browser."""
+    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

@@ -1,0 +1,148 @@
+"""Control of Slicer's views and of Segment Editor. Layouts and cameras need a main window."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import slicer
+from numpy.typing import ArrayLike
+
+from xraycad.scene.nodes import Node, recall, remember
+
+_LEAST_VIEW_MM, _VIEW_PER_LESION = 40.0, 3.0
+
+
+def slice_layers() -> list[Node]:
+    """The nodes that say which volumes the red, the yellow and the green view show."""
+    find = slicer.mrmlScene.GetSingletonNode
+    nodes = (find(name, "vtkMRMLSliceCompositeNode") for name in ("Red", "Yellow", "Green"))
+    return list(filter(None, nodes))
+
+
+def red_layers() -> Node:
+    """The first of `slice_layers`, if there is a view."""
+    return next(iter(slice_layers()), None)
+
+
+def background(layers: Node = None) -> Node:
+    """The volume that a view shows. By default, that is the red view."""
+    layers = layers or red_layers()
+    return layers and slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
+
+
+def show_volume(volume_node: Node) -> None:
+    """Show a volume alone, and whole. If every view shows it already, the zoom is kept."""
+    if any(background(layers) != volume_node for layers in slice_layers()):
+        slicer.util.setSliceViewerLayers(volume_node, None, label=None, fit=bool(volume_node))
+
+
+def use_film_layout(volume_node: Node) -> None:
+    """Give the whole layout to the red view, in the plane of a radiograph."""
+    if not (layouts := slicer.app.layoutManager()):
+        return
+    one_up = slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView
+    is_new = layouts.layout != one_up
+    if is_new:
+        remember(layouts.layoutLogic().GetLayoutNode(), "beforeFilm", layouts.layout)
+        layouts.setLayout(one_up)
+    red = layouts.sliceWidget("Red")
+    view = red.mrmlSliceNode()
+    normal = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 2]
+    view.SetOrientationToAxial()
+    view.RotateToVolumePlane(volume_node)
+    is_turned = not np.allclose(normal, slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 2])
+    if is_new or is_turned:
+        red.sliceLogic().FitSliceToBackground()
+
+
+def leave_film_layout() -> None:
+    """Bring back the layout that `use_film_layout` replaced."""
+    if not (layouts := slicer.app.layoutManager()):
+        return
+    node = layouts.layoutLogic().GetLayoutNode()
+    if before := recall(node, "beforeFilm"):
+        remember(node, "beforeFilm", None)
+        if layouts.layout == node.SlicerLayoutOneUpRedSliceView:
+            layouts.setLayout(before)
+            layouts.sliceWidget("Red").mrmlSliceNode().SetOrientationToAxial()
+            slicer.util.resetSliceViews()
+
+
+def centre_on(point_ras: ArrayLike, diameter_mm: float) -> None:
+    """Centre every view on a lesion. A slice view zooms in if the lesion would look small."""
+    point_ras = np.asarray(point_ras, float)
+    wanted_mm = max(_LEAST_VIEW_MM, _VIEW_PER_LESION * diameter_mm)
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        view.SetXYZOrigin(0, 0, 0)  # a pan
+        view.JumpSliceByCentering(*point_ras)
+        width_mm, height_mm, depth_mm = view.GetFieldOfView()
+        zoom = min(1, wanted_mm / min(width_mm, height_mm))
+        view.SetFieldOfView(zoom * width_mm, zoom * height_mm, depth_mm)
+    layouts = slicer.app.layoutManager()
+    for index in range(layouts.threeDViewCount if layouts else 0):
+        view = layouts.threeDWidget(index).threeDView()
+        view.resetFocalPoint()  # which also fits the box around what is shown
+        camera = view.cameraNode().GetCamera()
+        half_mm = 1.2 * diameter_mm
+        distance_mm = half_mm / math.tan(math.radians(camera.GetViewAngle() / 2))
+        camera.SetPosition(point_ras - distance_mm * np.array(camera.GetDirectionOfProjection()))
+        camera.SetFocalPoint(point_ras)
+        camera.SetParallelScale(half_mm)
+        view.cameraNode().ResetClippingRange()
+
+
+def interaction_node() -> Node:
+    """The node that says whether a click places a point."""
+    return slicer.mrmlScene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
+
+
+def selection_node() -> Node:
+    """The node that says which list gets a new point."""
+    return slicer.mrmlScene.GetNodeByID("vtkMRMLSelectionNodeSingleton")
+
+
+def active_list() -> Node:
+    """The point list that gets new points, or None."""
+    return slicer.mrmlScene.GetNodeByID(selection_node().GetActivePlaceNodeID() or "")
+
+
+def list_being_placed() -> Node:
+    """The point list that the next click in a view would add to, or None."""
+    is_placing = interaction_node().GetCurrentInteractionMode() == interaction_node().Place
+    return active_list() if is_placing else None
+
+
+def set_active_list(markups_node: Node) -> None:
+    """Choose the list that gets new points. It may be None."""
+    if markups_node:
+        selection_node().SetReferenceActivePlaceNodeClassName(markups_node.GetClassName())
+    selection_node().SetActivePlaceNodeID(markups_node and markups_node.GetID())
+
+
+def place_points(markups_node: Node) -> None:
+    """Let the next clicks in a view add points to this list. None ends placing."""
+    if markups_node is None:
+        interaction_node().SetPlaceModePersistence(0)
+        interaction_node().SwitchToViewTransformMode()
+    else:
+        set_active_list(markups_node)
+        interaction_node().SwitchToPersistentPlaceMode()
+
+
+def edit_segment(
+    node: Node, segment_id: str, volume_node: Node, *, may_overlap: bool
+) -> Callable[[], None]:
+    """Open a segment in Segment Editor. If it `may_overlap`, painting it cuts into no other.
+
+    Returns:
+        A function that gives Segment Editor the user's own setting for that again.
+    """
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(node)
+    editor.setSourceVolumeNode(volume_node)
+    editor.setCurrentSegmentID(segment_id)
+    settings = editor.mrmlSegmentEditorNode()
+    users_mode = settings.GetOverwriteMode()
+    settings.SetOverwriteMode(settings.OverwriteNone if may_overlap else users_mode)
+    return lambda: settings.SetOverwriteMode(users_mode)
