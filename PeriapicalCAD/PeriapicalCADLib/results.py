@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import slicer
 
 from xraycad import periapical, scene
-from xraycad.scene import tables
+from xraycad.scene import overlays, tables
 from xraycad.scene.nodes import Node, link, linked, linking_to, recall, remember
 
 if TYPE_CHECKING:
@@ -189,12 +189,12 @@ def showFollowUp(
 
 
 def _showEarlier(followUp: FollowUp, name: str, laterNode: Node) -> None:
-    """The outline has a node that Segment Editor does not offer, so no brush can cut into it."""
+    """The outline has a node of its own, so that painting the later lesion cannot cut into it."""
     segments = scene.segments
     if node := earlierOutlinesOn(laterNode):
-        slicer.mrmlScene.RemoveNode(node)
+        overlays.remove(node)
     if followUp.scan:
-        node = segments.add_segmentation(laterNode, "earlier", listed=False)
+        node = segments.add_segmentation(laterNode, "earlier")
         node.GetDisplayNode().SetOpacity2DFill(0)
         node.GetDisplayNode().SetOpacity3D(0.3)
         colour = periapical.report.EARLIER_COLOUR

@@ -69,11 +69,14 @@ class QueueSection:
         sheet, place, _count = recall(panel.state, "place", ("", -1, 0))
         if sheet != panel.study.sheet:
             place = next((n for n, row in enumerate(rows) if not is_marked(row)), 0)
+        elif (left := recall(panel.state, "leftAt")) is not None:
+            place = left + (by > 0)
         elif 0 <= place + by < len(rows):
             place += by
         elif self.row:
             raise InputError(_("This is the last row.") if by > 0 else _("This is the first row."))
         self._open(rows, min(place, len(rows) - 1))
+        remember(panel.state, "leftAt", None)
 
     def save(self, **cells: str) -> None:
         """Put the lesion that the panel shows in its row, if it has changed."""
@@ -112,20 +115,24 @@ class QueueSection:
         packages.ensure(packages.CSV)
         return periapical.marking.rows_to_mark(sheet)
 
+    def _requireSaved(self) -> None:
+        """The open row's scan is about to leave the scene, with its lesion."""
+        panel = self._panel
+        if self.row and panel.runner.doing:
+            raise InputError(_("Wait until the lesion is measured, or press Cancel."))
+        if recall(last := linked(panel.state, "case"), "notSaved"):
+            panel.choose(last)
+            self.save()
+            if problem := recall(last, "notSaved"):
+                raise InputError(problem)
+
     def _open(self, rows: list[Row], place: int) -> None:
         from xraycad.periapical.sheet import LesionRow
 
         panel, sheet = self._panel, Path(self._panel.study.sheet)
-        if self.row and panel.runner.doing:
-            raise InputError(_("Wait until the lesion is measured, or press Cancel."))
-        if recall(panel.volume, "notSaved"):
-            self.save()
-        last = linked(panel.state, "case")
-        if problem := recall(last, "notSaved"):
-            panel.choose(last)
-            raise InputError(problem)
+        self._requireSaved()
         remember(panel.state, "place", (panel.study.sheet, place, len(rows)))
-        if last:
+        if last := linked(panel.state, "case"):
             panel.choose(None)
             overlays.remove_with_overlays(last)
 
@@ -180,9 +187,15 @@ class QueueSection:
         runner.start(lambda: Task(lambda progress: add(sheet, folder, progress), int), done)
 
     def _addAnother(self) -> None:
-        if row := self.row:
-            row.add_another()
-            self._open(rows := self._rows(), len(rows) - 1)
+        """The new row is the last, so the next step goes on from the row that was left."""
+        state, row = self._panel.state, self.row
+        if row is None or row.sheet != str(Path(self._panel.study.sheet)):
+            raise InputError(_("This scan is not from the chosen sheet."))
+        self._requireSaved()
+        row.add_another()
+        if recall(state, "leftAt") is None:
+            remember(state, "leftAt", recall(state, "place")[1])
+        self._open(rows := self._rows(), len(rows) - 1)
 
 
 def _digest(marks: Mask | Seeds | None) -> str:

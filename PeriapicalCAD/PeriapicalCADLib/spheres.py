@@ -51,7 +51,9 @@ def drawPreview(state: Node, mask: Mask | None) -> None:
     placed.SetTransform(toWorld)
     placed.SetInputConnection(surface.GetOutputPort())
     colour = tuple(part / 255 for part in periapical.report.LESION_COLOUR)
-    _draw(state, _PREVIEW, placed, colour).SetSliceIntersectionThickness(2)
+    display = _draw(state, _PREVIEW, placed, colour)
+    display.SetSliceIntersectionThickness(2)
+    display.SetVisibility3D(True)
 
 
 def removeSavedSpheres(*_event: Any) -> None:
@@ -68,7 +70,7 @@ def _hide(state: Node, name: str) -> None:
 
 
 def _draw(state: Node, name: str, source: Any, colour: tuple[float, ...]) -> Any:
-    """Show a surface in the slice views only, and return its display node."""
+    """Show a surface in the slice views, and return its display node."""
     if (model := linked(state, name)) is None:
         model = add_unlisted(slicer.vtkMRMLModelNode(), name)
         model.SetSelectable(False)  # or a click would land on it

@@ -16,6 +16,7 @@ from xraycad.scene import tables
 from xraycad.scene.gui import views
 from xraycad.scene.gui.messages import Card, Tone, fill_table, show_text
 from xraycad.scene.gui.panel import Panel
+from xraycad.scene.identity import identity_of
 from xraycad.scene.nodes import Node, linked
 
 _DIAGNOSES = ("", "cyst", "granuloma")
@@ -190,7 +191,11 @@ class PeriapicalCADWidget(Panel):
         if (row := self.queue.row) and row.cells["tooth"]:
             parts.insert(1, _("tooth {name}").format(name=row.cells["tooth"]))
         if self.followUp.isShown:
-            names = {"later": self.followUp.later.GetName(), "earlier": self.volume.GetName()}
+            later = self.followUp.later
+            names = {"later": later.GetName(), "earlier": self.volume.GetName()}
+            patients = [identity_of(node)["patient"] for node in (later, self.volume)]
+            if all(patients) and patients[0] != patients[1]:
+                return [_("Later scan of patient {}, but earlier scan of {}").format(*patients)]
             return [_("Later scan {later}, after {earlier}").format(**names), *parts[:-2]]
         return parts
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,15 @@ Node = Any  # Slicer ships no types
 _PREFIX = "XRayCAD."
 
 
+def free_name(name: str) -> str:
+    """A name that no node has. Slicer's own function also avoids those of removed nodes."""
+    names = chain([name], (f"{name}_{n}" for n in count(1)))
+    return next(free for free in names if slicer.mrmlScene.GetFirstNodeByName(free) is None)
+
+
 def new_node(class_name: str, name: str) -> Node:
     """Add a node to the scene, with a name that no other node has."""
-    scene = slicer.mrmlScene
-    return scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
+    return slicer.mrmlScene.AddNewNodeByClass(class_name, free_name(name))
 
 
 def put_beside(node: Node, neighbour: Node) -> None:
@@ -26,14 +32,14 @@ def put_beside(node: Node, neighbour: Node) -> None:
         hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
 
 
-def add_unlisted(node: Node, name: str, *, saved: bool = False) -> Node:
-    """Add a node that is only for display, so that no selector offers it."""
+def add_unlisted(node: Node, name: str) -> Node:
+    """Add a node that is only for display. No selector offers it, and no scene saves it."""
     node.SetName(name)
     node.SetHideFromEditors(True)
-    node.SetSaveWithScene(saved)
+    node.SetSaveWithScene(False)
     slicer.mrmlScene.AddNode(node)
     node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetSaveWithScene(saved)
+    node.GetDisplayNode().SetSaveWithScene(False)
     return node
 
 

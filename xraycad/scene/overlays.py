@@ -54,11 +54,19 @@ def set_visible(node: Node, visible: bool) -> None:
             remember(node, _HIDDEN, False)
 
 
+def remove(node: Node) -> None:
+    """Remove a node from the scene, with its table."""
+    if table := tables.table_for(node):
+        slicer.mrmlScene.RemoveNode(table)
+    if node.IsA("vtkMRMLSegmentationNode"):  # or Slicer logs errors about the segments
+        node.GetSegmentation().RemoveAllSegments()
+    slicer.mrmlScene.RemoveNode(node)
+
+
 def remove_with_overlays(volume_node: Node) -> None:
-    """Remove a volume from the scene, with XRayCAD's overlays of it and their tables."""
-    overlays = overlays_of(volume_node)
-    for node in filter(None, (*map(tables.table_for, overlays), *overlays, volume_node)):
-        slicer.mrmlScene.RemoveNode(node)
+    """Remove a volume from the scene, with XRayCAD's overlays of it."""
+    for node in (*overlays_of(volume_node), volume_node):
+        remove(node)
 
 
 def _hide(node: Node) -> None:

@@ -15,7 +15,7 @@ from xraycad.imaging.grid import Grid
 from xraycad.imaging.radiograph import Radiograph, has_colour, to_grey
 from xraycad.imaging.radiograph_files import described_by_file, size_fields
 from xraycad.scene.geometry import grid_of, ijk_to_ras
-from xraycad.scene.nodes import Node, recall, remember, require, source_file
+from xraycad.scene.nodes import Node, free_name, recall, remember, require, source_file
 
 _REVIEW_REASONS_KEY = "doubts"  # part of the format of saved scenes
 
@@ -69,7 +69,7 @@ def add_radiograph(radiograph: Radiograph, name: str, path: Path | None = None) 
     """Add a radiograph to the scene, with the geometry that Slicer's reader would give it."""
     row_mm, column_mm = radiograph.pixel_size_mm or (radiograph.pixel_aspect, 1)
     grid = Grid.aligned((1, *radiograph.pixels.shape), (column_mm, row_mm, 1))
-    name = slicer.mrmlScene.GenerateUniqueName(name)
+    name = free_name(name)
     node = slicer.util.addVolumeFromArray(radiograph.pixels[None], ijk_to_ras(grid), name)
     _remember_header(node, radiograph, path)
     return node

@@ -13,7 +13,7 @@ from xraycad.imaging.formats import segmentations
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps
-from xraycad.scene.nodes import Node, add_unlisted, link, linked, new_node, put_beside, require
+from xraycad.scene.nodes import Node, free_name, link, linked, new_node, put_beside, require
 
 _DIGEST_TAG = "XRayCAD.outline"  # part of the format of saved scenes
 _LUNG = "SCT^123037004^Anatomical Structure", "SCT^39607008^Lung"
@@ -24,15 +24,11 @@ LUNGS = tuple(
 )
 
 
-def add_segmentation(volume_node: Node, role: str, *, listed: bool = True) -> Node:
+def add_segmentation(volume_node: Node, role: str) -> Node:
     """Add a segmentation with a volume's grid, transform and study, linked to it by `role`."""
-    name = f"{volume_node.GetName()} {role}"
-    if listed:
-        node = new_node("vtkMRMLSegmentationNode", name)
-        node.CreateDefaultDisplayNodes()
-        put_beside(node, volume_node)
-    else:
-        node = add_unlisted(slicer.vtkMRMLSegmentationNode(), name, saved=True)
+    node = new_node("vtkMRMLSegmentationNode", f"{volume_node.GetName()} {role}")
+    node.CreateDefaultDisplayNodes()
+    put_beside(node, volume_node)
     node.SetAndObserveTransformNodeID(volume_node.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
     link(node, role, volume_node)
@@ -44,7 +40,7 @@ def change_role(node: Node, old: str, new: str) -> None:
     volume_node = linked(node, old)
     link(node, old, None)
     link(node, new, volume_node)
-    node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{volume_node.GetName()} {new}"))
+    node.SetName(free_name(f"{volume_node.GetName()} {new}"))
 
 
 def add_segment(node: Node, name: str, terminology: str, colour: Sequence[int]) -> str:

@@ -16,7 +16,7 @@ from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.volume import Volume, slice_spacing_reasons
 from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
 from xraycad.scene.geometry import grid_of, ijk_to_ras
-from xraycad.scene.nodes import Node, recall, remember, require, source_file
+from xraycad.scene.nodes import Node, free_name, recall, remember, require, source_file
 
 _CHECK_VOXEL_SIZE = (
     "The file states two voxel sizes. Check the size in the Volumes module. Then, under "
@@ -101,7 +101,7 @@ def _read_header(path: Path) -> dict[str, Any]:
 
 def add_volume(volume: Volume, name: str) -> Node:
     """Add a scan to the scene, with what its reader said about it."""
-    name = slicer.mrmlScene.GenerateUniqueName(name)
+    name = free_name(name)
     node = slicer.util.addVolumeFromArray(volume.voxels, ijk_to_ras(volume.grid), name)
     remember(node, "scan", [volume.scanner, True])
     remember(node, "provenance", {name: getattr(volume, name) for name in PROVENANCE_FIELDS})

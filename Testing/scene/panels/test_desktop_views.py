@@ -49,7 +49,7 @@ def test_one_click_centres_every_view_and_no_point_covers_the_lesion(dentist, ap
     for view in (*views, layouts.threeDWidget(0).threeDView()):
         lesion = orange(app.picture(view))
         assert np.argwhere(lesion).mean(axis=0) / lesion.shape == pytest.approx(0.5, abs=0.08)
-        assert lesion.mean() > 0.01
+        assert (np.ptp(np.argwhere(lesion), axis=0) > 0.15 * min(lesion.shape)).all()
     red = slice_views(layouts)[0]
     red.sliceLogic().FitFOVToBackground(160)
     with_points = app.picture(red.sliceView())
@@ -89,7 +89,7 @@ def test_no_text_is_cut_off_or_overlaps_on_a_later_visit(app, name):
     kinds = ("QLabel", "QTableWidget", "QPushButton")
     widgets = [w for w in vars(user.ui).values() if w.className() in kinds and w.isVisible()]
     inside = [w for w in widgets if user.ui.scrollContents.isAncestorOf(w)]
-    for widget in inside:
+    for widget in widgets:
         if widget.className() == "QLabel" and widget.wordWrap:
             assert widget.height >= widget.heightForWidth(widget.width), widget.name
     boxes = {w.name: w.rect.translated(w.mapToGlobal(w.rect.topLeft())) for w in inside}
@@ -121,7 +121,6 @@ def test_a_module_that_is_added_after_start_up_is_in_sample_data(app):
 @pytest.mark.parametrize("name", ["PeriapicalCAD", "PneumoCAD"])
 def test_the_self_test_passes_with_its_panel_open(app, name):
     user = User(app, name)
-    test = getattr(sys.modules[name], f"{name}Test")(messageDelay=1)
-    test.runTest()
+    getattr(sys.modules[name], f"{name}Test")().runTest()
     user.wait()
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode")

@@ -6,6 +6,7 @@ import pytest
 import slicer
 
 import xraycad
+from dicom_files import write_slices
 from slicer_user import erase_first_half, shown_volumes
 from xraycad import Sheet, Workers, periapical
 
@@ -88,17 +89,25 @@ def test_a_lesion_that_cannot_be_saved_is_not_left_behind(dentist, sheet):
     assert (dentist.ui.placeLabel.text, bool(cells(sheet, "points")[1][0])) == ("Row 3 of 4", True)
 
 
-def test_a_folder_becomes_a_sheet_and_a_scan_can_get_a_second_row(dentist, jaw_sheet, tmp_path):
+def test_a_folder_becomes_a_sheet_and_a_scan_can_get_a_second_row(
+    dentist, jaw, jaw_sheet, tmp_path
+):
     (folder := tmp_path / "scans").mkdir()
     shutil.copy(jaw_sheet.with_name("jaw-001.nrrd"), folder)
-    dentist.press_and_choose("scansButton", folder)
+    write_slices(folder / "series", jaw.volume.voxels[:3], PatientID="D1")
+    for _ in range(2):
+        dentist.press_and_choose("scansButton", folder)
+    dentist.keys("N")
+    assert dentist.ui.caseLabel.text == "Patient D1 · series"
     dentist.keys("N")
     dentist.type_in("patientEdit", "007")
     dentist.mark_with_one_click((0, 0, 0))
     dentist.choose_item("referenceComboBox", 1)
     dentist.press("addButton")
     dentist.press("anotherButton")
-    assert (dentist.ui.placeLabel.text, dentist.table()) == ("Row 2 of 2", {})
-    assert cells(tmp_path / "scans-study.csv", "scan", "patient", "diagnosis") == [
+    assert (dentist.ui.placeLabel.text, dentist.table()) == ("Row 3 of 3", {})
+    dentist.keys("P")
+    assert (dentist.ui.placeLabel.text, bool(dentist.table())) == ("Row 2 of 3", True)
+    assert cells(tmp_path / "scans-study.csv", "scan", "patient", "diagnosis")[1:] == [
         ["scans/jaw-001.nrrd", "007", diagnosis] for diagnosis in ("cyst", "")
     ]

@@ -122,7 +122,9 @@ def quick_mask(volume: Volume, seeds: Seeds) -> Mask:
         seeds.check_points(volume.grid)
         return estimate_at_click(volume, seeds).mask
     seeds.box_in(volume.grid)
-    return estimate_in_spheres(volume, seeds).mask
+    mask = estimate_in_spheres(volume, seeds).mask
+    within = mask.grid.distance_mm(seeds.center_lps) < seeds.radii_mm[1]
+    return Mask(mask.voxels & within, mask.grid)
 
 
 def estimate_at_earlier(volume: Volume, earlier: Mask) -> Estimate:

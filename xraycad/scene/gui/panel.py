@@ -276,7 +276,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         qt.QTimer.singleShot(0, ask)  # by then the views are drawn again
 
     def _build(self) -> None:
-        """Only the lower part scrolls, so the case's name and the main buttons never move.
+        """Only the lower part scrolls, so the case, the main buttons and the status stay in view.
 
         Slicer's own scroll area also keeps stale heights of wrapped text, and this one does not.
         """
