@@ -49,7 +49,7 @@ class GradeKeys:
 
     def _say(self, first: str, field: Any = None, problem: str = "") -> None:
         self._first = first, field
-        hint = _("Keys: 1 0 gives 1/0. Z sets the empty zones to 0/0. N is the next case.")
+        hint = _("Type 1 0 for 1/0, or Z for 0/0 in the empty zones.")
         if first:
             hint = _("You have typed {first}/. Type the second part.").format(first=first)
         show_message(self._ui.keysLabel, problem or hint, Tone.ERROR if problem else Tone.PLAIN)

@@ -29,7 +29,7 @@ def card(overall: Row) -> Card:
     else:
         tone, status = Tone.PLAIN, _("Below threshold")
         reason = _("This does not show that the radiograph is normal.")
-    if "demonstration model" in (overall["Notes"] or ""):
+    if _isDemonstration(overall):
         status = _("{finding} (demonstration)").format(finding=status)
         reason = _("The model knows only simulated disease. This is not a finding about a patient.")
     return Card(tone, status, reason)
@@ -41,11 +41,17 @@ def mainRows(overall: Row) -> list[tuple[str, str]]:
     if overall.get("Score") is not None:
         text = _("{Score:.3f} (threshold {Threshold:.3f})").format(**overall)
         rows.append((_("Score"), text))
+        if _isDemonstration(overall):
+            rows.append((_("Model"), _("a demonstration, not for patients")))
     if profusion := overall.get("Estimated profusion"):
         rows.append((_("Estimated profusion"), profusion))
     if (index := overall.get("Opacity index")) is not None:
         rows.append((_("Opacity index"), _("{n:.0f} of 100 (not a finding)").format(n=index)))
     return rows
+
+
+def _isDemonstration(overall: Row) -> bool:
+    return "demonstration model" in (overall["Notes"] or "")
 
 
 def zoneCells(row: Row) -> list[str]:

@@ -90,6 +90,13 @@ class PneumoCADWidget(Panel):
         file = source_file(self.volume)
         return super().defaultPatient() or (file.stem if file else "")
 
+    def caseName(self) -> list[str]:
+        """See `Panel`."""
+        patient, *rest = super().caseName()
+        if self.ui.patientEdit.text.strip() == self.volume.GetName():
+            return [patient, *rest[:-1]]
+        return [patient, *rest]
+
     def enterCase(self) -> None:
         """See `Panel`."""
         self.keys.forget()
