@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from xraycad import pneumo
+
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [*CHECKOUT.glob("*.md"), *sorted(CHECKOUT.glob("Docs/*.md"))]
 TRAINING, WORKED_REPORT = CHECKOUT / "Docs/training.md", CHECKOUT / "Docs/training-report.md"
@@ -37,6 +39,11 @@ def test_commands(page, run, tmp_path, monkeypatch):
 
 def test_training_writes_the_report_that_the_docs_explain(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The docs quote only the lesions' report, so fewer chests will do, in half the time.
+    write_chests = pneumo.simulation.write_cohort
+    monkeypatch.setattr(
+        pneumo.simulation, "write_cohort", lambda folder, _, *rest: write_chests(folder, 20, *rest)
+    )
     assert examples(TRAINING, "sh")[0].startswith(examples(WORKED_REPORT, "sh")[0])
     printed = run_examples(TRAINING, run)
     assert "1 ok, 0 review, 0 failed" in printed
@@ -55,7 +62,7 @@ def test_training_writes_the_report_that_the_docs_explain(run, tmp_path, monkeyp
 def test_every_message_under_troubleshooting_is_one_that_the_product_gives():
     texts = [
         node.value
-        for file in CHECKOUT.glob("xraycad/**/*.py")
+        for file in [*CHECKOUT.glob("xraycad/**/*.py"), *CHECKOUT.glob("*CAD/*Lib/*.py")]
         for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ]

@@ -24,8 +24,8 @@ def test_a_broken_or_outdated_environment_is_made_again(tmp_path, monkeypatch, s
     assert kept.exists()
 
 
-def test_slicers_tests_are_never_left_out_silently_or_in_ci(monkeypatch, capsys):
-    monkeypatch.setitem(run.JOBS, "test-engine", (run.LATEST, "", []))
+def test_slicers_tests_are_never_left_out_silently_or_in_ci(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(run.JOBS, "test-engine", (tmp_path, "", []))
     monkeypatch.setattr(run, "_printed", lambda *_: "")
     monkeypatch.setattr(run, "_run", lambda *_: None)
     monkeypatch.delenv("CI", raising=False)

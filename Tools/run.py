@@ -1,9 +1,10 @@
 """Set up a virtual environment in the checkout, and run one job in it.
 
 Further arguments are passed to the job. `test` runs `test-engine` and then `test-slicer`.
-`test-desktop` takes the path of a Slicer application, and runs the tests of the panels in it.
+The jobs that end in `-desktop` run inside a Slicer application, and take its path first.
 """
 
+import hashlib
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 LATEST = CHECKOUT / ".venv"  # this Python, with the latest release of each library
 SLICER = CHECKOUT / ".venv-slicer"  # the Python and the library versions that Slicer bundles
 SLICER_PYTHON = "3.12"
+_SLICER_VERSIONS = "Tools/slicer-versions.txt"
 _PYTEST = ["pytest", "-n", "2", "--dist", "worksteal"]
 # The scene tests run both methods. The readers and stored files depend most on library versions.
 _SLICER_TESTS = "Testing/scene Testing/imaging Testing/test_stored_files.py"
@@ -28,8 +30,15 @@ JOBS = {
         "[test,lint]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
+    "install": (LATEST, "[test,lint]", []),
+    "install-slicer": (SLICER, "[test,slicer]", []),
     "benchmark": (SLICER, "[test,slicer,benchmark]", [["python", "Testing/benchmarks"]]),
     "package": (LATEST, "[package]", [["python", "Tools/package_extension.py"]]),
+}
+DESKTOP_JOBS = {
+    "test-desktop": "run_tests.py",
+    "benchmark-desktop": "time_panels.py",
+    "photograph-desktop": "take_screenshots.py",
 }
 NO_SLICER_PYTHON = (
     f"This needs Python {SLICER_PYTHON}, which is the version in Slicer. Install it so that the "
@@ -48,39 +57,42 @@ def main(job: str = "", *words: str) -> None:
         else:
             print(f"The tests of the Slicer modules did not run. {NO_SLICER_PYTHON}")
         return
-    if job == "test-desktop":
-        sys.exit(_test_in_desktop(*words))
+    if job in DESKTOP_JOBS:
+        sys.exit(_run_in_desktop(job, *words))
     if job not in JOBS:
-        sys.exit(
-            f"usage: python Tools/run.py {{test,test-desktop,{','.join(JOBS)}}} ...\n{__doc__}"
-        )
+        jobs = ", ".join(["test", *JOBS, *DESKTOP_JOBS])
+        sys.exit(f"usage: python Tools/run.py JOB ...\nThe jobs are {jobs}.\n{__doc__}")
     environment, extras, commands = JOBS[job]
     python, pins = sys.executable, []
     if environment == SLICER:
-        python, pins = _find_slicer_python(), ["-c", "Tools/slicer-versions.txt"]
+        python, pins = _find_slicer_python(), ["-c", _SLICER_VERSIONS]
         if not python:
             sys.exit(NO_SLICER_PYTHON)
     scripts = environment / ("Scripts" if os.name == "nt" else "bin")
     version = "import sys; print(sys.version_info[:2])"
     if _printed([scripts / "python"], f"import pip; {version}") != _printed([python], version):
         subprocess.run([python, "-m", "venv", "--clear", environment], check=True)
-    print(f"Installing into {environment.name}. The first time takes a minute or two.", flush=True)
-    _run(scripts, "python", "-m", "pip", "install", "-q", *pins, "-e", f".{extras}")
+    wanted = [(CHECKOUT / name).read_bytes() for name in ("pyproject.toml", _SLICER_VERSIONS)]
+    stamp = environment / hashlib.sha256(repr([CHECKOUT, wanted, extras]).encode()).hexdigest()[:12]
+    if not stamp.exists():
+        print(f"Installing into {environment.name}. This takes a minute or two.", flush=True)
+        _run(scripts, "python", "-m", "pip", "install", "-q", *pins, "-e", f".{extras}")
+        stamp.touch()
     for command in commands:
         _run(scripts, *command, *words)
 
 
-def _test_in_desktop(application: str = "", *words: str) -> int | str:
-    """Returns the exit status of the tests, or a message. Slicer's own settings are not touched."""
+def _run_in_desktop(job: str, application: str = "", *words: str) -> int | str:
+    """Returns the exit status, or a message. Slicer's own settings are not touched."""
     program = Path(application).absolute()
     if program.suffix == ".app":
         program /= "Contents/MacOS/Slicer"
     if not program.is_file():
-        return "Give the path of the Slicer program, as in: run.py test-desktop /opt/Slicer/Slicer"
+        return f"Give the path of the Slicer program, as in: run.py {job} Slicer-5.12/Slicer"
     line: list[str | Path] = [program, "--no-splash", "--testing", "--ignore-slicerrc"]
     line += ["--additional-module-paths", CHECKOUT / "PeriapicalCAD", CHECKOUT / "PneumoCAD"]
-    line += ["--python-script", CHECKOUT / "Testing/slicer_desktop/run_tests.py"]
-    settings = os.environ | {"XRAYCAD_PYTEST_ARGUMENTS": json.dumps(words)}
+    line += ["--python-script", CHECKOUT / "Testing/slicer_desktop" / DESKTOP_JOBS[job]]
+    settings = os.environ | {"XRAYCAD_ARGUMENTS": json.dumps(words)}
     return subprocess.call(line, cwd=CHECKOUT, env=settings)
 
 

@@ -13,7 +13,7 @@ import xraycad
 from dicom_files import write
 from slicer_host.application import Application
 from slicer_host.mrml import load_volume
-from slicer_host.user import User
+from slicer_user import User
 from xraycad import periapical, pneumo, scene
 
 
@@ -28,15 +28,15 @@ def _lesion(app, work, voxel_mm):
     out = work / str(voxel_mm)
     words = "periapical", "segment", scan, "--points", points, "--out", out
     row(
-        f"lesion, box of {user.panel.result.lesion.scan.grid.shape[0]}³",
+        f"lesion, box of {user.panel.lesion.result.lesion.scan.grid.shape[0]}³",
         timed(lambda: periapical.segment_from_seeds(jaw.volume, jaw.clicks).features, 3)[0],
-        timed(partial(user.panel.logic.segment, node, user.panel.seedPoints.node), 3)[0],
+        timed(partial(user.panel.logic.segment, node, user.panel.lesion.points.node), 3)[0],
         timed(partial(user.press, "measureButton"), 3)[0],
         timed(partial(in_process, *COMMAND, *words), 3)[1][0],
     )
     slides = iter([1.5, 2, 2.5])
     slider_s = timed(lambda: setattr(user.ui.kSlider, "value", next(slides)), 3)[0]
-    result = user.panel.result
+    result = user.panel.lesion.result
     row(
         "  a new k",
         timed(lambda: result.lesion.with_k(2).features, 3)[0],
@@ -55,7 +55,7 @@ def _follow_up(app, work, voxel_mm):
     user.press("markButton")
     for point in jaw.clicks.points_lps:
         user.click_at(point)
-    result, out = user.panel.result, work / f"follow-up-{voxel_mm}"
+    result, out = user.panel.lesion.result, work / f"follow-up-{voxel_mm}"
     words = work / first["scan"], second, "--points", work / first["points"], "--out", out
     row(
         f"follow-up, scans of {jaw.volume.grid.shape[0]}³",

@@ -82,11 +82,11 @@ def test_an_install_holds_bundled_packages_and_a_refusal_is_a_message(monkeypatc
 
 @pytest.mark.parametrize(
     "path",
-    [*CHECKOUT.glob("*/Resources/UI/*.ui"), *CHECKOUT.glob("xraycad/*/*.ui")],
+    [*CHECKOUT.glob("*/Resources/UI/*.ui"), *CHECKOUT.glob("xraycad/**/*.ui")],
     ids=lambda path: path.name,
 )
 def test_every_control_has_a_tooltip(path):
-    passive = ("QWidget", "QLabel", "QFrame", "QProgressBar", "ctkCollapsibleButton")
+    passive = ("QWidget", "QLabel", "QFrame", "QProgressBar", "QScrollArea", "ctkCollapsibleButton")
     controls = [w for w in ElementTree.parse(path).iter("widget") if w.get("class") not in passive]
     assert controls
     assert [w.get("name") for w in controls if w.find("property[@name='toolTip']") is None] == []

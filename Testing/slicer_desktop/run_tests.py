@@ -20,7 +20,7 @@ def main():
         import pytest
 
         options = ["--capture=sys", "-p", "no:faulthandler", "-o", f"testpaths={_TESTS}"]
-        status = pytest.main([*options, *json.loads(os.environ["XRAYCAD_PYTEST_ARGUMENTS"])])
+        status = pytest.main([*options, *json.loads(os.environ["XRAYCAD_ARGUMENTS"])])
     except Exception:  # noqa: BLE001 - Slicer must exit in any case
         traceback.print_exc()
     slicer.util.exit(int(status))

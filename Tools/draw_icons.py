@@ -1,9 +1,6 @@
-"""Draw the icons, the Sample Data thumbnails and the screenshots, all from the phantoms."""
+"""Draw the icons, and the phantoms' thumbnails for Sample Data."""
 
-import sys
-from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +10,6 @@ from xraycad import periapical, pneumo
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 _NAVY, _BONE, _AMBER, _TEAL = "#16283f", "#eef1f4", "#f4a62a", "#5cc2c9"
-_PANEL_PX, _VIEWS_PX = 440, 840
 
 
 def _tooth(pen: ImageDraw.ImageDraw) -> None:
@@ -69,43 +65,5 @@ def draw_icons() -> None:
         _thumbnail(sample).save(folder / f"{name}Sample.png")
 
 
-def draw_screenshot(app: Any, name: str, orientations: list[str]) -> None:
-    """The panel in the tests' host, after its phantom button, beside real slice views."""
-    size_px = _VIEWS_PX // min(2, len(orientations)), _VIEWS_PX // (1 + (len(orientations) > 1))
-    slice_view = import_module("slicer_host.slice_view").SliceView
-    views = [slice_view(app, f"{name}{turn}", turn, size_px) for turn in orientations]
-    user = import_module("slicer_host.user").User(app, name)
-    (frame := app.modules[name].frame).show()
-    user.press("sampleButton")
-    frame.setFixedSize(_PANEL_PX, _VIEWS_PX)
-    app.settle()
-    frame.grab().save(str(grabbed := app.folder / "panel.png"))
-    panel = Image.open(grabbed)
-    columns = -(-len(views) // 2)
-    picture = Image.new("RGB", (panel.width + columns * size_px[0], _VIEWS_PX))
-    picture.paste(panel)
-    for n, view in enumerate(views):
-        view.logic.FitSliceToAll()  # the desktop's layout manager does this
-        if name == "PeriapicalCAD":
-            view.node.JumpSliceByOffsetting(
-                *user.panel.seedPoints.node.GetNthControlPointPosition(0)
-            )
-        else:  # the panel puts its heat map in the red view, which this view stands for
-            layers, red = (
-                view.logic.GetSliceCompositeNode(),
-                import_module("xraycad.scene.views").red_layers(),
-            )
-            layers.SetForegroundVolumeID(red.GetForegroundVolumeID())
-            layers.SetForegroundOpacity(red.GetForegroundOpacity())
-        picture.paste(view.picture(), (panel.width + n // 2 * size_px[0], n % 2 * size_px[1]))
-    picture.save(CHECKOUT / f"Resources/Screenshots/{name}.png", optimize=True)
-    app.reset()
-
-
 if __name__ == "__main__":
     draw_icons()
-    sys.path.append(str(CHECKOUT / "Testing"))
-    with TemporaryDirectory() as work:
-        host = import_module("slicer_host.application").Application(work)
-        draw_screenshot(host, "PeriapicalCAD", ["Sagittal", "Axial"])
-        draw_screenshot(host, "PneumoCAD", ["Axial"])
