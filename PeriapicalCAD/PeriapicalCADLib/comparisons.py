@@ -173,7 +173,9 @@ class FollowUpSection:
         self._panel.editSegment(*self._laterSegment, mayOverlap=True)
 
     def _saveReport(self) -> None:
-        self._panel.saveReport(partial(self._panel.logic.saveReport, self._result))
+        panel = self._panel
+        name = f"{self.later.GetName()} follow-up"
+        panel.saveReport(name, partial(panel.logic.saveReport, self._result))
 
 
 class AgreementSection:

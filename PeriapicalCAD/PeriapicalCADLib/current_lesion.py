@@ -132,7 +132,8 @@ class CurrentLesion:
 
     def updateIfOutdated(self) -> None:
         """Compute a result that is missing, or that was made with other settings."""
-        if self._panel.runner.doing:
+        isDeleted = recall(self.points.node, "segment") and not self.segment[1]  # in another module
+        if self._panel.runner.doing or isDeleted:
             return
         if not self.row or scene.segments.tag_of(*self.segment, _RECIPE_TAG) not in (
             "",

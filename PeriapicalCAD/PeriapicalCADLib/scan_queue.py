@@ -120,8 +120,14 @@ class QueueSection:
         panel = self._panel
         if self.row and panel.runner.doing:
             raise InputError(_("Wait until the lesion is measured, or press Cancel."))
-        if recall(last := linked(panel.state, "case"), "notSaved"):
+        last = linked(panel.state, "case")
+        node = results.lesionsOf(last)
+        segmentIDs = scene.segments.segment_ids(node)
+        isEdited = any(scene.segments.is_edited(node, ID) for ID in segmentIDs)
+        if last and (isEdited or recall(last, "notSaved")):
             panel.choose(last)
+            if len(segmentIDs) > 1:
+                raise InputError(_("A row holds only one lesion. Delete the other segments."))
             self.save()
             if problem := recall(last, "notSaved"):
                 raise InputError(problem)

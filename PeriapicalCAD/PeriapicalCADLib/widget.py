@@ -61,7 +61,8 @@ class PeriapicalCADWidget(Panel):
 
     def enter(self) -> None:
         """See `Panel`."""
-        views.leave_film_layout()
+        if self.volume is None or views.background() != self.shownVolume:
+            views.leave_film_layout()
         super().enter()
 
     def exit(self) -> None:
@@ -281,4 +282,4 @@ class PeriapicalCADWidget(Panel):
         self.refresh()
 
     def _saveReport(self, result: LesionResult) -> None:
-        self.saveReport(partial(self.logic.saveReport, result))
+        self.saveReport(self.volume.GetName(), partial(self.logic.saveReport, result))

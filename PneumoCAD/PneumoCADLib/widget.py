@@ -226,4 +226,5 @@ class PneumoCADWidget(Panel):
 
     def _saveReport(self, result: ScreeningResult) -> None:
         grades = None if self.reading.isBlank else self.reading.grades
-        self.saveReport(lambda path: self.logic.saveReport(result, path, grades))
+        name = result.volumeNode.GetName()
+        self.saveReport(name, lambda path: self.logic.saveReport(result, path, grades))

@@ -64,8 +64,12 @@ class Application:
     # What the modules ask of the application.
 
     def connect(self, signature, slot):
-        assert signature == "startupCompleted()"
-        self._at_start.append(slot)
+        assert signature in ("startupCompleted()", "paletteChanged(QPalette)")
+        if signature == "startupCompleted()":
+            self._at_start.append(slot)
+
+    def disconnect(self, signature, slot):
+        """The theme never changes here."""
 
     def layoutManager(self):
         return None

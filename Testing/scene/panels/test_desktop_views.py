@@ -100,6 +100,22 @@ def test_no_text_is_cut_off_or_overlaps_on_a_later_visit(app, name):
     assert user.ui.caseLabel.mapToGlobal(user.ui.caseLabel.rect.topLeft()).y() == places
 
 
+def test_text_stays_readable_when_the_theme_is_changed(reading, app):
+    reading.keys("1", "0")
+    box = slicer.util.findChild(slicer.app.settingsDialog(), "StyleComboBox")
+    labels = (reading.ui.statusLabel, reading.ui.keysLabel, reading.ui.rightLabel)
+    for theme, is_dark in (("Dark Slicer", True), ("Light Slicer", False)):
+        box.setCurrentIndex(box.findText(theme))
+        reading.wait()
+        window = app.picture(app.window).mean(axis=-1)
+        for label in labels:
+            corner = label.mapTo(app.window, label.rect.topLeft())
+            box_px = corner.y(), corner.y() + label.height, corner.x() + 5, corner.x() + label.width
+            top, bottom, left, right = np.multiply(box_px, label.devicePixelRatioF()).astype(int)
+            grey = window[top:bottom, left:right]
+            assert (np.median(grey) < 128, np.ptp(grey) > 140) == (is_dark, True), label.name
+
+
 def test_choosing_an_existing_sheet_asks_nothing(reader, app, tmp_path):
     (sheet := tmp_path / "a.csv").write_text("image,patient\n")
     app.answer_file_dialog(sheet)

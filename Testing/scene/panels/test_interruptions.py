@@ -67,6 +67,14 @@ def test_a_deleted_point_never_gives_its_role_to_the_next(marked, jaw):
     assert marked.volume_mm3 == pytest.approx(expected.volume_mm3, abs=0.06)
 
 
+def test_a_segment_that_was_deleted_in_another_module_does_not_come_back(marked, app):
+    node, segment_id = marked.segment
+    app.open_module("Data")
+    node.RemoveSegment(segment_id)
+    marked.come_back()
+    assert (scene.segments.segment_ids(node), marked.table()) == ([], {})
+
+
 @pytest.mark.parametrize("elsewhere", [True, False])
 def test_the_work_is_tried_again_once_the_transform_is_hardened(dentist, app, jaw, elsewhere):
     warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")

@@ -89,6 +89,16 @@ def test_a_lesion_that_cannot_be_saved_is_not_left_behind(dentist, sheet):
     assert (dentist.ui.placeLabel.text, bool(cells(sheet, "points")[1][0])) == ("Row 3 of 4", True)
 
 
+def test_an_edit_is_saved_even_if_another_scan_was_shown_before_it_was_measured(dentist, sheet):
+    dentist.keys("N", "P")
+    dentist.press("editButton")
+    left_mm3 = erase_first_half(*dentist.segment)
+    slicer.util.setSliceViewerLayers(background=slicer.util.getNode("Scan"))
+    dentist.come_back()
+    dentist.keys("N", "P")
+    assert dentist.volume_mm3 == pytest.approx(left_mm3, abs=0.06)
+
+
 def test_a_folder_becomes_a_sheet_and_a_scan_can_get_a_second_row(
     dentist, jaw, jaw_sheet, tmp_path
 ):

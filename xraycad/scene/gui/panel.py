@@ -1,4 +1,4 @@
-"""The base class of both panels: their life cycle, their case and the top of the panel."""
+"""The base class of both panels: their life cycle and their case."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,13 +10,13 @@ import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
 from xraycad.errors import InputError
 from xraycad.scene import overlays
 from xraycad.scene.gui import dialogs, views
 from xraycad.scene.gui.case import CaseWatcher
+from xraycad.scene.gui.frame import Frame
 from xraycad.scene.gui.messages import Card, Tone, show_card
 from xraycad.scene.gui.runner import Runner
 from xraycad.scene.gui.settings import Settings
@@ -30,7 +30,7 @@ _SETTINGS = ("modelPath", "methodComboBox", "sheetPath", "overlayCheckBox")
 _LOADING = "loading"
 
 
-class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
+class Panel(Frame, VTKObservationMixin):
     """What the views show, what the panel shows and what is saved are always one case.
 
     Attributes:
@@ -49,13 +49,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def __init__(self, parent: Any = None) -> None:
         VTKObservationMixin.__init__(self)
-        ScriptedLoadableModuleWidget.__init__(self, parent)
+        Frame.__init__(self, parent)
 
     # Slicer calls these four.
 
     def setup(self) -> None:
         """Build the panel."""
-        ScriptedLoadableModuleWidget.setup(self)
+        Frame.setup(self)
         self.logic = self.LOGIC()
         self.state: Node = None
         self.chosen: Node = None  # which may be a volume that this module cannot use
@@ -63,7 +63,6 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._geometry: Any = None
         self._watched: list[tuple[Node, int]] = []
         self._afterEditing: Callable[[], None] | None = None
-        self._build()
         ui = self.ui
         self.runner = Runner(ui.progressFrame, ui.messageLabel, self.refresh)
         self.study = StudySection(ui, self.logic.ENGINE, lambda: self.state)
@@ -100,6 +99,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def cleanup(self) -> None:
         """Slicer is closing, or the module is being reloaded."""
+        Frame.cleanup(self)
         self.removeObservers()
         self._watcher.removeObservers()
         self._unwatch()
@@ -143,8 +143,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if self.state is None:
             return
         with self._watcher:
-            isNew = volumeNode != self.chosen
-            if isNew:
+            # The same node is another case too, if its image has become usable or unusable.
+            if volumeNode != self.chosen or linked(self.state, "volumeSelector") != self.volume:
                 self.leaveCase()
                 self.runner.cancel()
                 self._hold(volumeNode)
@@ -230,24 +230,6 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     # For the modules' sections.
 
-    def onClick(
-        self, button: Any, action: Callable[[], None], runner: Runner | None = None
-    ) -> None:
-        """Connect a button to an action, and show its errors in a runner's message label."""
-
-        def act() -> None:
-            with (runner or self.runner).reporting():
-                action()
-
-        button.connect("clicked()", act)
-
-    def onKey(self, key: str, action: Callable[[], None]) -> None:
-        """Connect a key, which works while the panel is shown and no text field has the focus."""
-        shortcut = qt.QShortcut(qt.QKeySequence(key), self._frame)
-        shortcut.setContext(qt.Qt.ApplicationShortcut)
-        shortcut.setAutoRepeat(False)
-        shortcut.connect("activated()", action)
-
     def watch(self, *nodes: Node) -> None:
         """Refresh the panel when a script or another module changes the volume or these nodes."""
         self._unwatch()
@@ -262,31 +244,6 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             node, segmentID, self.shownVolume, may_overlap=mayOverlap
         )
         overlays.set_visible(node, True)
-
-    def saveReport(self, write: Callable[[Path], None]) -> None:
-        """Ask where, write the page and open it."""
-        name = self.shownVolume.GetName()
-
-        def ask() -> None:
-            with self.runner.reporting():
-                if path := dialogs.ask_for_page(name):
-                    write(path)
-                    dialogs.open_page(path)
-
-        qt.QTimer.singleShot(0, ask)  # by then the views are drawn again
-
-    def _build(self) -> None:
-        """Only the lower part scrolls, so the case, the main buttons and the status stay in view.
-
-        Slicer's own scroll area also keeps stale heights of wrapped text, and this one does not.
-        """
-        self._frame = slicer.util.loadUI(str(Path(__file__).with_name("Panel.ui")))
-        own = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
-        shared, sections = map(slicer.util.childWidgetVariables, (self._frame, own))
-        shared.actionsSlot.layout().addWidget(sections.actionsFrame)
-        shared.sectionsSlot.layout().addWidget(own)
-        self.layout.addWidget(self._frame)
-        self.ui = slicer.util.childWidgetVariables(self._frame)
 
     def _connect(self) -> None:
         ui, scene, study = self.ui, slicer.mrmlScene, self.study
@@ -374,7 +331,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if views.background() != self.shownVolume:  # changed during batch processing
             self.followView(views.background())
         elif self._geometry != self._geometryNow():
-            self._catchUp()
+            self.choose(self.chosen)
         self.present()
 
     def _onSceneClosing(self, *_event: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from xraycad.scene.nodes import Node, recall, remember
+from xraycad.scene.nodes import Node
 
 _LEAST_VIEW_MM, _VIEW_PER_LESION = 40.0, 3.0
 
@@ -43,7 +43,6 @@ def use_film_layout(volume_node: Node) -> None:
     one_up = slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView
     is_new = layouts.layout != one_up
     if is_new:
-        remember(layouts.layoutLogic().GetLayoutNode(), "beforeFilm", layouts.layout)
         layouts.setLayout(one_up)
     red = layouts.sliceWidget("Red")
     view = red.mrmlSliceNode()
@@ -56,16 +55,12 @@ def use_film_layout(volume_node: Node) -> None:
 
 
 def leave_film_layout() -> None:
-    """Bring back the layout that `use_film_layout` replaced."""
-    if not (layouts := slicer.app.layoutManager()):
-        return
-    node = layouts.layoutLogic().GetLayoutNode()
-    if before := recall(node, "beforeFilm"):
-        remember(node, "beforeFilm", None)
-        if layouts.layout == node.SlicerLayoutOneUpRedSliceView:
-            layouts.setLayout(before)
-            layouts.sliceWidget("Red").mrmlSliceNode().SetOrientationToAxial()
-            slicer.util.resetSliceViews()
+    """Change a layout of only the red view to four views. Slicer remembers it from day to day."""
+    layouts, kinds = slicer.app.layoutManager(), slicer.vtkMRMLLayoutNode
+    if layouts and layouts.layout == kinds.SlicerLayoutOneUpRedSliceView:
+        layouts.setLayout(kinds.SlicerLayoutFourUpView)
+        layouts.sliceWidget("Red").mrmlSliceNode().SetOrientationToAxial()
+        slicer.util.resetSliceViews()
 
 
 def centre_on(point_ras: ArrayLike, diameter_mm: float) -> None:

@@ -1,0 +1,81 @@
+"""The widgets of a panel, and connecting their buttons and keys."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+from xraycad.scene.gui import dialogs
+from xraycad.scene.gui.runner import Runner
+
+_THEME_CHANGED = "paletteChanged(QPalette)"
+
+
+class Frame(ScriptedLoadableModuleWidget):
+    """Panel.ui with the module's own .ui file inside it. `ui` holds the widgets of both."""
+
+    runner: Runner
+
+    def __init__(self, parent: Any = None) -> None:
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def setup(self) -> None:
+        """Only the lower part scrolls, so the case, the main buttons and the status stay in view.
+
+        Slicer's own scroll area also keeps stale heights of wrapped text, and this one does not.
+        """
+        ScriptedLoadableModuleWidget.setup(self)
+        self._frame = slicer.util.loadUI(str(Path(__file__).with_name("Panel.ui")))
+        own = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
+        shared, sections = map(slicer.util.childWidgetVariables, (self._frame, own))
+        shared.actionsSlot.layout().addWidget(sections.actionsFrame)
+        shared.sectionsSlot.layout().addWidget(own)
+        self.layout.addWidget(self._frame)
+        self.ui = slicer.util.childWidgetVariables(self._frame)
+        slicer.app.connect(_THEME_CHANGED, self._onThemeChanged)
+
+    def cleanup(self) -> None:
+        """Slicer is closing, or the module is being reloaded."""
+        slicer.app.disconnect(_THEME_CHANGED, self._onThemeChanged)
+
+    def onClick(
+        self, button: Any, action: Callable[[], None], runner: Runner | None = None
+    ) -> None:
+        """Connect a button to an action, and show its errors in a runner's message label."""
+
+        def act() -> None:
+            with (runner or self.runner).reporting():
+                action()
+
+        button.connect("clicked()", act)
+
+    def onKey(self, key: str, action: Callable[[], None]) -> None:
+        """Connect a key, which works while the panel is shown and no text field has the focus."""
+        shortcut = qt.QShortcut(qt.QKeySequence(key), self._frame)
+        shortcut.setContext(qt.Qt.ApplicationShortcut)
+        shortcut.setAutoRepeat(False)
+        shortcut.connect("activated()", action)
+
+    def saveReport(self, caseName: str, write: Callable[[Path], None]) -> None:
+        """Ask where, write the page and open it."""
+
+        def ask() -> None:
+            with self.runner.reporting():
+                if path := dialogs.ask_for_page(caseName):
+                    write(path)
+                    dialogs.open_page(path)
+
+        qt.QTimer.singleShot(0, ask)  # by then the views are drawn again
+
+    def _onThemeChanged(self, _palette: Any) -> None:
+        qt.QTimer.singleShot(0, self._restyle)
+
+    def _restyle(self) -> None:
+        """A widget that has a style sheet would keep the text colour of the old theme."""
+        for widget in self._frame.findChildren(qt.QWidget):
+            if sheet := widget.styleSheet:
+                widget.setStyleSheet("")
+                widget.setStyleSheet(sheet)
