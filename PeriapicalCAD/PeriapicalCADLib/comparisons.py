@@ -50,7 +50,8 @@ class FollowUpSection:
     @property
     def later(self) -> Node:
         """The later scan, or None."""
-        return self._ui.laterSelector.currentNode() if self._panel.volume else None
+        node = self._ui.laterSelector.currentNode()
+        return node if self._panel.volume and self._panel.fits(node) else None
 
     @property
     def isShown(self) -> bool:
@@ -75,8 +76,12 @@ class FollowUpSection:
         self._lesion.withResult(partial(self._measure, healed=healed))
 
     def measureIfEdited(self) -> None:
-        """Measure again if the later segment has been changed in another module."""
-        if self.text and recall(self._panel.state, "laterOutline") not in (None, self._laterDigest):
+        """Measure again if the later scan or its segment has been changed in another module."""
+        if (
+            self.later
+            and self.text
+            and recall(self._panel.state, "laterOutline") not in (None, self._laterState)
+        ):
             self.measure()
 
     def card(self) -> Card:
@@ -133,6 +138,10 @@ class FollowUpSection:
             return ""
         return scene.segments.mask_of(node, segmentID).digest
 
+    @property
+    def _laterState(self) -> str:
+        return self._panel.recipe(self.later, self._laterDigest) if self.later else ""
+
     def _measure(self, result: LesionResult, healed: bool) -> None:
         panel, ui, later = self._panel, self._ui, self.later
         options = {
@@ -147,7 +156,7 @@ class FollowUpSection:
     def _show(self, followUp: Any) -> None:
         self._result = followUp
         remember(self._panel.state, "followUp", str(followUp))
-        remember(self._panel.state, "laterOutline", self._laterDigest)
+        remember(self._panel.state, "laterOutline", self._laterState)
         self._ui.laterCheckBox.setChecked(True)
         self._panel.present()
         self.centreViews()

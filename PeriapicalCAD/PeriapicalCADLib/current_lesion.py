@@ -81,7 +81,6 @@ class CurrentLesion:
     def choose(self, node: Node, segmentID: str, pointsNode: Node = None) -> None:
         """Choose a segment with its own clicks, or a list of clicks that has no segment yet."""
         panel, state = self._panel, self._panel.state
-        # Another scan's segment can be measured on this one, but its clicks stay there.
         if segmentID and linked(node, "lesions") == panel.volume:
             pointsNode = results.pointsFor(node, segmentID)
         panel.runner.cancel()
@@ -117,7 +116,7 @@ class CurrentLesion:
         isUnfinished = bool(self.points.prompt) and not self.segment[1]
         self.points.stopPlacing()
         if isUnfinished:
-            self.choose(*self._before)
+            self._goBack()
 
     def update(self, then: Then = None) -> None:
         """Segment from the clicks, or measure the segment if the user drew or edited it."""
@@ -221,7 +220,7 @@ class CurrentLesion:
             "model": panel.modelFor(panel.volume),
             "spacingChecked": panel.ui.spacingCheckBox.checked,
         }
-        return options | {"scanner": recall(panel.volume, "scanner", "")}
+        return options | {"scanner": recall(panel.volume, "scanner") or panel.scanner}
 
     @property
     def _recipe(self) -> str:
@@ -250,9 +249,15 @@ class CurrentLesion:
         isNew = (node, segmentID) != self.segment
         if isNew:
             self.choose(node, segmentID)
-            if self._replaces:
-                for other in set(scene.segments.segment_ids(node)) - {segmentID}:
+            if self._replaces and (others := set(scene.segments.segment_ids(node)) - {segmentID}):
+                for other in others:
                     results.remove(node, other)
+                self._tell(
+                    _(
+                        "This lesion has replaced the earlier one of this row. To keep both, press "
+                        "Undo, and then Another lesion."
+                    )
+                )
             self._replaces = False
         scene.segments.segment_of(node, segmentID).SetTag(_RECIPE_TAG, self._recipe)
         self._result, self._resultDigest = result, self.row[results.DIGEST]
@@ -293,8 +298,12 @@ class CurrentLesion:
         if self.segment[1]:
             self._panel.refresh()
         else:
-            self.choose(*self._before)
+            self._goBack()
             self._tell(_("Marking was stopped before the last click, so no lesion was added."))
+
+    def _goBack(self) -> None:
+        self.choose(*self._before)
+        self.updateIfOutdated()  # if beginning the new lesion cancelled its work
 
     def _tell(self, message: str) -> None:
         self._panel.runner.say(message, Tone.INFO)

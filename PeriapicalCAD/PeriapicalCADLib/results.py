@@ -195,6 +195,7 @@ def _showEarlier(followUp: FollowUp, name: str, laterNode: Node) -> None:
         overlays.remove(node)
     if followUp.scan:
         node = segments.add_segmentation(laterNode, "earlier")
+        remember(node, "earlier", True)
         node.GetDisplayNode().SetOpacity2DFill(0)
         node.GetDisplayNode().SetOpacity3D(0.3)
         colour = periapical.report.EARLIER_COLOUR
@@ -208,12 +209,19 @@ def _put(node: Node, segmentID: str, mask: Mask, volumeNode: Node) -> None:
     node.GetDisplayNode().SetSegmentVisibility(segmentID, True)
 
 
-def _newSegment(volumeNode: Node, name: str, colour: tuple[int, ...]) -> tuple[Node, str]:
-    segments = scene.segments
-    node = lesionsOf(volumeNode) or segments.add_segmentation(volumeNode, "lesions")
+def lesionsNode(volumeNode: Node) -> Node:
+    """The segmentation that holds a scan's lesions. It is added if there is none."""
+    if node := lesionsOf(volumeNode):
+        return node
+    node = scene.segments.add_segmentation(volumeNode, "lesions")
     remember(node, "lesions", True)  # outlasts the link, if the scan is deleted
     node.GetDisplayNode().SetOpacity2DFill(0.15)
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
+    return node
+
+
+def _newSegment(volumeNode: Node, name: str, colour: tuple[int, ...]) -> tuple[Node, str]:
+    segments, node = scene.segments, lesionsNode(volumeNode)
     taken = {segments.segment_of(node, ID).GetName() for ID in segments.segment_ids(node)}
     names = [f"{name} {n + 1}" for n in range(len(taken) + 1)]
     if name != "Lesion":  # a lesion always has a number

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +19,7 @@ from xraycad.scene import overlays, packages
 from xraycad.scene.gui import dialogs
 from xraycad.scene.gui.messages import Tone, show_message
 from xraycad.scene.gui.panel import Panel
-from xraycad.scene.nodes import link, linked, recall, remember
+from xraycad.scene.nodes import Node, link, linked, recall, remember
 from xraycad.scene.tasks import Task
 from xraycad.status import Method
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from xraycad.periapical.marking import OpenRow
     from xraycad.periapical.segmentation.seeds import Seeds
     from xraycad.study.io.sheets import Row
+
+DIAGNOSES = ("", "cyst", "granuloma")
 
 
 class QueueSection:
@@ -38,13 +42,20 @@ class QueueSection:
         self._panel, self._lesion, self._ui = panel, lesion, panel.ui
         panel.onClick(self._ui.scansButton, self._addScans, panel.study.runner)
         panel.onClick(self._ui.anotherButton, self._addAnother, panel.study.runner)
-        self._ui.patientEdit.connect("editingFinished()", self.save)
+        self._ui.patientEdit.connect("editingFinished()", self.saveCells)
+        self._ui.referenceComboBox.connect("activated(int)", lambda _index: self.saveCells())
 
     @property
     def row(self) -> OpenRow | None:
         """The row of the panel's scan, if that scan came from the queue."""
         stored = recall(self._panel.volume, "row")
         return stored and periapical.marking.OpenRow(**stored)
+
+    @property
+    def isInChosenSheet(self) -> bool:
+        """Whether the panel's scan is a row of the sheet that is chosen now."""
+        row = self.row
+        return row is not None and Path(row.sheet) == Path(self._panel.study.sheet)
 
     def refresh(self) -> None:
         """Show the position, and whether the marks are saved."""
@@ -54,12 +65,14 @@ class QueueSection:
         isThere = sheet == panel.study.sheet and (panel.volume is None or bool(self.row))
         position = _("Row {number} of {count}").format(number=place + 1, count=count)
         ui.placeLabel.setText(position if isThere and count else _("Queue"))
-        ui.anotherButton.setEnabled(bool(self.row))
+        ui.anotherButton.setEnabled(self.isInChosenSheet)
         if problem := recall(panel.volume, "notSaved"):
             show_message(ui.savedLabel, problem, Tone.ERROR)
+        elif (row := self.row) and self._lesion.row:
+            message = _("The lesion is saved in {sheet}.").format(sheet=Path(row.sheet).name)
+            show_message(ui.savedLabel, message)
         else:
-            isSaved = self.row and self._lesion.row
-            show_message(ui.savedLabel, _("The lesion is saved in the sheet.") if isSaved else "")
+            show_message(ui.savedLabel, "")
 
     def step(self, by: int) -> None:
         """Open a neighbouring row. The first step goes to the first row that is not marked."""
@@ -74,31 +87,69 @@ class QueueSection:
         elif 0 <= place + by < len(rows):
             place += by
         elif self.row:
-            raise InputError(_("This is the last row.") if by > 0 else _("This is the first row."))
-        self._open(rows, min(place, len(rows) - 1))
+            end = _("This is the last row.") if by > 0 else _("This is the first row.")
+            panel.runner.say(end, Tone.INFO)
+            return
+        self._open(rows, min(max(place, 0), len(rows) - 1))
         remember(panel.state, "leftAt", None)
 
-    def save(self, **cells: str) -> None:
+    def save(self) -> None:
         """Put the lesion that the panel shows in its row, if it has changed."""
-        volumeNode, row = self._panel.volume, self.row
-        if row is None:
-            return
-        try:
-            marks, patient = self._marks(), self._ui.patientEdit.text.strip()
-            if _digest(marks) != recall(volumeNode, "saved"):
-                stem = Path(recall(volumeNode, "stem"))
-                row = row.with_marks(marks, stem, scene.geometry.grid_of(volumeNode))
-                remember(volumeNode, "row", asdict(row))
+        volumeNode = self._panel.volume
+        with self._saving():
+            if (row := self.row) and _digest(marks := self._marks()) != recall(volumeNode, "saved"):
+                stem, grid = Path(recall(volumeNode, "stem")), scene.geometry.grid_of(volumeNode)
+                remember(volumeNode, "row", asdict(row.with_marks(marks, stem, grid)))
                 remember(volumeNode, "saved", _digest(marks))
-            if patient != row.cells["patient"]:
-                cells["patient"] = patient
-            if cells:
-                remember(volumeNode, "row", asdict(row.with_cells(**cells)))
-            problem = ""
+            self._putCells()
+
+    def saveCells(self) -> None:
+        """Put the patient, and any diagnosis that the user has chosen, in the row."""
+        if not recall(self._panel.volume, "notSaved"):
+            with self._saving():
+                self._putCells()
+
+    def checkRestoredRow(self) -> None:
+        """The sheet may have gone on since a scene was saved, and then the sheet is right."""
+        state = self._panel.state
+        stored = recall(last := linked(state, "case"), "row")
+        if stored and not periapical.marking.OpenRow(**stored).is_unchanged():
+            self._release(last)
+            remember(state, "leftAt", recall(state, "place")[1] - 1)
+            message = _(
+                "This scan's row has changed since the scene was saved. Next opens it again."
+            )
+            self._panel.runner.say(message, Tone.REVIEW)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        problem = ""
+        try:
+            yield
         except XRayCADError as error:
             problem = _("The lesion is not saved. {cause}").format(cause=error)
-        remember(volumeNode, "notSaved", problem)
+        if self.row:
+            remember(self._panel.volume, "notSaved", problem)
         self.refresh()
+
+    def _putCells(self) -> None:
+        if (row := self.row) is None:
+            return
+        cells = {}
+        if (patient := self._ui.patientEdit.text.strip()) != row.cells["patient"]:
+            cells["patient"] = patient
+        if self.isInChosenSheet and (
+            diagnosis := DIAGNOSES[self._ui.referenceComboBox.currentIndex]
+        ):
+            cells["diagnosis"] = diagnosis
+        if cells:
+            remember(self._panel.volume, "row", asdict(row.with_cells(**cells)))
+
+    def _release(self, volumeNode: Node) -> None:
+        """Leave a scan in the scene as an ordinary one."""
+        link(self._panel.state, "case", None)
+        for key in ("row", "notSaved"):
+            remember(volumeNode, key, None)
 
     def _marks(self) -> Mask | Seeds | None:
         """A sheet has no column for k or the method, so only a mask can keep their effect."""
@@ -118,6 +169,7 @@ class QueueSection:
     def _requireSaved(self) -> None:
         """The open row's scan is about to leave the scene, with its lesion."""
         panel = self._panel
+        self._lesion.stopMarking()
         if self.row and panel.runner.doing:
             raise InputError(_("Wait until the lesion is measured, or press Cancel."))
         last = linked(panel.state, "case")
@@ -140,7 +192,9 @@ class QueueSection:
         remember(panel.state, "place", (panel.study.sheet, place, len(rows)))
         if last := linked(panel.state, "case"):
             panel.choose(None)
-            overlays.remove_with_overlays(last)
+            self._release(last)
+            if not overlays.has_foreign_overlays(last):
+                overlays.remove_with_overlays(last)
 
         def prepare() -> Task[Any]:
             lesionRow = LesionRow.of_any(rows[place])
@@ -195,8 +249,7 @@ class QueueSection:
     def _addAnother(self) -> None:
         """The new row is the last, so the next step goes on from the row that was left."""
         state, row = self._panel.state, self.row
-        if row is None or row.sheet != str(Path(self._panel.study.sheet)):
-            raise InputError(_("This scan is not from the chosen sheet."))
+        assert row
         self._requireSaved()
         row.add_another()
         if recall(state, "leftAt") is None:

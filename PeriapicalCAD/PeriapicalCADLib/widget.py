@@ -11,15 +11,13 @@ from PeriapicalCADLib.comparisons import AgreementSection, FollowUpSection, list
 from PeriapicalCADLib.current_lesion import CurrentLesion
 from PeriapicalCADLib.logic import PeriapicalCADLogic
 from PeriapicalCADLib.results import LesionResult
-from PeriapicalCADLib.scan_queue import QueueSection
-from xraycad.scene import tables
+from PeriapicalCADLib.scan_queue import DIAGNOSES, QueueSection
+from xraycad.scene import overlays, tables
 from xraycad.scene.gui import views
 from xraycad.scene.gui.messages import Card, Tone, fill_table, show_text
 from xraycad.scene.gui.panel import Panel
 from xraycad.scene.identity import identity_of
 from xraycad.scene.nodes import Node, linked
-
-_DIAGNOSES = ("", "cyst", "granuloma")
 
 
 class PeriapicalCADWidget(Panel):
@@ -55,6 +53,7 @@ class PeriapicalCADWidget(Panel):
         self.onClick(ui.deleteButton, lesion.delete)
         self.onClick(ui.reportButton, lambda: lesion.withResult(self._saveReport))
         self.onKey("M", lambda: ui.oneClickButton.click())
+        self.onKey("Esc", self._stopMarking)
         self.onKey("Ctrl+Z", lambda: ui.undoButton.click())
         for key in ("Ctrl+Y", "Ctrl+Shift+Z"):
             self.onKey(key, lambda: ui.redoButton.click())
@@ -81,6 +80,15 @@ class PeriapicalCADWidget(Panel):
     def shownVolume(self) -> Node:
         """See `Panel`."""
         return self.followUp.later if self.followUp.isShown else self.chosen
+
+    @property
+    def caseVolumes(self) -> list[Node]:
+        """See `Panel`."""
+        return list(filter(None, (self.volume, self.followUp.later)))
+
+    def editableSegmentation(self) -> Node:
+        """See `Panel`."""
+        return results.lesionsNode(self.shownVolume)
 
     def loadSample(self) -> None:
         """Load and show the phantom, for the user to mark."""
@@ -115,7 +123,7 @@ class PeriapicalCADWidget(Panel):
 
     def addToStudy(self) -> None:
         """See `Panel`."""
-        diagnosis = _DIAGNOSES[self.ui.referenceComboBox.currentIndex]
+        diagnosis = DIAGNOSES[self.ui.referenceComboBox.currentIndex]
 
         def add(result: LesionResult) -> None:
             with self.study.runner.reporting():
@@ -123,8 +131,9 @@ class PeriapicalCADWidget(Panel):
                 self.study.runner.say(_("The lesion was saved in the sheet."))
                 self.refresh()
 
-        if self.queue.row:
-            self.queue.save(**({"diagnosis": diagnosis} if diagnosis else {}))
+        if self.queue.isInChosenSheet:
+            self.queue.save()
+            self.queue.saveCells()
         else:
             self.lesion.withResult(add)
 
@@ -155,6 +164,7 @@ class PeriapicalCADWidget(Panel):
         """See `Panel`."""
         self.lesion.reset()
         self.agreement.forget()
+        self.queue.checkRestoredRow()
 
     def realign(self) -> None:
         """See `Panel`."""
@@ -179,8 +189,7 @@ class PeriapicalCADWidget(Panel):
         elif name == "otherSelector":
             self.agreement.forget()
         elif name == "segmentationSelector":
-            self.followUp.forget(ownSegment=True)
-            lesion.chooseFirstIn(lesion.segment[0])
+            self._chooseSegmentation(lesion.segment[0])
         elif name == "kSlider":
             lesion.setK(self.ui.kSlider.value)
         elif name in ("modelPath", "methodComboBox", "sensitivityCheckBox", "spacingCheckBox"):
@@ -213,7 +222,7 @@ class PeriapicalCADWidget(Panel):
         """See `Panel`."""
         lesion = self.lesion
         if lesion.points.prompt:
-            return Card(Tone.INFO, lesion.points.prompt, _("To stop, right-click in a view."))
+            return Card(Tone.INFO, lesion.points.prompt, _("To stop, press Esc or right-click."))
         if lesion.points.isDragged and not lesion.row:
             return Card(Tone.PLAIN, _("Preview"), _("Release the point to measure the lesion."))
         if self.runner.doing:
@@ -270,11 +279,24 @@ class PeriapicalCADWidget(Panel):
         self.queue.save()
         self.refresh()
 
+    def _chooseSegmentation(self, node: Node) -> None:
+        """The lesions of another scan are never measured on this one. They bring their scan."""
+        if (scan := node and overlays.own_volume(node)) and scan != self.volume:
+            self.choose(scan)
+            return
+        self.followUp.forget(ownSegment=True)
+        self.lesion.chooseFirstIn(node)
+        self.lesion.centreViews()
+
     def _chooseSegment(self) -> None:
         self.followUp.forget(ownSegment=True)
         self.lesion.choose(self.lesion.segment[0], self.ui.segmentComboBox.currentData)
         self.lesion.centreViews()
         self.lesion.updateIfOutdated()
+
+    def _stopMarking(self) -> None:
+        self.lesion.stopMarking()
+        self.present()
 
     def _correct(self, label: str) -> None:
         self.ui.overlayCheckBox.setChecked(True)

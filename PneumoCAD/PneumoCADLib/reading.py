@@ -86,6 +86,13 @@ class ReadingSection:
             )
             show_message(label, unsaved, Tone.REVIEW)
 
+    def saveCorrections(self) -> None:
+        """The row of a reading also holds the user's lungs, pixel size and polarity."""
+        volumeNode = self._panel.volume
+        saved = recall(volumeNode, "savedCorrections", results.NO_CORRECTIONS)
+        if not self.isBlank and saved != results.corrections(volumeNode):
+            self._onEntered()
+
     def enter(self, comboBoxes: list[Any], code: str) -> None:
         """Give several fields one profusion, and save the sheet only once."""
         self._loading = True
@@ -174,6 +181,7 @@ class ReadingSection:
         (volumeNode, sheet, reader), patient = self._chosen, self._ui.patientEdit.text.strip()
         overrides = results.overridesOf(volumeNode)
         self._panel.logic.addToStudy(volumeNode, sheet, patient, reading, reader, **overrides)
+        remember(volumeNode, "savedCorrections", results.corrections(volumeNode))
         if not isinstance(reading, str):
             self._saved, self._problem = (reading, patient), ""
             self._keep(unsaved=False)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _COLUMNS = {"Zone": str, "Score": float, "Weight": float, "Threshold": float}
 _COLUMNS |= dict.fromkeys(("Finding", "Status", "Reasons", "Notes", "Model"), str)
 _COLUMNS |= {"Opacity index": float, "Estimated profusion": str}
+NO_CORRECTIONS: list[Any] = [{}, []]
 _POLARITIES = (None, False, True)
 _LUNG_COLOURS = {"Right lung": (120, 190, 255), "Left lung": (255, 170, 120)}
 
@@ -79,6 +80,11 @@ def overridesOf(volumeNode: Node) -> dict[str, Any]:
 def isStale(volumeNode: Node) -> bool:
     """Whether the user's lungs have changed since the radiograph was last screened."""
     return volumeNode is not None and _digests(volumeNode) != recall(volumeNode, "screened", [])
+
+
+def corrections(volumeNode: Node) -> list[Any]:
+    """All that the user has corrected, in a form that a node can keep."""
+    return [overridesOf(volumeNode), _digests(volumeNode)]
 
 
 def _digests(volumeNode: Node) -> list[str]:

@@ -69,6 +69,7 @@ class PneumoCADWidget(Panel):
 
         def done(result: ScreeningResult) -> None:
             self.present()
+            self.reading.saveCorrections()
             self.worklist.preload()
             if then:
                 then(result)
@@ -97,6 +98,10 @@ class PneumoCADWidget(Panel):
             return [patient, *rest[:-1]]
         return [patient, *rest]
 
+    def editableSegmentation(self) -> Node:
+        """See `Panel`."""
+        return results.zonesOf(self.volume) or self.logic.editableLungs(self.volume)
+
     def enterCase(self) -> None:
         """See `Panel`."""
         self.keys.forget()
@@ -107,6 +112,8 @@ class PneumoCADWidget(Panel):
     def restoreCase(self) -> None:
         """See `Panel`."""
         self.worklist.preloader.cancel()
+        if not self.worklist.runner.doing:
+            self.worklist.runner.say("")
         self.enterCase()
 
     def retry(self) -> None:
@@ -195,7 +202,8 @@ class PneumoCADWidget(Panel):
 
     def _options(self, volumeNode: Node) -> dict[str, Any]:
         model = self.modelFor(volumeNode)
-        return {"model": model, "method": self.method, **results.overridesOf(volumeNode)}
+        options = {"model": model, "method": self.method, "scanner": self.scanner}
+        return options | results.overridesOf(volumeNode)
 
     def _recipe(self, volumeNode: Node) -> str:
         return self.recipe(volumeNode, self._options(volumeNode))

@@ -76,7 +76,11 @@ class WorklistSection:
         if not panel.study.sheet:
             name = self._out.name.removesuffix("-results")
             ui.sheetPath.currentPath = str(self._out.with_name(f"{name}-readings.csv"))
-        if self._current is None:
+        # Going on from the place of another reader, or of another order, would skip films.
+        reading = [ui.readerEdit.text.strip(), ui.blindCheckBox.checked]
+        isResumed = recall(panel.state, "placeOf", reading) == reading
+        remember(panel.state, "placeOf", reading)
+        if self._current is None or not isResumed:
             place = first_unread(self._files, Path(panel.study.sheet), ui.readerEdit.text)
         else:
             place = self._files.index(self._current) + by
@@ -153,7 +157,7 @@ class WorklistSection:
             ui.resultsPath.currentPath = str(default_results_folder(folder))
         remember(panel.state, "screened", (str(folder), ui.resultsPath.currentPath))
         words: list[str | Path] = ["pneumo", "screen", folder, "--out", self._out]
-        words += ["--method", panel.method.value]
+        words += ["--method", panel.method.value, "--scanner", panel.scanner]
         if model := ui.modelPath.currentPath:
             words += ["--model", model if model == "demo" else Path(model)]
 
@@ -177,11 +181,12 @@ class WorklistSection:
         return Task(task.compute, show)
 
     def _removeAllBut(self, files: list[Path]) -> None:
-        """Free the memory of finished cases, unless they have corrected lungs or unsaved grades."""
+        """Free the memory of finished cases, unless that would lose some of the user's work."""
         for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
             if not recall(node, "fromWorklist") or Path(recall(node, "file")) in files:
                 continue
-            if not results.userLungs(node) and not recall(node, "unsaved"):
+            isCorrected = results.corrections(node) != results.NO_CORRECTIONS
+            if not (isCorrected or recall(node, "unsaved") or overlays.has_foreign_overlays(node)):
                 heat_map.remove(node)
                 overlays.remove_with_overlays(node)
 

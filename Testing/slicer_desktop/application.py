@@ -78,7 +78,6 @@ class Application:
         for letter in text:
             _send_key(edit, ord(letter.upper()), text=letter)
         _send_key(edit, qt.Qt.Key_Return)
-        edit.clearFocus()
 
     def answer_file_dialog(self, path):
         self._answer = str(path)
@@ -129,6 +128,9 @@ class Application:
 
     def load_scene(self, path):
         slicer.mrmlScene.Clear()
+        self.add_scene(path)
+
+    def add_scene(self, path):
         slicer.util.loadScene(str(path))
 
     def picture(self, widget):

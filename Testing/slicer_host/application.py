@@ -117,8 +117,11 @@ class Application:
         box.native.activated.emit(index)
 
     def type_in(self, edit, text):
-        edit.text = text
-        edit.native.editingFinished.emit()
+        self.process_events()
+        edit.setFocus()
+        edit.clear()
+        QTest.keyClicks(edit.native, text)
+        QTest.keySequence(edit.native, QKeySequence("Return"))
 
     def answer_file_dialog(self, path):
         self._answer = str(path)
@@ -135,6 +138,7 @@ class Application:
     click, right_click = staticmethod(mouse.click), staticmethod(mouse.right_click)
     drag, add_data = staticmethod(mouse.drag), staticmethod(mouse.add_data)
     save_scene, load_scene = staticmethod(mrml.save_scene), staticmethod(mrml.load_scene)
+    add_scene = staticmethod(mrml.add_scene)
 
     def _stand_in(self):
         qt = pythonqt.module()

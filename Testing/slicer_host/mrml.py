@@ -55,4 +55,8 @@ def save_scene(path):
 
 def load_scene(path):
     slicer.mrmlScene.Clear()
+    add_scene(path)
+
+
+def add_scene(path):
     assert slicer.mrmlScene.ReadFromMRB(str(path), False)

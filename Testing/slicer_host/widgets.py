@@ -17,7 +17,9 @@ class ctkCollapsibleButton(QWidget):
 
 
 class ctkPathLineEdit(QWidget):
-    """With no `currentPathChanged`, which the real one keeps back for much of what is typed."""
+    """It never sends `currentPathChanged`, which the real one keeps back for much that is typed."""
+
+    currentPathChanged = Signal(str)
 
     def __init__(self, parent):
         super().__init__(parent)

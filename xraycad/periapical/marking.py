@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.imaging.volume_files import mask_bytes
-from xraycad.output import check_writable, write_bytes, write_text
+from xraycad.output import check_writable, digest_of, write_bytes, write_text
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.periapical.sheet import COLUMNS, MARK_COLUMNS
 from xraycad.progress import Progress, ignore_progress
@@ -36,16 +36,29 @@ class OpenRow:
         sheet: the path of the sheet.
         number: the number that the row had when it was read.
         cells: the cells by which it is found again.
+        marks_digest: a hash of the file of its marks, or an empty string.
     """
 
     sheet: str
     number: int
     cells: dict[str, str]
+    marks_digest: str
 
     @classmethod
     def of(cls, sheet: Path, row: Row) -> Self:
         """Note a row of `rows_to_mark`."""
-        return cls(str(sheet), row.number, {name: row[name] for name in _IDENTITY})
+        digest = ""
+        with suppress(InputError, OSError):
+            digest = digest_of(row.path("mask" if row["mask"] else "points"))
+        return cls(str(sheet), row.number, {name: row[name] for name in _IDENTITY}, digest)
+
+    def is_unchanged(self) -> bool:
+        """Whether the sheet still has this row, with the same marks."""
+        with suppress(InputError):
+            for row in rows_to_mark(sheet := Path(self.sheet)):
+                if all(row[name] == cell for name, cell in self.cells.items()):
+                    return self.of(sheet, row).marks_digest == self.marks_digest
+        return False
 
     def with_marks(self, marks: Mask | Seeds | None, stem: Path, grid: Grid) -> Self:
         """Save the marks of a scan with this grid at `stem`, and name them in the row.
@@ -67,7 +80,7 @@ class OpenRow:
         sheet = Path(self.sheet)
         number = change_row(sheet, self.number, self.cells, cells)
         (row,) = (row for row in rows_to_mark(sheet) if row.number == number)
-        return replace(self, number=number, cells=self.of(sheet, row).cells)
+        return self.of(sheet, row)
 
     def add_another(self) -> None:
         """Add a row at the end of the sheet, for another lesion in the same scan."""

@@ -18,7 +18,7 @@ def point_lists():
     return slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
 
 
-@pytest.mark.parametrize("how", ["scan", "module", "right-click", "deleted point", "undo"])
+@pytest.mark.parametrize("how", ["scan", "module", "right-click", "deleted point", "undo", "Esc"])
 def test_interrupted_marking_leaves_only_the_earlier_lesion(marked, app, jaw, how):
     scan, before, points = marked.panel.volume, marked.table(), marked.points
     marked.press("markButton")
@@ -30,12 +30,20 @@ def test_interrupted_marking_leaves_only_the_earlier_lesion(marked, app, jaw, ho
         "right-click": app.right_click,
         "deleted point": lambda: marked.points.RemoveNthControlPoint(0),
         "undo": lambda: marked.press("undoButton"),
+        "Esc": lambda: marked.keys("Esc"),
     }[how]()
     marked.wait()
     assert (is_placing(), point_lists()) == (False, [points])
     marked.come_back()
     marked.choose(scan)
     assert (marked.table(), marked.points) == (before, points)
+
+
+def test_work_that_a_new_lesion_has_cancelled_is_done_when_that_is_called_off(marked):
+    before = marked.table()
+    marked.press("measureButton", wait=False)
+    marked.keys("M", "Esc")
+    assert marked.table() == before
 
 
 def test_a_correction_that_is_called_off_labels_no_later_point(marked, app, jaw):

@@ -225,6 +225,18 @@ def test_a_follow_up_names_the_scan_that_it_shows(followed, app, tmp_path):
     assert (followed.panel.volume, shown_volumes()) == (second, {second})
 
 
+def test_a_follow_up_does_not_outlast_its_later_scan_or_that_scans_size(followed, app):
+    later = slicer.util.getNode("Second")
+    app.open_module("Data")
+    later.SetSpacing(*1.5 * np.array(later.GetSpacing()))
+    followed.come_back()
+    assert followed.status == "Review needed"
+    slicer.mrmlScene.RemoveNode(later)
+    followed.wait()
+    assert (followed.ui.laterSelector.currentNode(), followed.ui.caseLabel.text) == (None, "First")
+    assert not [name for name in shown_overlays() if name.startswith("Second")]
+
+
 def test_painting_the_later_lesion_leaves_the_earlier_one_whole_and_single(followed, app):
     def volumes_mm3(name):
         node = slicer.util.getNode(name)

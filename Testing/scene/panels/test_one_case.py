@@ -107,6 +107,42 @@ def test_another_tools_segmentation_stays_with_its_scan(dentist, app, jaw):
     assert shown_overlays() == {"Scan by hand"}
 
 
+def test_the_lesions_of_another_scan_bring_their_scan(marked, jaw):
+    scan, lesions = marked.panel.volume, marked.segment[0]
+    marked.choose(scene.volumes.add_volume(jaw.volume, "Other"))
+    marked.choose(lesions, "segmentationSelector")
+    assert (shown_volumes(), marked.ui.caseLabel.text, bool(marked.table())) == (
+        {scan},
+        "Scan",
+        True,
+    )
+
+
+def test_segment_editor_and_volume_rendering_are_not_left_on_the_last_scan(marked, app, jaw):
+    rendering = slicer.mrmlScene.AddNode(slicer.vtkMRMLGPURayCastVolumeRenderingDisplayNode())
+    marked.panel.volume.AddAndObserveDisplayNodeID(rendering.GetID())
+    rendering.SetVisibility(True)
+    marked.choose(other := scene.volumes.add_volume(jaw.volume, "Other"))
+    assert not rendering.GetVisibility()
+    app.open_module("SegmentEditor")
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    assert editor.GetSegmentationNode().GetName() == "Other lesions"
+    assert {editor.GetSourceVolumeNode()} == shown_volumes() == {other}
+
+
+def test_a_scene_that_is_added_to_another_opens_on_its_own_case(marked, app, jaw, tmp_path):
+    before = marked.table()
+    app.save_scene(tmp_path / "a.mrb")
+    slicer.mrmlScene.Clear()
+    marked.choose(scene.volumes.add_volume(periapical.jaw_phantom(601).volume, "Other"))
+    marked.mark_with_one_click((0, 0, 0))
+    app.add_scene(tmp_path / "a.mrb")
+    marked.wait()
+    assert (marked.ui.caseLabel.text, marked.table()) == ("Scan", before)
+    assert {node.GetName() for node in shown_volumes()} == {"Scan"}
+    assert "Other lesions" not in shown_overlays()
+
+
 def test_open_reads_a_series_with_its_patient_and_its_notes(dentist, jaw, tmp_path):
     heights_mm = 0.3 * np.delete(np.arange(101), 80)
     fields = {"PixelSpacing": [0.3, 0.3], "PatientID": "007"}

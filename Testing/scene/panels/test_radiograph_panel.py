@@ -95,12 +95,17 @@ def test_corrected_lungs_are_scored_on_return_and_saved_with_the_study(reading, 
 def test_no_score_outlasts_its_model(screened, tmp_path):
     first = screened.panel.volume
     screened.press("sampleButton")
-    (tmp_path / "model.json").write_text("{}")
     screened.ui.modelPath.currentPath = str(tmp_path / "model.json")
     for node in (screened.panel.volume, first):
         screened.choose(node)
         assert (screened.table(), screened.table("zonesTable")) == ({}, {})
         assert screened.ui.messageLabel.text.startswith("Error: ")
+
+
+def test_a_named_scanner_reaches_the_model(screened):
+    screened.type_in("scannerEdit", "Another van")
+    assert screened.status == "Review needed, no finding"
+    assert "scanner" in screened.ui.reasonLabel.text
 
 
 def test_a_blind_reader_gets_no_colour_at_any_moment(reader):
@@ -197,9 +202,9 @@ def test_a_revision_that_could_not_be_saved_is_kept(reading):
     assert reading.saved("patient", "reading") == [["Corrected", "P0_1"]]
 
 
-def test_an_override_that_is_taken_back_leaves_the_sheet(reading):
+def test_an_override_after_the_reading_reaches_the_sheet_and_can_leave_it(reading):
     reading.grade("1/1")
     for size_mm, cell in ((0.32, "0.32"), (0, "")):
         reading.ui.pixelSizeSpinBox.value = size_mm
-        reading.press("addButton")
+        reading.wait()
         assert reading.saved("pixel_size") == [[cell]]

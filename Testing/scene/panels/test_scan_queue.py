@@ -99,6 +99,40 @@ def test_an_edit_is_saved_even_if_another_scan_was_shown_before_it_was_measured(
     assert dentist.volume_mm3 == pytest.approx(left_mm3, abs=0.06)
 
 
+def test_entering_a_patient_while_marking_keeps_the_rows_marks(dentist, sheet):
+    dentist.keys("N", "P", "M")
+    dentist.type_in("patientEdit", "0007")
+    dentist.keys("Esc")
+    assert cells(sheet, "patient", "points")[0] == ["0007", "jaw-001.mrk.json"]
+    assert dentist.ui.savedLabel.text == "The lesion is saved in study.csv."
+
+
+def test_a_diagnosis_goes_into_the_sheet_that_is_chosen(dentist, sheet):
+    dentist.keys("N", "P")
+    dentist.choose_item("referenceComboBox", 2)
+    dentist.ui.sheetPath.currentPath = str(other := sheet.with_name("other.csv"))
+    dentist.choose_item("referenceComboBox", 1)
+    dentist.press("addButton")
+    assert [cells(path, "diagnosis")[0] for path in (sheet, other)] == [["granuloma"], ["cyst"]]
+
+
+def test_an_older_scene_never_passes_for_the_sheet(dentist, sheet, app, tmp_path):
+    dentist.keys("N")
+    dentist.mark_with_one_click((0, 0, 0))
+    app.save_scene(tmp_path / "a.mrb")
+    app.load_scene(tmp_path / "a.mrb")
+    dentist.wait()
+    assert dentist.ui.savedLabel.text == "The lesion is saved in study.csv."
+    dentist.mark_with_one_click((1, 1, 0))
+    assert "has replaced the earlier one" in dentist.ui.messageLabel.text
+    newer = dentist.table()
+    app.load_scene(tmp_path / "a.mrb")
+    dentist.wait()
+    assert (dentist.ui.savedLabel.text, "has changed" in dentist.ui.messageLabel.text) == ("", True)
+    dentist.keys("N")
+    assert (dentist.ui.placeLabel.text, dentist.table()) == ("Row 2 of 4", newer)
+
+
 def test_a_folder_becomes_a_sheet_and_a_scan_can_get_a_second_row(
     dentist, jaw, jaw_sheet, tmp_path
 ):
@@ -113,7 +147,6 @@ def test_a_folder_becomes_a_sheet_and_a_scan_can_get_a_second_row(
     dentist.type_in("patientEdit", "007")
     dentist.mark_with_one_click((0, 0, 0))
     dentist.choose_item("referenceComboBox", 1)
-    dentist.press("addButton")
     dentist.press("anotherButton")
     assert (dentist.ui.placeLabel.text, dentist.table()) == ("Row 3 of 3", {})
     dentist.keys("P")

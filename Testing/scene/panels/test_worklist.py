@@ -5,7 +5,7 @@ import slicer
 
 from dicom_files import write
 from slicer_user import shown_overlays, shown_volumes
-from xraycad import Workers, pneumo
+from xraycad import Workers, pneumo, scene
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,27 @@ def test_a_blind_reader_is_not_told_the_ranking_and_resumes_where_they_stopped(r
     reader.keys("N")
     assert (reader.ui.placeLabel.text, reader.status) == ("Case 2 of 4", "Blind reading")
     assert reader.ui.patientEdit.text == "W-b"
+
+
+def test_another_reader_or_another_order_skips_no_unread_film(reader):
+    reader.keys("N", "N", "Z", "1", "N")
+    reader.press("blindCheckBox")
+    reader.keys("N", "Z", "1", "N")
+    assert reader.panel.volume.GetName() == "b"
+    reader.type_in("readerEdit", "B")
+    reader.keys("N")
+    assert (reader.panel.volume.GetName(), reader.ui.readerEdit.text) == ("a", "B")
+
+
+def test_a_measurement_on_one_film_is_kept_and_shown_on_no_other(reader):
+    reader.keys("N", "N")
+    ruler = scene.geometry.add_points("Ruler", [(0, 0, 0)], ("",))
+    ruler.SetNthControlPointAssociatedNodeID(0, (film := reader.panel.volume).GetID())
+    reader.keys("N", "N")
+    assert "c" in films()
+    slicer.mrmlScene.RemoveNode(film)
+    reader.keys("P")
+    assert "Ruler" not in shown_overlays()
 
 
 def test_grades_that_are_not_saved_are_reported_and_kept(reader):

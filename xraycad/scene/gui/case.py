@@ -18,7 +18,7 @@ class CaseWatcher(VTKObservationMixin):
         selector: the panel's volume selector.
         chosen: is called with the volume that was chosen in the selector.
         viewed: is called with the volume of a slice view, whenever that view has changed.
-        removing: is called with each volume that is about to leave the scene.
+        removing: is called with each node that is about to leave the scene.
     """
 
     def __init__(
@@ -63,5 +63,5 @@ class CaseWatcher(VTKObservationMixin):
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _onRemoving(self, _scene: Any, _event: str, node: Node) -> None:
-        if self._isUsers and node.IsA("vtkMRMLVolumeNode"):
+        if self._isUsers:
             self._removing(node)

@@ -35,11 +35,18 @@ class Frame(ScriptedLoadableModuleWidget):
         shared.sectionsSlot.layout().addWidget(own)
         self.layout.addWidget(self._frame)
         self.ui = slicer.util.childWidgetVariables(self._frame)
+        for edit in self._frame.findChildren(qt.QLineEdit):  # or the next key would be typed there
+            edit.connect("returnPressed()", self.leaveField)
         slicer.app.connect(_THEME_CHANGED, self._onThemeChanged)
 
     def cleanup(self) -> None:
         """Slicer is closing, or the module is being reloaded."""
         slicer.app.disconnect(_THEME_CHANGED, self._onThemeChanged)
+
+    def leaveField(self) -> None:
+        """Take the focus from whatever has it, so that what was typed there is entered."""
+        if focused := qt.QApplication.focusWidget():
+            focused.clearFocus()
 
     def onClick(
         self, button: Any, action: Callable[[], None], runner: Runner | None = None

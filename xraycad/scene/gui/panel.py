@@ -26,7 +26,7 @@ from xraycad.scene.nodes import Node, is_present, link, linked, recall
 from xraycad.scene.tasks import Task
 from xraycad.status import Method
 
-_SETTINGS = ("modelPath", "methodComboBox", "sheetPath", "overlayCheckBox")
+_SETTINGS = ("modelPath", "methodComboBox", "scannerEdit", "sheetPath", "overlayCheckBox")
 _LOADING = "loading"
 
 
@@ -95,6 +95,8 @@ class Panel(Frame, VTKObservationMixin):
     def exit(self) -> None:
         """Leave the views and the mouse to the next module."""
         self.isOpen = False
+        if self.state and self.volume:
+            views.keep_editor_on(self.shownVolume, self.editableSegmentation)
         self.present()
 
     def cleanup(self) -> None:
@@ -119,6 +121,11 @@ class Panel(Frame, VTKObservationMixin):
     def shownVolume(self) -> Node:
         """The volume that belongs in the views."""
         return self.chosen
+
+    @property
+    def caseVolumes(self) -> list[Node]:
+        """Every volume that the results of the case rest on."""
+        return [self.volume] if self.volume else []
 
     @property
     def showsOverlays(self) -> bool:
@@ -219,6 +226,11 @@ class Panel(Frame, VTKObservationMixin):
         """The chosen model. Without one, only a phantom uses the demonstration model."""
         return self.ui.modelPath.currentPath or ("demo" if recall(volumeNode, "sample") else None)
 
+    @property
+    def scanner(self) -> str:
+        """The name that the user has given to the device, or an empty string."""
+        return str(self.ui.scannerEdit.text.strip())
+
     def recipe(self, volumeNode: Node, *options: Any) -> str:
         """A digest of what a result depends on, by which an outdated result is recognised."""
         spacing_mm = [round(mm, 4) for mm in volumeNode.GetSpacing()]
@@ -233,9 +245,8 @@ class Panel(Frame, VTKObservationMixin):
     def watch(self, *nodes: Node) -> None:
         """Refresh the panel when a script or another module changes the volume or these nodes."""
         self._unwatch()
-        events = [(node, vtk.vtkCommand.ModifiedEvent) for node in (self.volume, *nodes) if node]
-        if self.volume:
-            events.append((self.volume, self.volume.TransformModifiedEvent))
+        events = [(n, vtk.vtkCommand.ModifiedEvent) for n in (*self.caseVolumes, *nodes) if n]
+        events += [(node, node.TransformModifiedEvent) for node in self.caseVolumes]
         self._watched = [(n, n.AddObserver(event, self._onNodeChanged)) for n, event in events]
 
     def editSegment(self, node: Node, segmentID: str, *, mayOverlap: bool) -> None:
@@ -256,6 +267,10 @@ class Panel(Frame, VTKObservationMixin):
         self.onClick(ui.trainButton, lambda: study.train(self.method), study.runner)
         self.onClick(ui.trainingReportButton, study.openReport)
         ui.patientEdit.connect("editingFinished()", self.refresh)
+        self._modelEdit = ui.modelPath.findChild(qt.QLineEdit)
+        for edit in (self._modelEdit, ui.scannerEdit):
+            edit.connect("editingFinished()", self._catchUp)
+        ui.modelPath.connect("currentPathChanged(QString)", self._onModelPath)
         self.onKey("H", lambda: ui.overlayCheckBox.toggle())
         for key in ("N", "PgDown"):
             self.onKey(key, lambda: ui.nextButton.click())
@@ -291,7 +306,7 @@ class Panel(Frame, VTKObservationMixin):
         from xraycad.scene.geometry import grid_of
 
         with suppress(InputError):
-            return grid_of(self.volume).corners_lps().tolist()
+            return [grid_of(node).corners_lps().tolist() for node in self.caseVolumes]
         return None
 
     def _open(self) -> None:
@@ -301,8 +316,7 @@ class Panel(Frame, VTKObservationMixin):
     def _step(self, by: int) -> None:
         if self.isLoading:
             return  # or a second press would skip a case that nobody has seen
-        if focused := qt.QApplication.focusWidget():
-            focused.clearFocus()  # so that what was typed is entered for this case
+        self.leaveField()
         self.step(by)
 
     def _onViewed(self, volumeNode: Node) -> None:
@@ -311,10 +325,12 @@ class Panel(Frame, VTKObservationMixin):
         elif volumeNode != self.shownVolume:
             self.followView(volumeNode)
 
-    def _onRemoving(self, volumeNode: Node) -> None:
-        if volumeNode == self.chosen:
+    def _onRemoving(self, node: Node) -> None:
+        if node == self.chosen:
             self.choose(None)
-            self.runner.say(_("{name} was removed.").format(name=volumeNode.GetName()))
+            self.runner.say(_("{name} was removed.").format(name=node.GetName()))
+        self.settings.release(node)
+        self._perVolume.release(node)
 
     def _onNodeChanged(self, *_event: Any) -> None:
         self._soon.start(0)
@@ -353,14 +369,15 @@ class Panel(Frame, VTKObservationMixin):
             self.restoreCase()
             self.choose(self.chosen or (views.background() if self.isOpen else None))
 
+    def _onModelPath(self, path: str) -> None:
+        if Path(path).is_file():  # as after the file dialog, which leaves the focus in the field
+            self._catchUp()
+
     def _changed(self, name: str) -> None:
         if self.state is None:
             return
-        typed = self.ui.modelPath.currentPath
-        if name == "modelPath" and typed not in ("", "demo") and not Path(typed).is_file():
-            return  # still being typed
-        if name.endswith("Edit"):
-            return  # until the whole name has been typed
+        if name.endswith("Edit") or (name == "modelPath" and self._modelEdit.hasFocus()):
+            return  # until all of it has been typed
         with self.runner.reporting():
             self.settingChanged(name)
         self.present()
@@ -387,6 +404,10 @@ class Panel(Frame, VTKObservationMixin):
         """Show or hide the module's own overlays of the case."""
         raise NotImplementedError
 
+    def editableSegmentation(self) -> Node:
+        """The segmentation of the volume in the views on which Segment Editor should open."""
+        raise NotImplementedError
+
     def leaveCase(self) -> None:
         """Another volume is about to be chosen, or the scene to be closed."""
 
@@ -400,7 +421,8 @@ class Panel(Frame, VTKObservationMixin):
         """Keep the overlays on the voxels of the volume."""
         from xraycad.scene.alignment import realign
 
-        realign(self.volume)
+        for node in self.caseVolumes:
+            realign(node)
 
     def retry(self) -> None:
         """Compute the result again if it was asked for, but is missing or outdated."""

@@ -55,6 +55,12 @@ class Settings:
                 setattr(widget, field, value)
         self._loading = False
 
+    def release(self, node: Node) -> None:
+        """Empty the selectors of a node that is being removed, or they would choose another."""
+        for widget, field, _default in self._bound.values():
+            if not field and widget.currentNode() == node:
+                widget.setCurrentNode(None)
+
     def carry_over(self, names: Iterable[str], *, overrule: bool) -> None:
         """Store what the user has set in a new node: always, or only where that has no value."""
         node = self._holder()

@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
+from xraycad.scene import overlays
 from xraycad.scene.nodes import Node
 
 _LEAST_VIEW_MM, _VIEW_PER_LESION = 40.0, 3.0
@@ -122,6 +123,24 @@ def place_points(markups_node: Node) -> None:
     else:
         set_active_list(markups_node)
         interaction_node().SwitchToPersistentPlaceMode()
+
+
+def keep_editor_on(volume_node: Node, segmentation: Callable[[], Node]) -> None:
+    """Give Segment Editor this volume, if it would open on the segmentation of another."""
+    scene, kind = slicer.mrmlScene, "vtkMRMLSegmentEditorNode"
+    settings = scene.GetSingletonNode("SegmentEditor", kind)
+    edited = settings and settings.GetSegmentationNode()
+    edited = edited or scene.GetFirstNodeByClass("vtkMRMLSegmentationNode")
+    if edited is None or overlays.volume_under(edited) in (None, volume_node):
+        return
+    if settings is None:
+        (settings := getattr(slicer, kind)()).SetSingletonTag("SegmentEditor")
+        scene.AddNode(settings)
+    node = segmentation()
+    with slicer.util.NodeModify(settings):
+        settings.SetAndObserveSegmentationNode(node)
+        settings.SetAndObserveSourceVolumeNode(volume_node)
+        settings.SetSelectedSegmentID(next(iter(node.GetSegmentation().GetSegmentIDs()), None))
 
 
 def edit_segment(
