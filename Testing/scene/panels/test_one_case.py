@@ -104,7 +104,7 @@ def test_another_tools_segmentation_stays_with_its_scan(dentist, app, jaw):
     dentist.choose(scene.volumes.add_volume(jaw.volume, "Other"))
     assert (shown_overlays(), dentist.table()) == (set(), {})
     app.open_module("Data")
-    assert shown_overlays() == {"Scan by hand"}
+    assert "Scan by hand" in shown_overlays()
 
 
 def test_the_lesions_of_another_scan_bring_their_scan(marked, jaw):

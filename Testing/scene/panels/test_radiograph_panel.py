@@ -1,5 +1,7 @@
 """PneumoCAD: screening, correcting and reading one radiograph."""
 
+from dataclasses import replace
+
 import pytest
 import slicer
 
@@ -102,10 +104,13 @@ def test_no_score_outlasts_its_model(screened, tmp_path):
         assert screened.ui.messageLabel.text.startswith("Error: ")
 
 
-def test_a_named_scanner_reaches_the_model(screened):
-    screened.type_in("scannerEdit", "Another van")
-    assert screened.status == "Review needed, no finding"
-    assert "scanner" in screened.ui.reasonLabel.text
+def test_a_file_that_names_no_device_gets_a_finding_once_the_user_names_it(reader, chest):
+    reader.ui.modelPath.currentPath = "demo"
+    reader.choose(scene.radiographs.add_radiograph(replace(chest.radiograph, scanner=""), "Mine"))
+    reader.press("screenButton")
+    assert reader.status == "Review needed, no finding"
+    reader.type_in("scannerEdit", chest.radiograph.scanner)
+    assert reader.status == "Above threshold (demonstration)"
 
 
 def test_a_blind_reader_gets_no_colour_at_any_moment(reader):

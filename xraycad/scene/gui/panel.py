@@ -276,9 +276,11 @@ class Panel(Frame, VTKObservationMixin):
             self.onKey(key, lambda: ui.nextButton.click())
         for key in ("P", "PgUp"):
             self.onKey(key, lambda: ui.previousButton.click())
-        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.EndCloseEvent, self._attach)
-        self.addObserver(scene, scene.EndImportEvent, self._attach)
+        for event in (scene.StartCloseEvent, scene.StartImportEvent):
+            self.addObserver(scene, event, self._detach)
+        # After the selectors, which empty themselves when a scene has been read.
+        for event in (scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self._attach, priority=-100)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             self.addObserver(scene, event, self._onNodeChanged)
 
@@ -350,7 +352,7 @@ class Panel(Frame, VTKObservationMixin):
             self.choose(self.chosen)
         self.present()
 
-    def _onSceneClosing(self, *_event: Any) -> None:
+    def _detach(self, *_event: Any) -> None:
         self.leaveCase()
         self.state = self.chosen = None
         self.runner.cancel()
@@ -409,7 +411,7 @@ class Panel(Frame, VTKObservationMixin):
         raise NotImplementedError
 
     def leaveCase(self) -> None:
-        """Another volume is about to be chosen, or the scene to be closed."""
+        """Another volume is about to be chosen, or a scene to be closed or read."""
 
     def enterCase(self) -> None:
         """Another volume has been chosen."""
