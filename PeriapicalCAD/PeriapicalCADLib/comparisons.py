@@ -112,7 +112,7 @@ class FollowUpSection:
         ui.laterCheckBox.setEnabled(bool(self.later))
         for button in (ui.followUpButton, ui.healedButton):
             button.setEnabled(hasLesion and bool(self.later))
-        ui.laterEditButton.setEnabled(hasLesion and bool(self._laterSegment[1]))
+        ui.laterEditButton.setEnabled(hasLesion and bool(self.laterSegment[1]))
         # A reopened scene has the words of its follow-up, but not what a report needs.
         ui.followUpReportButton.setEnabled(str(self._result) == self.text)
 
@@ -127,13 +127,14 @@ class FollowUpSection:
         return (node, self._ui.ownComboBox.currentData) if node else None
 
     @property
-    def _laterSegment(self) -> tuple[Node, str]:
+    def laterSegment(self) -> tuple[Node, str]:
+        """The user's own later segment, or else the one that was found. Its ID may be empty."""
         segmentID = results.laterSegment(self._lesion.segment[1], self.later)
         return self._ownSegment or (results.lesionsOf(self.later), segmentID)
 
     @property
     def _laterDigest(self) -> str:
-        node, segmentID = self._laterSegment
+        node, segmentID = self.laterSegment
         if segmentID not in scene.segments.segment_ids(node):
             return ""
         return scene.segments.mask_of(node, segmentID).digest
@@ -163,7 +164,7 @@ class FollowUpSection:
 
     def centreViews(self) -> None:
         """Centre the views on the later lesion, or on the place of the earlier one."""
-        node, segmentID = self._laterSegment
+        node, segmentID = self.laterSegment
         if not self._laterDigest and (node := results.earlierOutlinesOn(self.later)):
             segmentID = scene.segments.segment_ids(node)[0]
         isWanted = self.text and segmentID and self._panel.isOpen
@@ -179,7 +180,7 @@ class FollowUpSection:
 
     def _editLater(self) -> None:
         self._ui.laterCheckBox.setChecked(True)
-        self._panel.editSegment(*self._laterSegment, mayOverlap=True)
+        self._panel.editSegment(*self.laterSegment)
 
     def _saveReport(self) -> None:
         panel = self._panel

@@ -129,6 +129,18 @@ class CurrentLesion:
                 lambda: panel.logic.measureTask(panel.volume, node, segmentID, **options), then
             )
 
+    def takeUpEdits(self) -> None:
+        """Drop the rows of lesions that were changed elsewhere, and choose a new drawing."""
+        volumeNode = self._panel.volume
+        node = results.lesionsOf(volumeNode)
+        segmentIDs = scene.segments.segment_ids(node)
+        unmeasured = [ID for ID in segmentIDs if not results.rowFor(node, ID, volumeNode)]
+        for segmentID in unmeasured:
+            results.forget(node, segmentID)
+        isBusy = self._panel.runner.doing or self.points.prompt
+        if unmeasured and not self.segment[1] and not isBusy:
+            self.choose(node, unmeasured[-1])
+
     def updateIfOutdated(self) -> None:
         """Compute a result that is missing, or that was made with other settings."""
         isDeleted = recall(self.points.node, "segment") and not self.segment[1]  # in another module

@@ -234,7 +234,12 @@ class PeriapicalCADLogic(StudyLogic):
         )
 
     def addToStudy(
-        self, result: LesionResult, sheet: File, patient: str, diagnosis: str = ""
+        self,
+        result: LesionResult,
+        sheet: File,
+        patient: str,
+        diagnosis: str = "",
+        scanner: str = "",
     ) -> None:
         """Add a lesion to a sheet for `train`. If it is there already, its row is replaced.
 
@@ -243,6 +248,7 @@ class PeriapicalCADLogic(StudyLogic):
             sheet: the .csv sheet. It is created if it does not exist.
             patient: the code of the patient.
             diagnosis: "cyst", "granuloma", or "" if it is not known yet.
+            scanner: your name for the device, if the file does not name it.
 
         Raises:
             InputError: if the sheet is not a .csv file, or the patient is blank.
@@ -258,7 +264,12 @@ class PeriapicalCADLogic(StudyLogic):
         key = sha256((fingerprint(scan.voxels) + lesionID).encode()).hexdigest()
         stem = case_stem(sheet, patient, key)
         add_lesion(
-            Path(sheet), stem, with_scan_fingerprint(result.lesion, scan), patient, diagnosis
+            Path(sheet),
+            stem,
+            with_scan_fingerprint(result.lesion, scan),
+            patient,
+            diagnosis,
+            scanner,
         )
 
     def saveReport(self, result: LesionResult | FollowUp, path: File) -> None:

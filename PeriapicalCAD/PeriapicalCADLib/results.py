@@ -76,8 +76,9 @@ def rowFor(node: Node, segmentID: str, volumeNode: Node) -> dict[str, Any]:
 
 def forget(node: Node, segmentID: str) -> None:
     """Remove a segment's row, so that the table never has the numbers of other clicks."""
-    if rows := tables.rows_of(node):
-        putRows(node, [row for row in rows if row[SEGMENT_ID] != segmentID])
+    rows = tables.rows_of(node)
+    if len(kept := [row for row in rows if row[SEGMENT_ID] != segmentID]) < len(rows):
+        putRows(node, kept)
 
 
 def remove(node: Node, segmentID: str) -> None:

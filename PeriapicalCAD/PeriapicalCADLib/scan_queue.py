@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import slicer
 from slicer.i18n import tr as _
 
 from PeriapicalCADLib import point_lists, results
@@ -43,7 +44,7 @@ class QueueSection:
         panel.onClick(self._ui.scansButton, self._addScans, panel.study.runner)
         panel.onClick(self._ui.anotherButton, self._addAnother, panel.study.runner)
         self._ui.patientEdit.connect("editingFinished()", self.saveCells)
-        self._ui.referenceComboBox.connect("activated(int)", lambda _index: self.saveCells())
+        self._ui.referenceComboBox.connect("activated(int)", self._onDiagnosis)
 
     @property
     def row(self) -> OpenRow | None:
@@ -96,6 +97,16 @@ class QueueSection:
     def save(self) -> None:
         """Put the lesion that the panel shows in its row, if it has changed."""
         volumeNode = self._panel.volume
+        if self.row and _placeOf(volumeNode) != recall(volumeNode, "placeInFile"):
+            self._giveUp(
+                _(
+                    "This scan was moved or resized, so its marks no longer fit its file and are "
+                    "not saved. Give a voxel size in the sheet's column voxel_size instead."
+                )
+            )
+        hasLesions = scene.segments.segment_ids(results.lesionsOf(volumeNode))
+        if hasLesions and not self._lesion.segment[1]:
+            return  # none of them is chosen, which is no reason to clear the row
         with self._saving():
             if (row := self.row) and _digest(marks := self._marks()) != recall(volumeNode, "saved"):
                 stem, grid = Path(recall(volumeNode, "stem")), scene.geometry.grid_of(volumeNode)
@@ -112,14 +123,16 @@ class QueueSection:
     def checkRestoredRow(self) -> None:
         """The sheet may have gone on since a scene was saved, and then the sheet is right."""
         state = self._panel.state
-        stored = recall(last := linked(state, "case"), "row")
+        last = linked(state, "case")
+        for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            if node != last and recall(node, "row"):  # from the scene to which this one was added
+                _release(node)
+        stored = recall(last, "row")
         if stored and not periapical.marking.OpenRow(**stored).is_unchanged():
-            self._release(last)
-            remember(state, "leftAt", recall(state, "place")[1] - 1)
             message = _(
                 "This scan's row has changed since the scene was saved. Next opens it again."
             )
-            self._panel.runner.say(message, Tone.REVIEW)
+            self._giveUp(message)
 
     @contextmanager
     def _saving(self) -> Iterator[None]:
@@ -145,11 +158,22 @@ class QueueSection:
         if cells:
             remember(self._panel.volume, "row", asdict(row.with_cells(**cells)))
 
-    def _release(self, volumeNode: Node) -> None:
-        """Leave a scan in the scene as an ordinary one."""
-        link(self._panel.state, "case", None)
-        for key in ("row", "notSaved"):
-            remember(volumeNode, key, None)
+    def _onDiagnosis(self, index: int) -> None:
+        """Going back to the first choice gives the row what it had when it was opened."""
+        volumeNode, row = self._panel.volume, self.row
+        if index:
+            self.saveCells()
+        elif row and self.isInChosenSheet and not recall(volumeNode, "notSaved"):
+            with self._saving():
+                row.with_cells(diagnosis=recall(volumeNode, "diagnosisInSheet"))
+
+    def _giveUp(self, message: str) -> None:
+        """Leave the open row's scan in the scene as an ordinary one. Next opens the row again."""
+        state = self._panel.state
+        _release(linked(state, "case"))
+        link(state, "case", None)
+        remember(state, "leftAt", recall(state, "place")[1] - 1)
+        self._panel.runner.say(message, Tone.REVIEW)
 
     def _marks(self) -> Mask | Seeds | None:
         """A sheet has no column for k or the method, so only a mask can keep their effect."""
@@ -157,7 +181,11 @@ class QueueSection:
         isUsual = self._ui.kSlider.value == 1 and self._panel.method is Method.DEFAULT
         if lesion.followsClicks and lesion.points.isComplete and (isUsual or not segmentID):
             return point_lists.reproducibleSeeds(lesion.points.node)
-        return scene.segments.mask_of(node, segmentID) if segmentID else None
+        if not segmentID:
+            return None
+        if not (mask := scene.segments.mask_of(node, segmentID)).voxels.any():
+            raise InputError(_("Its segment is empty. Paint it, or press Delete."))
+        return mask
 
     def _rows(self) -> list[Row]:
         sheet = Path(self._panel.study.sheet)
@@ -180,6 +208,8 @@ class QueueSection:
             panel.choose(last)
             if len(segmentIDs) > 1:
                 raise InputError(_("A row holds only one lesion. Delete the other segments."))
+            if not self._lesion.segment[1]:
+                self._lesion.chooseFirstIn(node)
             self.save()
             if problem := recall(last, "notSaved"):
                 raise InputError(problem)
@@ -192,7 +222,8 @@ class QueueSection:
         remember(panel.state, "place", (panel.study.sheet, place, len(rows)))
         if last := linked(panel.state, "case"):
             panel.choose(None)
-            self._release(last)
+            link(panel.state, "case", None)
+            _release(last)
             if not overlays.has_foreign_overlays(last):
                 overlays.remove_with_overlays(last)
 
@@ -227,6 +258,8 @@ class QueueSection:
         # A new name on each visit, so that no earlier file is ever overwritten.
         stem = sheet.with_name(f"{sheet.stem}-cases") / f"marks-{secrets.token_hex(6)}"
         remember(volumeNode, "stem", str(stem))
+        remember(volumeNode, "placeInFile", _placeOf(volumeNode))
+        remember(volumeNode, "diagnosisInSheet", row["diagnosis"])
         remember(volumeNode, "saved", _digest(self._marks()))
         remember(volumeNode, "row", asdict(periapical.marking.OpenRow.of(sheet, row)))
 
@@ -255,6 +288,18 @@ class QueueSection:
         if recall(state, "leftAt") is None:
             remember(state, "leftAt", recall(state, "place")[1])
         self._open(rows := self._rows(), len(rows) - 1)
+
+
+def _release(volumeNode: Node) -> None:
+    """Make a scan an ordinary one, which belongs to no row."""
+    for key in ("row", "notSaved"):
+        remember(volumeNode, key, None)
+
+
+def _placeOf(volumeNode: Node) -> list[list[float]] | None:
+    with suppress(InputError):  # a non-linear transform
+        return scene.geometry.grid_of(volumeNode).corners_lps().round(2).tolist()
+    return None
 
 
 def _digest(marks: Mask | Seeds | None) -> str:

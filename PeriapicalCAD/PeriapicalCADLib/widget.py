@@ -24,6 +24,7 @@ class PeriapicalCADWidget(Panel):
     """The case is one scan. Its later scan may be in the views instead, for a follow-up."""
 
     LOGIC, FLAT = PeriapicalCADLogic, False
+    SEGMENTS_MAY_OVERLAP = True
     SETTINGS = (
         *("kSlider", "sensitivityCheckBox", "laterCheckBox"),
         *("segmentationSelector", "otherSelector"),
@@ -48,7 +49,7 @@ class PeriapicalCADWidget(Panel):
         self.onClick(ui.redoButton, partial(lesion.undo, 1))
         self.onClick(ui.insideButton, partial(self._correct, "inside"))
         self.onClick(ui.outsideButton, partial(self._correct, "outside"))
-        self.onClick(ui.editButton, lambda: self.editSegment(*lesion.segment, mayOverlap=True))
+        self.onClick(ui.editButton, lambda: self.editSegment(*lesion.segment))
         self.onClick(ui.measureButton, lesion.update)
         self.onClick(ui.deleteButton, lesion.delete)
         self.onClick(ui.reportButton, lambda: lesion.withResult(self._saveReport))
@@ -86,9 +87,12 @@ class PeriapicalCADWidget(Panel):
         """See `Panel`."""
         return list(filter(None, (self.volume, self.followUp.later)))
 
-    def editableSegmentation(self) -> Node:
+    def editableSegment(self) -> tuple[Node, str]:
         """See `Panel`."""
-        return results.lesionsNode(self.shownVolume)
+        node, segmentID = (
+            self.followUp.laterSegment if self.followUp.isShown else self.lesion.segment
+        )
+        return (node, segmentID) if segmentID else (results.lesionsNode(self.shownVolume), "")
 
     def loadSample(self) -> None:
         """Load and show the phantom, for the user to mark."""
@@ -127,7 +131,8 @@ class PeriapicalCADWidget(Panel):
 
         def add(result: LesionResult) -> None:
             with self.study.runner.reporting():
-                self.logic.addToStudy(result, self.study.sheet, self.ui.patientEdit.text, diagnosis)
+                patient = self.ui.patientEdit.text
+                self.logic.addToStudy(result, self.study.sheet, patient, diagnosis, self.scanner)
                 self.study.runner.say(_("The lesion was saved in the sheet."))
                 self.refresh()
 
@@ -172,6 +177,7 @@ class PeriapicalCADWidget(Panel):
 
     def retry(self) -> None:
         """See `Panel`."""
+        self.lesion.takeUpEdits()
         self.lesion.updateIfOutdated()
         self.followUp.measureIfEdited()
 

@@ -129,7 +129,7 @@ class PneumoCADLogic(StudyLogic):
             patient: the code of the patient.
             reading: the reader's `Grades`, or an ILO code, a GBZ stage, "yes" or "no".
             reader: the name of the reader.
-            **overrides: `pixel_size_mm` and `inverted`, as in `screen`.
+            **overrides: `pixel_size_mm`, `inverted` and `scanner`, as in `screen`.
 
         Raises:
             InputError: if the sheet is not a .csv file, or the patient or reading is not valid.
@@ -161,6 +161,24 @@ class PneumoCADLogic(StudyLogic):
         if Path(sheet).suffix.lower() != ".csv" or not Path(sheet).is_file():
             return None, ""
         return pneumo.Grades.load(Path(sheet), self._caseFiles(volumeNode, sheet, "any")[1], reader)
+
+    def restoreCase(self, volumeNode: Node, sheet: File) -> None:
+        """Give a radiograph the patient and the corrections that a sheet holds for it.
+
+        What the user has entered for this node is kept.
+
+        Args:
+            volumeNode: the radiograph.
+            sheet: the .csv sheet.
+
+        Raises:
+            InputError: if a cell of its rows, or the lung mask that they name, cannot be read.
+        """
+        from xraycad.pneumo.readings.sheet_entry import saved_case
+
+        if Path(sheet).suffix.lower() == ".csv" and Path(sheet).is_file():
+            image = self._caseFiles(volumeNode, sheet, "any")[1]
+            results.restore(volumeNode, saved_case(Path(sheet), image))
 
     def saveReport(self, result: ScreeningResult, path: File, grades: Grades | None = None) -> None:
         """Write a printable HTML page about one radiograph.

@@ -179,7 +179,7 @@ class ReadingSection:
 
     def _save(self, reading: Grades | str) -> None:
         (volumeNode, sheet, reader), patient = self._chosen, self._ui.patientEdit.text.strip()
-        overrides = results.overridesOf(volumeNode)
+        overrides = results.overridesOf(volumeNode) | {"scanner": self._panel.scanner}
         self._panel.logic.addToStudy(volumeNode, sheet, patient, reading, reader, **overrides)
         remember(volumeNode, "savedCorrections", results.corrections(volumeNode))
         if not isinstance(reading, str):

@@ -77,6 +77,35 @@ def overridesOf(volumeNode: Node) -> dict[str, Any]:
     return overrides
 
 
+def restore(volumeNode: Node, case: dict[str, Any]) -> None:
+    """Give a radiograph what `saved_case` found, except where the user has set something else."""
+    from xraycad.imaging.radiograph_files import read_lung_mask
+
+    settings = {"patientEdit": case.get("patient"), "pixelSizeSpinBox": case.get("pixel_size_mm")}
+    settings["polarityComboBox"] = _POLARITIES.index(case.get("inverted"))
+    wasUncorrected = corrections(volumeNode) == NO_CORRECTIONS
+    for name, value in settings.items():
+        if value and recall(volumeNode, name) is None:
+            remember(volumeNode, name, value)
+    if "mask" in case and not userLungs(volumeNode):
+        grid, labels = scene.geometry.grid_of(volumeNode), read_lung_mask(case["mask"])
+        rows, columns = (
+            np.arange(n) * m // n for n, m in zip(grid.shape[1:], labels.shape, strict=True)
+        )
+        values, numbered = np.unique(labels[np.ix_(rows, columns)], return_inverse=True)
+        colours = dict.fromkeys(map(str, values[1:]), _LUNG_COLOURS["Right lung"])
+        node = lungsOf(volumeNode) or scene.segments.add_segmentation(volumeNode, "lungs")
+        _fill(
+            node,
+            volumeNode,
+            numbered.astype(np.uint8),
+            _LUNG_COLOURS if len(colours) == 2 else colours,
+        )
+        remember(node, "segments", [])  # so they count as the user's own
+    if wasUncorrected:
+        remember(volumeNode, "savedCorrections", corrections(volumeNode))
+
+
 def isStale(volumeNode: Node) -> bool:
     """Whether the user's lungs have changed since the radiograph was last screened."""
     return volumeNode is not None and _digests(volumeNode) != recall(volumeNode, "screened", [])

@@ -98,9 +98,9 @@ class PneumoCADWidget(Panel):
             return [patient, *rest[:-1]]
         return [patient, *rest]
 
-    def editableSegmentation(self) -> Node:
+    def editableSegment(self) -> tuple[Node, str]:
         """See `Panel`."""
-        return results.zonesOf(self.volume) or self.logic.editableLungs(self.volume)
+        return results.zonesOf(self.volume) or self.logic.editableLungs(self.volume), ""
 
     def enterCase(self) -> None:
         """See `Panel`."""
@@ -118,6 +118,11 @@ class PneumoCADWidget(Panel):
 
     def retry(self) -> None:
         """See `Panel`."""
+        if recall(self.volume, "restoredFrom", "") != (sheet := self.study.sheet):
+            remember(self.volume, "restoredFrom", sheet)
+            self.logic.restoreCase(self.volume, sheet)
+            self.loadPerVolume()
+            self.present()
         asked = recall(self.volume, "settings")
         isOutdated = asked and (asked != self._recipe(self.volume) or not self._rows)
         if not self.runner.doing and (isOutdated or results.isStale(self.volume)):
@@ -128,6 +133,8 @@ class PneumoCADWidget(Panel):
         wasScreened = results.zonesOf(self.volume) or recall(self.volume, "settings")
         if name == "folderPath":
             self.worklist.folderChanged()
+        elif name == "sheetPath" and self.volume and self.isOpen:
+            self.retry()
         elif name == "resultsPath":
             self.worklist.restart()
         elif name in ("modelPath", "methodComboBox", *self.PER_VOLUME) and wasScreened:
@@ -229,7 +236,7 @@ class PneumoCADWidget(Panel):
     def _correctLungs(self) -> None:
         scene.radiographs.radiograph_of(self.volume)
         lungs = self.logic.editableLungs(self.volume)
-        self.editSegment(lungs, scene.segments.segment_ids(lungs)[0], mayOverlap=False)
+        self.editSegment(lungs, scene.segments.segment_ids(lungs)[0])
         overlays.set_visible(results.zonesOf(self.volume), False)
 
     def _saveReport(self, result: ScreeningResult) -> None:

@@ -75,9 +75,7 @@ class Application:
         return None
 
     def moduleManager(self):
-        page = SimpleNamespace(editor=self.editor)
-        editor = SimpleNamespace(widgetRepresentation=lambda: page)
-        return SimpleNamespace(module=lambda name: self.modules.get(name, editor))
+        return SimpleNamespace(module=self.modules.get)
 
     def pauseRender(self):
         """Nothing is drawn here."""

@@ -57,38 +57,33 @@ def add_data(path):
 class SegmentEditor:
     """By default, painting one segment takes the voxels from all others in its node."""
 
-    def __init__(self):
-        self._settings = slicer.vtkMRMLSegmentEditorNode()
-
     def mrmlSegmentEditorNode(self):
-        return self._settings
-
-    def setSegmentationNode(self, node):
-        self._node = node
-
-    def setSourceVolumeNode(self, volume_node):
-        self._volume = volume_node
-        slicer.util.setSliceViewerLayers(background=volume_node)
-
-    def setCurrentSegmentID(self, segment_id):
-        self.currentSegmentID = lambda: segment_id
+        return slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
 
     def segmentationNode(self):
-        return self._node
+        return self.mrmlSegmentEditorNode().GetSegmentationNode()
+
+    def currentSegmentID(self):
+        return self.mrmlSegmentEditorNode().GetSelectedSegmentID()
+
+    @property
+    def _volume(self):
+        return self.mrmlSegmentEditorNode().GetSourceVolumeNode()
 
     def paint(self, point_lps, radius_mm):
         grid, painted = scene.geometry.grid_of(self._volume), self.currentSegmentID()
+        settings = self.mrmlSegmentEditorNode()
         brush = grid.distance_mm(point_lps) <= radius_mm
-        for segment_id in scene.segments.segment_ids(self._node):
-            voxels = scene.segments.mask_of(self._node, segment_id).on(grid).voxels
+        for segment_id in scene.segments.segment_ids(self.segmentationNode()):
+            voxels = scene.segments.mask_of(self.segmentationNode(), segment_id).on(grid).voxels
             if segment_id == painted:
                 self._replace(segment_id, xraycad.Mask(voxels | brush, grid))
-            elif self._settings.GetOverwriteMode() != self._settings.OverwriteNone:
+            elif settings.GetOverwriteMode() != settings.OverwriteNone:
                 self._replace(segment_id, xraycad.Mask(voxels & ~brush, grid))
 
     def _replace(self, segment_id, mask):
         """An edit leaves the tag by which XRayCAD knows its own segments."""
-        segment = scene.segments.segment_of(self._node, segment_id)
+        segment = scene.segments.segment_of(self.segmentationNode(), segment_id)
         segment.GetTag("XRayCAD.outline", digest := vtk.reference(""))
-        scene.segments.put_mask(self._node, segment_id, mask.tight(), self._volume)
+        scene.segments.put_mask(self.segmentationNode(), segment_id, mask.tight(), self._volume)
         segment.SetTag("XRayCAD.outline", digest.get())

@@ -136,7 +136,9 @@ def _name(sheet: Sheet, row: Row, column: str) -> str:
     return _SITE_WORDS.sub("", sheet.label(row, column)).strip(" .")
 
 
-def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis: str) -> None:
+def add_lesion(
+    sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis: str, scanner: str = ""
+) -> None:
     """Add a lesion to a .csv sheet, and save its scan region and its marks at `stem`.
 
     If `diagnosis` is blank, a diagnosis that is already in the sheet is kept.
@@ -155,4 +157,6 @@ def add_lesion(sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis:
     else:
         write_bytes(mask, mask_bytes(lesion.mask, reference=lesion.scan.grid))
     row |= {"points": points} if lesion.seeds else {"mask": mask}
+    if scanner:
+        row["scanner"] = scanner
     put_row(sheet, row | {"diagnosis": diagnosis or None}, key=("scan",))

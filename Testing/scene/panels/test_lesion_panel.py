@@ -260,11 +260,14 @@ def test_painting_the_later_lesion_leaves_the_earlier_one_whole_and_single(follo
         followed.press("followUpButton")
 
 
-def test_painting_one_lesion_never_cuts_into_another(marked, app, jaw):
+@pytest.mark.parametrize("by_toolbar", [False, True])
+def test_painting_one_lesion_never_cuts_into_another(marked, app, jaw, by_toolbar):
     node, first = marked.segment
     before = marked.segment_mm3
     marked.mark(jaw.clicks)
-    marked.press("editButton")
+    app.open_module("SegmentEditor") if by_toolbar else marked.press("editButton")
+    marked.wait()
+    assert app.editor.currentSegmentID() == marked.segment[1]
     app.paint(jaw.clicks.center_lps, 2)
     marked.come_back()
     assert scene.segments.mask_of(node, first).volume_mm3 == before

@@ -94,6 +94,23 @@ def test_corrected_lungs_are_scored_on_return_and_saved_with_the_study(reading, 
     assert again.features == reading.panel.logic.screen(reading.panel.volume).features
 
 
+def test_a_film_that_is_loaded_again_has_its_patient_and_corrections(reading, app):
+    reading.type_in("scannerEdit", "Van 2")
+    reading.grade("1/1")
+    reading.ui.pixelSizeSpinBox.value = 0.32
+    reading.press("editButton")
+    erase_in_editor(app)
+    reading.come_back()
+    before = reading.table("zonesTable")
+    reading.type_in("readerEdit", "B")
+    reading.press("sampleButton")
+    assert reading.table("zonesTable") == before
+    reading.grade("2/2")
+    first, second = reading.saved("patient", "pixel_size", "scanner", "mask")
+    assert first == second
+    assert first[:3] == ["P", "0.32", "Van 2"]
+
+
 def test_no_score_outlasts_its_model(screened, tmp_path):
     first = screened.panel.volume
     screened.press("sampleButton")

@@ -109,7 +109,9 @@ def test_entering_a_patient_while_marking_keeps_the_rows_marks(dentist, sheet):
 
 def test_a_diagnosis_goes_into_the_sheet_that_is_chosen(dentist, sheet):
     dentist.keys("N", "P")
-    dentist.choose_item("referenceComboBox", 2)
+    for index, diagnosis in ((2, "granuloma"), (0, "cyst"), (2, "granuloma")):
+        dentist.choose_item("referenceComboBox", index)
+        assert cells(sheet, "diagnosis")[0] == [diagnosis]
     dentist.ui.sheetPath.currentPath = str(other := sheet.with_name("other.csv"))
     dentist.choose_item("referenceComboBox", 1)
     dentist.press("addButton")
@@ -131,6 +133,31 @@ def test_an_older_scene_never_passes_for_the_sheet(dentist, sheet, app, tmp_path
     assert (dentist.ui.savedLabel.text, "has changed" in dentist.ui.messageLabel.text) == ("", True)
     dentist.keys("N")
     assert (dentist.ui.placeLabel.text, dentist.table()) == ("Row 2 of 4", newer)
+
+
+def test_a_drawing_is_saved_and_stays_saved_whatever_is_chosen_on_leaving(dentist, sheet, app):
+    dentist.keys("N", "P")
+    node, segment_id = dentist.segment
+    dentist.press("editButton")
+    node.RemoveSegment(segment_id)
+    drawn = node.GetSegmentation().AddEmptySegment()
+    app.editor.mrmlSegmentEditorNode().SetSelectedSegmentID(drawn)
+    app.paint((0, 0, 0), 2)
+    dentist.come_back()
+    drawn_mm3 = dentist.volume_mm3
+    assert drawn_mm3 == pytest.approx(33.5, rel=0.2)
+    dentist.choose(None, "segmentationSelector")
+    dentist.keys("N", "P")
+    assert dentist.volume_mm3 == drawn_mm3
+
+
+def test_the_marks_of_a_resized_scan_are_not_saved_for_its_file(dentist, sheet):
+    dentist.keys("N", "P")
+    before = sheet.read_bytes()
+    dentist.panel.volume.SetSpacing(0.33, 0.33, 0.33)
+    dentist.wait()
+    assert "voxel_size" in dentist.ui.messageLabel.text
+    assert (sheet.read_bytes(), dentist.ui.savedLabel.text) == (before, "")
 
 
 def test_a_folder_becomes_a_sheet_and_a_scan_can_get_a_second_row(

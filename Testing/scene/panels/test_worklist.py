@@ -66,6 +66,7 @@ def test_a_blind_reader_is_not_told_the_ranking_and_resumes_where_they_stopped(r
     reader.press("blindCheckBox")
     reader.keys("N", "Z", "1")
     assert (reader.panel.volume.GetName(), reader.ui.worklistButton.enabled) == ("a", False)
+    reader.keys("N", "Z")  # with no quality
     slicer.mrmlScene.Clear()
     reader.ui.resultsPath.currentPath = str(van)
     reader.keys("N")

@@ -1,4 +1,4 @@
-"""Adding a radiograph to a study sheet, and finding those that a reader has done."""
+"""Adding a radiograph to a study sheet, and finding what the sheet holds about it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +17,7 @@ from xraycad.output import check_writable, write_bytes
 from xraycad.pneumo.readings.gbz import Grades
 from xraycad.pneumo.readings.ilo import parse_reading
 from xraycad.study.io.columns import normalised
-from xraycad.study.io.sheet_editing import put_row
+from xraycad.study.io.sheet_editing import get_rows, put_row
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import read_sheet
 
@@ -33,8 +33,8 @@ def add_radiograph(
 ) -> None:
     """Add a radiograph and its reading to a sheet, and save its lung mask at `stem`.
 
-    `case` holds the image's path, the patient and the reader. The overrides are `pixel_size_mm` and
-    `inverted`. One that is None is cleared, and one that is not given stays as it is.
+    `case` holds the image's path, the patient and the reader. The overrides are `scanner`,
+    `pixel_size_mm` and `inverted`. A size or polarity of None is cleared. What is not given stays.
     """
     if isinstance(reading, str) and parse_reading(reading) is None:
         raise InputError(f"'{reading}' is not an ILO code, a GBZ stage, yes or no.")
@@ -43,7 +43,7 @@ def add_radiograph(
         row_mm, column_mm = radiograph.pixel_size_mm or (1, 1)
         grid = Grid.aligned((1, *radiograph.pixels.shape), (column_mm, row_mm, 1))
         write_bytes(case["image"], nrrd_bytes(radiograph.pixels[None], grid))
-    cells: dict[str, Any] = {"scanner": radiograph.scanner or None}
+    cells: dict[str, Any] = {"scanner": overrides.get("scanner") or radiograph.scanner or None}
     if "pixel_size_mm" in overrides:
         cells["pixel_size"] = overrides["pixel_size_mm"] or ""
     if "inverted" in overrides:
@@ -59,12 +59,30 @@ def add_radiograph(
         put_row(sheet, case | {"reading": reading} | cells, key=("image", "reader"))
 
 
+def saved_case(sheet: Path, image: Path) -> dict[str, Any]:
+    """The `patient`, `pixel_size_mm`, `inverted` and `mask` that the rows of an image give."""
+    case: dict[str, Any] = {}
+    for row in get_rows(sheet, {"image": image}, ["patient", "pixel_size", "inverted", "mask"]):
+        for name, column, read in (
+            ("patient", "patient", row.text),
+            ("pixel_size_mm", "pixel_size", row.millimetres),
+            ("inverted", "inverted", row.flag),
+            ("mask", "mask", row.path),
+        ):
+            if row[column]:
+                case.setdefault(name, read(column))
+    return case
+
+
 def first_unread(images: list[Path], sheet: Path, reader: str) -> int:
-    """The index of the first image for which a reader has no reading, or 0 if there is none."""
+    """The index of the first image that a reader has not finished, or 0 if there is none."""
     done = set()
     if sheet.is_file():
-        for row in read_sheet(sheet, ["image"], optional=["reader", "reading"]):
-            if row["reading"] and normalised(row["reader"]) == normalised(reader):
+        for row in read_sheet(
+            sheet, ["image"], optional=["reader", "reading", "overall", "quality"]
+        ):
+            is_finished = row["reading"] and (row["quality"] or not row["overall"])
+            if is_finished and normalised(row["reader"]) == normalised(reader):
                 with suppress(InputError):
                     done.add(file_key(row.path("image")))
     return next((n for n, image in enumerate(images) if file_key(image) not in done), 0)

@@ -14,7 +14,7 @@ from slicer.util import VTKObservationMixin
 
 from xraycad.errors import InputError
 from xraycad.scene import overlays
-from xraycad.scene.gui import dialogs, views
+from xraycad.scene.gui import dialogs, editor, views
 from xraycad.scene.gui.case import CaseWatcher
 from xraycad.scene.gui.frame import Frame
 from xraycad.scene.gui.messages import Card, Tone, show_card
@@ -42,6 +42,7 @@ class Panel(Frame, VTKObservationMixin):
 
     LOGIC: ClassVar[Any]
     FLAT: ClassVar[bool]
+    SEGMENTS_MAY_OVERLAP: ClassVar[bool] = False
     SETTINGS: ClassVar[tuple[str, ...]]
     PER_VOLUME: ClassVar[tuple[str, ...]]
     KEPT: ClassVar[tuple[str, ...]] = ("modelPath", "sheetPath")
@@ -62,7 +63,6 @@ class Panel(Frame, VTKObservationMixin):
         self.isOpen = False
         self._geometry: Any = None
         self._watched: list[tuple[Node, int]] = []
-        self._afterEditing: Callable[[], None] | None = None
         ui = self.ui
         self.runner = Runner(ui.progressFrame, ui.messageLabel, self.refresh)
         self.study = StudySection(ui, self.logic.ENGINE, lambda: self.state)
@@ -83,9 +83,7 @@ class Panel(Frame, VTKObservationMixin):
     def enter(self) -> None:
         """Take the volume in the views if it can be used, and catch up with other modules."""
         self.isOpen = True
-        if self._afterEditing:
-            self._afterEditing()
-            self._afterEditing = None
+        editor.restore_settings()
         shown = views.background()
         if self.fits(shown) or (shown and self.misloadedFile(shown)):
             self.followView(shown)
@@ -96,7 +94,7 @@ class Panel(Frame, VTKObservationMixin):
         """Leave the views and the mouse to the next module."""
         self.isOpen = False
         if self.state and self.volume:
-            views.keep_editor_on(self.shownVolume, self.editableSegmentation)
+            editor.keep_on(self.shownVolume, self.editableSegment, self.SEGMENTS_MAY_OVERLAP)
         self.present()
 
     def cleanup(self) -> None:
@@ -207,6 +205,10 @@ class Panel(Frame, VTKObservationMixin):
             self.volume.GetName(),
         ]
 
+    def loadPerVolume(self) -> None:
+        """Show the settings that the volume's node holds."""
+        self._perVolume.load(patientEdit=self.defaultPatient() if self.volume else "")
+
     def defaultPatient(self) -> str:
         """The patient's code, until the user or a sheet gives another."""
         return identity_of(self.volume)["patient"]
@@ -249,11 +251,9 @@ class Panel(Frame, VTKObservationMixin):
         events += [(node, node.TransformModifiedEvent) for node in self.caseVolumes]
         self._watched = [(n, n.AddObserver(event, self._onNodeChanged)) for n, event in events]
 
-    def editSegment(self, node: Node, segmentID: str, *, mayOverlap: bool) -> None:
+    def editSegment(self, node: Node, segmentID: str) -> None:
         """Open a segment of the volume in the views in Segment Editor."""
-        self._afterEditing = views.edit_segment(
-            node, segmentID, self.shownVolume, may_overlap=mayOverlap
-        )
+        editor.open_on(node, segmentID, self.shownVolume, self.SEGMENTS_MAY_OVERLAP)
         overlays.set_visible(node, True)
 
     def _connect(self) -> None:
@@ -291,7 +291,7 @@ class Panel(Frame, VTKObservationMixin):
     def _hold(self, volumeNode: Node) -> None:
         self.chosen = volumeNode
         link(self.state, "volumeSelector", self.volume)
-        self._perVolume.load(patientEdit=self.defaultPatient() if self.volume else "")
+        self.loadPerVolume()
 
     def _catchUp(self) -> None:
         """Do again what has failed or is outdated, since its cause may have been fixed."""
@@ -406,8 +406,8 @@ class Panel(Frame, VTKObservationMixin):
         """Show or hide the module's own overlays of the case."""
         raise NotImplementedError
 
-    def editableSegmentation(self) -> Node:
-        """The segmentation of the volume in the views on which Segment Editor should open."""
+    def editableSegment(self) -> tuple[Node, str]:
+        """The segmentation on which Segment Editor should open, and a segment's ID or ""."""
         raise NotImplementedError
 
     def leaveCase(self) -> None:

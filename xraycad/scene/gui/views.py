@@ -1,13 +1,11 @@
-"""Control of Slicer's views and of Segment Editor. Layouts and cameras need a main window."""
+"""Control of Slicer's views. Layouts and cameras need a main window."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from xraycad.scene import overlays
 from xraycad.scene.nodes import Node
 
 _LEAST_VIEW_MM, _VIEW_PER_LESION = 40.0, 3.0
@@ -123,40 +121,3 @@ def place_points(markups_node: Node) -> None:
     else:
         set_active_list(markups_node)
         interaction_node().SwitchToPersistentPlaceMode()
-
-
-def keep_editor_on(volume_node: Node, segmentation: Callable[[], Node]) -> None:
-    """Give Segment Editor this volume, if it would open on the segmentation of another."""
-    scene, kind = slicer.mrmlScene, "vtkMRMLSegmentEditorNode"
-    settings = scene.GetSingletonNode("SegmentEditor", kind)
-    edited = settings and settings.GetSegmentationNode()
-    edited = edited or scene.GetFirstNodeByClass("vtkMRMLSegmentationNode")
-    if edited is None or overlays.volume_under(edited) in (None, volume_node):
-        return
-    if settings is None:
-        (settings := getattr(slicer, kind)()).SetSingletonTag("SegmentEditor")
-        scene.AddNode(settings)
-    node = segmentation()
-    with slicer.util.NodeModify(settings):
-        settings.SetAndObserveSegmentationNode(node)
-        settings.SetAndObserveSourceVolumeNode(volume_node)
-        settings.SetSelectedSegmentID(next(iter(node.GetSegmentation().GetSegmentIDs()), None))
-
-
-def edit_segment(
-    node: Node, segment_id: str, volume_node: Node, *, may_overlap: bool
-) -> Callable[[], None]:
-    """Open a segment in Segment Editor. If it `may_overlap`, painting it cuts into no other.
-
-    Returns:
-        A function that gives Segment Editor the user's own setting for that again.
-    """
-    slicer.util.selectModule("SegmentEditor")
-    editor = slicer.util.getModuleWidget("SegmentEditor").editor
-    editor.setSegmentationNode(node)
-    editor.setSourceVolumeNode(volume_node)
-    editor.setCurrentSegmentID(segment_id)
-    settings = editor.mrmlSegmentEditorNode()
-    users_mode = settings.GetOverwriteMode()
-    settings.SetOverwriteMode(settings.OverwriteNone if may_overlap else users_mode)
-    return lambda: settings.SetOverwriteMode(users_mode)

@@ -1,7 +1,7 @@
 """Finding and changing one row of a CSV study sheet, and nothing else in it."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,15 +19,20 @@ Cells = Mapping[str, Any]
 
 def get_row(path: Path, key: Cells, columns: Sequence[str]) -> Row | None:
     """Find the row that `put_row` would change. `columns` may have any accepted spelling."""
+    return next(get_rows(path, key, columns), None)
+
+
+def get_rows(path: Path, key: Cells, columns: Sequence[str]) -> Iterator[Row]:
+    """Find every row that has the cells of `key`. See `get_row`."""
     with reading(path):
         if not path.is_file():
-            return None
+            return iter(())
         names = [*key, *columns]
         if is_workbook(path):
             return _matching(read_sheet(path, names[:1], optional=names), key)
         text = Delimited.read(path)
         if not text.text.strip():
-            return None
+            return iter(())
         separator, header = _header(path, text, names)
         return _matching(rows_below(header, text.lines(separator)), key)
 
@@ -39,7 +44,7 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
     cell as it is. All other cells stay exactly as they were saved.
     """
     wanted = {name: row.get(name, "") for name in key}
-    _edit(path, row, key, lambda rows: _matching(rows, wanted), fixed=key)
+    _edit(path, row, key, lambda rows: next(_matching(rows, wanted), None), fixed=key)
 
 
 def append_row(path: Path, row: Cells) -> None:
@@ -105,7 +110,7 @@ def _header(path: Path, text: Delimited, names: Sequence[str]) -> tuple[str, Hea
     return find_header(path, readings, Columns(list(dict.fromkeys(names)), (), {}), names[:1])[0]
 
 
-def _matching(rows: Sequence[Row], key: Cells) -> Row | None:
+def _matching(rows: Sequence[Row], key: Cells) -> Iterator[Row]:
     files = {name: file_key(cell) for name, cell in key.items() if isinstance(cell, Path)}
     texts = {name: normalised(str(cell)) for name, cell in key.items() if name not in files}
     for row in rows:
@@ -113,10 +118,9 @@ def _matching(rows: Sequence[Row], key: Cells) -> Row | None:
             if all(normalised(row[name]) == text for name, text in texts.items()) and all(
                 file_key(row.path(name)) == file for name, file in files.items()
             ):
-                return row
+                yield row
         except InputError:
             continue  # it names no file
-    return None
 
 
 def _cell(value: Any, name: str, header: Header, separator: str) -> str:
