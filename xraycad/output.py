@@ -99,6 +99,11 @@ def default_results_folder(images: PurePath) -> PurePath:
     return Path.home() / f"xraycad-{drive}-results"
 
 
+def cases_folder(sheet: Path) -> Path:
+    """The folder next to a study sheet, for the files of the cases that the panels save in it."""
+    return sheet.with_name(f"{sheet.stem}-cases")
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     """Write a file completely or not at all."""
     with writing(path) as draft:

@@ -30,6 +30,13 @@ def listSegments(comboBox: Any, node: Node, currentID: str | None) -> None:
         comboBox.setCurrentIndex(segmentIDs.index(currentID) if currentID in segmentIDs else -1)
 
 
+def _listChoices(comboBox: Any, selector: Any) -> None:
+    """List the segments of a selector's node. The choice is kept, or else it is the first."""
+    listSegments(comboBox, selector.currentNode(), comboBox.currentData)
+    if comboBox.currentIndex < 0:
+        comboBox.setCurrentIndex(0)
+
+
 class FollowUpSection:
     """While the later scan is in the views, the panel names it and shows the change.
 
@@ -99,9 +106,7 @@ class FollowUpSection:
     def refresh(self) -> None:
         """Fill the section."""
         ui, hasLesion = self._ui, bool(self._lesion.segment[1])
-        listSegments(ui.ownComboBox, ui.ownSelector.currentNode(), ui.ownComboBox.currentData)
-        if ui.ownComboBox.currentIndex < 0:
-            ui.ownComboBox.setCurrentIndex(0)
+        _listChoices(ui.ownComboBox, ui.ownSelector)
         card = self.card()
         isOnTop = self.isShown or not self.text
         show_message(
@@ -169,7 +174,7 @@ class FollowUpSection:
             segmentID = scene.segments.segment_ids(node)[0]
         isWanted = self.text and segmentID and self._panel.isOpen
         if isWanted and (centre := node.GetSegmentCenterRAS(segmentID)):
-            views.centre_on(centre, self._lesion.row.get("Largest diameter (mm)", 10))
+            views.centre_on(centre, self._lesion.diameterMm)
 
     def _openLater(self) -> None:
         panel = self._panel
@@ -204,9 +209,7 @@ class AgreementSection:
     def refresh(self) -> None:
         """Fill the section."""
         ui = self._ui
-        listSegments(ui.otherComboBox, ui.otherSelector.currentNode(), ui.otherComboBox.currentData)
-        if ui.otherComboBox.currentIndex < 0:
-            ui.otherComboBox.setCurrentIndex(0)
+        _listChoices(ui.otherComboBox, ui.otherSelector)
         ui.agreeButton.setEnabled(bool(self._lesion.segment[1] and ui.otherComboBox.count))
 
     def _compare(self) -> None:

@@ -60,6 +60,11 @@ class CurrentLesion:
         return results.rowFor(node, segmentID, self._panel.volume) if segmentID else {}
 
     @property
+    def diameterMm(self) -> float:
+        """The size that the views should fit. It is a usual one until the lesion is measured."""
+        return self.row.get("Largest diameter (mm)", 10)
+
+    @property
     def result(self) -> LesionResult | None:
         """The engine's result for `row`, if it is still in memory."""
         return self._result if self.row.get(results.DIGEST) == self._resultDigest else None
@@ -208,7 +213,7 @@ class CurrentLesion:
         else:
             centre = node.GetSegmentCenterRAS(segmentID) if segmentID else ()
         if centre:
-            views.centre_on(centre, self.row.get("Largest diameter (mm)", 10))
+            views.centre_on(centre, self.diameterMm)
 
     def realign(self, move: Callable[[], None]) -> None:
         """Let `move` shift the overlays, without taking that for a change by the user."""

@@ -16,6 +16,7 @@ from PeriapicalCADLib import point_lists, results
 from PeriapicalCADLib.current_lesion import CurrentLesion
 from xraycad import periapical, scene
 from xraycad.errors import InputError, XRayCADError
+from xraycad.output import cases_folder
 from xraycad.scene import overlays, packages
 from xraycad.scene.gui import dialogs
 from xraycad.scene.gui.messages import Tone, show_message
@@ -256,7 +257,7 @@ class QueueSection:
             lesion.choose(*results.addLesion(volumeNode, marks))
         lesion.reset()
         # A new name on each visit, so that no earlier file is ever overwritten.
-        stem = sheet.with_name(f"{sheet.stem}-cases") / f"marks-{secrets.token_hex(6)}"
+        stem = cases_folder(sheet) / f"marks-{secrets.token_hex(6)}"
         remember(volumeNode, "stem", str(stem))
         remember(volumeNode, "placeInFile", _placeOf(volumeNode))
         remember(volumeNode, "diagnosisInSheet", row["diagnosis"])

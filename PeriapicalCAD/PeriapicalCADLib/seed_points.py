@@ -202,8 +202,4 @@ class SeedPoints(VTKObservationMixin):
 
 
 def _pointIDs(node: Node) -> list[str]:
-    return [
-        node.GetNthControlPointID(n)
-        for n in range(node.GetNumberOfControlPoints())
-        if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
-    ]
+    return [node.GetNthControlPointID(n) for n in scene.geometry.placed_indices(node)]

@@ -138,7 +138,6 @@ class PeriapicalCADWidget(Panel):
 
         if self.queue.isInChosenSheet:
             self.queue.save()
-            self.queue.saveCells()
         else:
             self.lesion.withResult(add)
 

@@ -80,6 +80,7 @@ def overridesOf(volumeNode: Node) -> dict[str, Any]:
 def restore(volumeNode: Node, case: dict[str, Any]) -> None:
     """Give a radiograph what `saved_case` found, except where the user has set something else."""
     from xraycad.imaging.radiograph_files import read_lung_mask
+    from xraycad.imaging.resize import nearest
 
     settings = {"patientEdit": case.get("patient"), "pixelSizeSpinBox": case.get("pixel_size_mm")}
     settings["polarityComboBox"] = _POLARITIES.index(case.get("inverted"))
@@ -88,11 +89,9 @@ def restore(volumeNode: Node, case: dict[str, Any]) -> None:
         if value and recall(volumeNode, name) is None:
             remember(volumeNode, name, value)
     if "mask" in case and not userLungs(volumeNode):
-        grid, labels = scene.geometry.grid_of(volumeNode), read_lung_mask(case["mask"])
-        rows, columns = (
-            np.arange(n) * m // n for n, m in zip(grid.shape[1:], labels.shape, strict=True)
-        )
-        values, numbered = np.unique(labels[np.ix_(rows, columns)], return_inverse=True)
+        shape = scene.geometry.grid_of(volumeNode).shape[1:]
+        labels = nearest(read_lung_mask(case["mask"]), shape)
+        values, numbered = np.unique(labels, return_inverse=True)
         colours = dict.fromkeys(map(str, values[1:]), _LUNG_COLOURS["Right lung"])
         node = lungsOf(volumeNode) or scene.segments.add_segmentation(volumeNode, "lungs")
         _fill(

@@ -15,7 +15,7 @@ from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.imaging.volume_files import mask_bytes
-from xraycad.output import check_writable, digest_of, write_bytes, write_text
+from xraycad.output import cases_folder, check_writable, digest_of, write_bytes, write_text
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.periapical.sheet import COLUMNS, MARK_COLUMNS
 from xraycad.progress import Progress, ignore_progress
@@ -99,8 +99,7 @@ def add_scans(sheet: Path, folder: Path, progress: Progress = ignore_progress) -
     for row in rows_to_mark(sheet) if sheet.exists() else []:
         with suppress(InputError):
             known.add(file_key(row.path("scan")))
-    cases = sheet.with_name(f"{sheet.stem}-cases")
-    scans = list(_scans(list(files_in([folder], skip=[cases])), progress))
+    scans = list(_scans(list(files_in([folder], skip=[cases_folder(sheet)])), progress))
     if not scans:
         raise InputError(f"There is no DICOM, NRRD, NIfTI or MetaImage scan in {folder}.")
     new = [cells for cells, names in scans if known.isdisjoint(map(file_key, names))]

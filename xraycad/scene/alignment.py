@@ -2,10 +2,9 @@
 
 import numpy as np
 import slicer
-import vtk
 
 from xraycad.imaging.grid import Floats, Grid
-from xraycad.scene.geometry import IJK_TO_KJI, grid_of, points_of, to_world_lps
+from xraycad.scene.geometry import grid_of, labelmap_grid, points_of, to_world_lps
 from xraycad.scene.nodes import Node, recall, remember
 from xraycad.scene.overlays import overlays_of
 
@@ -33,9 +32,7 @@ def _reference_grid(node: Node) -> Grid | None:
     )
     if not converter.DeserializeImageGeometry(text, image := slicer.vtkOrientedImageData(), False):
         return None
-    image.GetImageToWorldMatrix(matrix := vtk.vtkMatrix4x4())
-    kji_to_lps = to_world_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ IJK_TO_KJI
-    return Grid(image.GetDimensions()[::-1], kji_to_lps)
+    return labelmap_grid(node, image)
 
 
 def _noted_grid(node: Node) -> Grid | None:

@@ -1,5 +1,7 @@
 """Conversion between the RAS frames of nodes and the world's LPS frame."""
 
+from typing import Any
+
 import numpy as np
 import slicer
 import vtk
@@ -39,13 +41,25 @@ def ijk_to_ras(grid: Grid) -> Floats:
     return np.asarray(RAS_TO_LPS @ grid.kji_to_lps @ IJK_TO_KJI)
 
 
-def points_of(markups_node: Node) -> tuple[Floats, list[str]]:
-    """The placed points in LPS mm and their labels, without one that follows the mouse."""
-    placed = [
+def labelmap_grid(node: Node, image: Any) -> Grid:
+    """The grid of a segmentation's labelmap, as if its extent began at the index 0."""
+    image.GetImageToWorldMatrix(matrix := vtk.vtkMatrix4x4())
+    kji_to_lps = to_world_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ IJK_TO_KJI
+    return Grid(image.GetDimensions()[::-1], kji_to_lps)
+
+
+def placed_indices(markups_node: Node) -> list[int]:
+    """The indices of the placed points, without one that follows the mouse."""
+    return [
         n
         for n in range(markups_node.GetNumberOfControlPoints())
         if markups_node.GetNthControlPointPositionStatus(n) == markups_node.PositionDefined
     ]
+
+
+def points_of(markups_node: Node) -> tuple[Floats, list[str]]:
+    """The placed points in LPS mm, and their labels."""
+    placed = placed_indices(markups_node)
     ras = np.reshape([markups_node.GetNthControlPointPositionWorld(n) for n in placed], (-1, 3))
     return transformed(RAS_TO_LPS, ras), list(map(markups_node.GetNthControlPointLabel, placed))
 

@@ -10,6 +10,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 import xraycad
 from xraycad.errors import InputError
+from xraycad.output import cases_folder
 from xraycad.scene import packages
 
 if TYPE_CHECKING:
@@ -51,4 +52,4 @@ def case_stem(sheet: File, patient: str, key: str) -> Path:
             "In the section Study and training, choose a .csv sheet and enter the patient's code."
         )
     packages.ensure(packages.CSV)
-    return Path(sheet).with_name(f"{Path(sheet).stem}-cases") / f"case-{key[:12]}"
+    return cases_folder(Path(sheet)) / f"case-{key[:12]}"

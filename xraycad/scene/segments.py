@@ -12,7 +12,7 @@ from xraycad.errors import InputError
 from xraycad.imaging.formats import segmentations
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
-from xraycad.scene.geometry import IJK_TO_KJI, grid_of, to_world_lps
+from xraycad.scene.geometry import IJK_TO_KJI, grid_of, labelmap_grid, to_world_lps
 from xraycad.scene.nodes import Node, free_name, link, linked, new_node, put_beside, require
 
 _DIGEST_TAG = "XRayCAD.outline"  # part of the format of saved scenes
@@ -73,8 +73,7 @@ def mask_of(node: Node, segment_id: str) -> Mask:
         return Mask(np.zeros((1, 1, 1), bool), Grid.aligned((1, 1, 1), 1))
     shape = image.GetDimensions()[::-1]
     voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(shape) > 0
-    image.GetImageToWorldMatrix(matrix := vtk.vtkMatrix4x4())
-    grid = Grid(shape, to_world_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ IJK_TO_KJI)
+    grid = labelmap_grid(node, image)
     firsts = image.GetExtent()[4::-2]
     return Mask(voxels, grid.cropped(tuple(map(slice, firsts, np.add(firsts, shape))))).tight()
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import qt
 import slicer
-import vtk
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
@@ -62,21 +61,17 @@ class Panel(Frame, VTKObservationMixin):
         self.chosen: Node = None  # which may be a volume that this module cannot use
         self.isOpen = False
         self._geometry: Any = None
-        self._watched: list[tuple[Node, int]] = []
         ui = self.ui
         self.runner = Runner(ui.progressFrame, ui.messageLabel, self.refresh)
         self.study = StudySection(ui, self.logic.ENGINE, lambda: self.state)
         self.runners = [self.runner, self.study.runner]
         self.setUpSections()  # first, since what the widgets then show is their default
         self._watcher = CaseWatcher(
-            ui.volumeSelector, self.choose, self._onViewed, self._onRemoving
+            ui.volumeSelector, self.choose, self._onViewed, self._onRemoving, self._onSceneChanged
         )
         self.settings = Settings(ui, _SETTINGS + self.SETTINGS, lambda: self.state, self._changed)
         per_volume = ("patientEdit", *self.PER_VOLUME)
         self._perVolume = Settings(ui, per_volume, lambda: self.volume, self._changed)
-        self._soon = qt.QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.connect("timeout()", self._onSceneChanged)
         self._connect()
         self._attach()
 
@@ -101,9 +96,7 @@ class Panel(Frame, VTKObservationMixin):
         """Slicer is closing, or the module is being reloaded."""
         Frame.cleanup(self)
         self.removeObservers()
-        self._watcher.removeObservers()
-        self._unwatch()
-        self._soon.stop()
+        self._watcher.close()
         self.state = None
         for runner in self.runners:
             runner.cancel()
@@ -244,12 +237,9 @@ class Panel(Frame, VTKObservationMixin):
 
     # For the modules' sections.
 
-    def watch(self, *nodes: Node) -> None:
-        """Refresh the panel when a script or another module changes the volume or these nodes."""
-        self._unwatch()
-        events = [(n, vtk.vtkCommand.ModifiedEvent) for n in (*self.caseVolumes, *nodes) if n]
-        events += [(node, node.TransformModifiedEvent) for node in self.caseVolumes]
-        self._watched = [(n, n.AddObserver(event, self._onNodeChanged)) for n, event in events]
+    def watch(self, table: Node) -> None:
+        """Refresh the panel when a script or another module changes the case or its table."""
+        self._watcher.watch(self.caseVolumes, table)
 
     def editSegment(self, node: Node, segmentID: str) -> None:
         """Open a segment of the volume in the views in Segment Editor."""
@@ -281,8 +271,6 @@ class Panel(Frame, VTKObservationMixin):
         # After the selectors, which empty themselves when a scene has been read.
         for event in (scene.EndCloseEvent, scene.EndImportEvent):
             self.addObserver(scene, event, self._attach, priority=-100)
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            self.addObserver(scene, event, self._onNodeChanged)
 
     def _newestVolume(self) -> Node:
         nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
@@ -333,15 +321,6 @@ class Panel(Frame, VTKObservationMixin):
             self.runner.say(_("{name} was removed.").format(name=node.GetName()))
         self.settings.release(node)
         self._perVolume.release(node)
-
-    def _onNodeChanged(self, *_event: Any) -> None:
-        self._soon.start(0)
-
-    def _unwatch(self) -> None:
-        """Slicer's observation mixin would keep every volume in memory that it has ever seen."""
-        while self._watched:
-            node, tag = self._watched.pop()
-            node.RemoveObserver(tag)
 
     def _onSceneChanged(self) -> None:
         if self.state is None or not self.isOpen or slicer.mrmlScene.IsBatchProcessing():
