@@ -25,7 +25,7 @@ def card(overall: Row) -> Card:
         return Card(Tone.PLAIN, _("No finding, because there is no model"), reason)
     if overall["Finding"] == "above threshold":
         tone, status = Tone.FINDING, _("Above threshold")
-        reason = _("The model expects that a reader would find pneumoconiosis.")
+        reason = _("The model expects that a reader would classify this image as positive.")
     else:
         tone, status = Tone.PLAIN, _("Below threshold")
         reason = _("This does not show that the radiograph is normal.")
