@@ -1,0 +1,1 @@
+"""Measurements of a lesion against the jaw: its extents, the cortical plate and distances."""
