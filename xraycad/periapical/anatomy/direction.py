@@ -8,29 +8,49 @@ from xraycad.imaging.arguments import real_numbers
 from xraycad.imaging.grid import Floats
 from xraycad.periapical.anatomy.outline import Outline
 
-_NEAR_MM = 6.0
-_LEVEL_PRIOR = 0.15
-_LEAST_CONTACTS = 60
-_LEAST_RATIO = 2.0
-_STEEPEST_DEGREES = 40
+_NEAR_MM = (7.0, 7.0, 4.0)  # along x, y and z
+_LEAST_WEIGHT = 60
+_MOST_AMBIGUOUS = 0.4
+_LEAST_UPRIGHT = 0.3
+_LEAST_GRAIN = 0.85
 
 
 def jaw_direction(outline: Outline, border_lps: Floats) -> Floats | None:
-    """The unit vector along the jaw at a lesion, or None if the outline does not show it."""
-    middle = (border_lps.min(axis=0) + border_lps.max(axis=0)) / 2
+    """The direction of the jaw at a lesion, in the axial plane.
+
+    The outline cannot show the tilt of this direction, because a plate is about as flat upward as
+    it is along the jaw.
+
+    Args:
+        outline: the outline of the jaw.
+        border_lps: (n, 3) points on the lesion's border.
+
+    Returns:
+        The horizontal unit vector that is most nearly parallel to the plates, or None if no
+        direction stands out.
+    """
+    middle = border_lps.mean(axis=0)
     normals = outline.centres_lps - outline.contacts_lps
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    away_mm = np.linalg.norm(outline.contacts_lps - middle, axis=1)
-    weights = np.exp(-0.5 * (away_mm / _NEAR_MM) ** 2) * ~outline.in_air
-    if weights.sum() < _LEAST_CONTACTS:
+    # The wider the lesion, the farther away are the plates that remain.
+    near_mm = np.maximum(_NEAR_MM, border_lps.std(axis=0))
+    away = np.linalg.norm((outline.contacts_lps - middle) / near_mm, axis=1)
+    # The walls of the sinus and the nose do not follow the arch.
+    weights = np.exp(-0.5 * away**2) * (outline.is_sure & ~outline.in_air)
+    if weights.sum() < _LEAST_WEIGHT:
         return None
     tensor = (normals.T * weights) @ normals / weights.sum()
-    values, vectors = np.linalg.eigh(tensor + np.diag([0, 0, _LEVEL_PRIOR]))
-    if values[1] < _LEAST_RATIO * values[0]:
+    (least, most), vectors = np.linalg.eigh(tensor[:2, :2])
+    if least > _MOST_AMBIGUOUS * most or most < _LEAST_UPRIGHT:
         return None
-    if abs(vectors[2, 0]) > np.sin(np.radians(_STEEPEST_DEGREES)):
+    along = np.append(vectors[:, 0], 0)
+    # Roots that run this way mean that the scan's axial plane is not the patient's.
+    upward = np.cross(along, np.linalg.eigh(tensor)[1][:, 2])
+    if (along @ outline.grain @ along) * (upward @ upward) < _LEAST_GRAIN * (
+        upward @ outline.grain @ upward
+    ):
         return None
-    return np.asarray(vectors[:, 0] * np.sign(vectors[np.abs(vectors[:, 0]).argmax(), 0]))
+    return np.asarray(along * np.sign(along[np.abs(along).argmax()]) + 0.0)
 
 
 def checked_direction(direction_lps: ArrayLike) -> Floats:

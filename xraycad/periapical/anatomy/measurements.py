@@ -29,7 +29,8 @@ class Anatomy:
         diagonal_mm: the longest straight line within one slice, in any of the three planes along
             and across the jaw. If the direction is unknown, the planes are the axial, coronal and
             sagittal ones.
-        mesiodistal_lps: the unit vector along the jaw, or None. Its sign has no meaning.
+        mesiodistal_lps: the unit vector along the jaw, or None. Its sign has no meaning. If it was
+            found in the scan, it lies in the axial plane.
         direction_source: "jaw" if the direction was found in the scan, "user" if it was given, and
             "" if it is unknown.
         thinnest_plate_mm: the least thickness of bone, with its marrow, between the lesion and the

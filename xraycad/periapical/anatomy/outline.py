@@ -13,6 +13,7 @@ from xraycad.imaging.volume import Mask, Volume
 BALL_MM = 3.0  # The radius. It is too large for marrow spaces and for the mandibular canal.
 AIR = -0.3  # Densities are 0 in soft tissue and 1 in compact bone.
 _BONE = 0.22
+_SURE_MM = 4.5  # Sparse marrow can hold the ball, but not one of this radius.
 _STEP_MM, _SMOOTHING_MM = 0.65, 0.35
 _MAX_VOXELS = 600_000
 
@@ -29,6 +30,8 @@ class Outline:
         centres_lps: the (n, 3) centres of the balls.
         contacts_lps: the (n, 3) points on which they rest.
         in_air: whether each centre lies in air or in padding.
+        is_sure: whether each ball lies in a space that is too wide to be marrow.
+        grain: the 3 x 3 structure tensor, in LPS, of the hard tissue inside the jaw.
     """
 
     scan: Volume
@@ -38,6 +41,8 @@ class Outline:
     centres_lps: Floats
     contacts_lps: Floats
     in_air: Flags
+    is_sure: Flags
+    grain: Floats
 
     @classmethod
     def find(cls, scan: Volume, mask: Mask) -> Self | None:
@@ -46,7 +51,7 @@ class Outline:
         if not content.size:
             return None
         grey, grid = _coarse(scan)
-        if not np.isfinite(grey).all():
+        if min(grey.shape) < 3 or not np.isfinite(grey).all():
             return None
         soft_grey = float(np.median(content))
         bone_grey = _bone_grey(grey, soft_grey)
@@ -54,13 +59,14 @@ class Outline:
         if not bone_grey - soft_grey > 4 * noise:
             return None
         density = (grey - soft_grey) / (bone_grey - soft_grey)
-        solid = (density > _BONE) | mask.on(grid).voxels
+        lesion = mask.on(grid).voxels
+        solid = (density > _BONE) | lesion
         nearest = ndimage.distance_transform_edt(
             ~solid, grid.spacing_mm, return_distances=False, return_indices=True
         )
         offsets = (nearest - np.indices(grid.shape, np.int32)).astype(np.float32)
         clearance_mm = np.sqrt(np.tensordot(grid.spacing_mm**2, offsets * offsets, 1))
-        outside = _reaching_the_edge(clearance_mm > BALL_MM)
+        outside, sure = _spaces(clearance_mm, density)
         resting = outside & (clearance_mm < BALL_MM + 1.2 * grid.spacing_mm.max())
         if not resting.any():
             return None
@@ -75,6 +81,8 @@ class Outline:
             grid.to_lps(np.argwhere(resting)),
             grid.to_lps(nearest[:, resting].T),
             density[resting] < AIR,
+            sure[resting],
+            _grain(density, grid, outside, lesion),
         )
 
 
@@ -117,14 +125,25 @@ def _bone_grey(grey: Field, soft_grey: float) -> float:
     return soft_grey + float(np.percentile(hard, 80))
 
 
-def _reaching_the_edge(free: Flags) -> Flags:
-    """The pieces that leave the region. An enclosed piece is a cavity in the bone."""
-    pieces, count = ndimage.label(free, np.ones((3, 3, 3)))
-    leaves = np.zeros(count + 1, bool)
+def _spaces(clearance_mm: Floats, density: Field) -> tuple[Flags, Flags]:
+    """Where the ball fits outside the jaw, and the part of that which cannot be marrow."""
+    pieces, count = ndimage.label(clearance_mm > BALL_MM, np.ones((3, 3, 3)))
+    leaves, sure = np.zeros((2, count + 1), bool)
+    # A piece that does not leave the region is a cavity in the bone.
     for axis in range(3):
         leaves[pieces.take([0, -1], axis)] = True
     leaves[0] = False
-    return np.asarray(leaves[pieces])
+    sure[pieces[(clearance_mm > _SURE_MM) | (density < AIR)]] = True
+    return leaves[pieces], (leaves & sure)[pieces]
+
+
+def _grain(density: Field, grid: Grid, outside: Flags, lesion: Flags) -> Floats:
+    """The structure tensor of the hard tissue, away from the plates and the lesion's wall."""
+    inner = (density > 0.4) & ~ndimage.binary_dilation(lesion, iterations=2)
+    inner &= ndimage.distance_transform_edt(~outside, grid.spacing_mm) > BALL_MM + 2
+    slopes = np.column_stack([part[inner] for part in np.gradient(density.clip(0, 1.5))])
+    slopes = slopes @ np.linalg.inv(grid.kji_to_lps[:3, :3])
+    return np.asarray(slopes.T @ slopes)
 
 
 def _padding_grey(scan: Volume) -> float:

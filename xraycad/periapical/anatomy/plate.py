@@ -3,20 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage, spatial
 
 from xraycad.imaging.grid import Floats
 from xraycad.imaging.separable import Flags
 from xraycad.imaging.volume import Mask
-from xraycad.periapical.anatomy.outline import AIR, Outline
+from xraycad.periapical.anatomy.outline import AIR, BALL_MM, Outline
 from xraycad.periapical.anatomy.surface import surface_lps
 
 _STEP_MM, _APART_MM, _BUNDLE_MM = 0.15, 0.5, 0.35
 _BEFORE_MM, _AFTER_MM = 1.2, 1.2
-_MAX_PROFILES = 6000
+_MAX_PROFILES = 20_000
 # Peak densities. Between the two, a thin plate cannot be told from a hole.
 _HOLE, _INTACT = 0.08, 0.3
-_WIDEST_GAP_MM = 1.5
+_COMPACT = 0.7
+_WIDEST_GAP_MM = 1.0
+_LEAST_HOLE_PROFILES = 3
 _COARSEST_MM = 0.55
 
 
@@ -33,10 +36,16 @@ class _Rays(NamedTuple):
     starts_lps: Floats
     directions_lps: Floats
     gaps_mm: Floats
+    is_sure: Flags
 
 
 def measure_plate(outline: Outline, mask: Mask) -> Plate:
     """Measure the thinnest bone over a lesion, and decide whether it has a hole."""
+    grid = outline.scan.grid
+    if mask.grid.voxel_mm3 < grid.voxel_mm3 / 3:  # Finer voxels would only cost time.
+        mask = mask.on(grid.cropped(grid.box_around(mask.grid.corners_lps())))
+    if not mask.voxels.any():
+        return Plate()
     surface = surface_lps(mask)
     rays = _rays(outline, surface)
     along_mm = np.arange(-_BEFORE_MM, rays.gaps_mm.max() + _AFTER_MM + _STEP_MM, _STEP_MM)
@@ -46,18 +55,20 @@ def measure_plate(outline: Outline, mask: Mask) -> Plate:
     if not whole.any():
         return Plate()
     density, wanted = density[whole], wanted[whole]
-    rays = _Rays(*(part[whole] for part in rays))
+    rays = _Rays._make(part[whole] for part in rays)
     peaks, thicknesses_mm = _across(density, wanted, along_mm)
 
-    grid = outline.scan.grid
     voxel_mm = np.linalg.norm(rays.directions_lps @ grid.kji_to_lps[:3, :3], axis=1)
     # Air darkens a thin plate next to it, and a long dark path may be marrow or a foramen.
     near_air = ((density < AIR / 2) & (along_mm < 0.9)).any(axis=1)
     holes = (peaks < _HOLE) & ~near_air & (rays.gaps_mm < _WIDEST_GAP_MM)
-    if np.count_nonzero(holes & (voxel_mm < _COARSEST_MM)) >= 3:
+    if np.count_nonzero(holes & rays.is_sure & (voxel_mm < _COARSEST_MM)) >= _LEAST_HOLE_PROFILES:
         return Plate(0.0, True)
-    thinnest_mm = float(thicknesses_mm.min())
-    if peaks.min() < _INTACT or _unseen_mm(outline, surface) < thinnest_mm + _AFTER_MM:
+    thinnest = thicknesses_mm.argmin()
+    thinnest_mm = float(thicknesses_mm[thinnest])
+    # A space that may be marrow is still outside if compact bone parts it from the lesion.
+    is_outside = rays.is_sure[thinnest] or peaks[thinnest] > _COMPACT
+    if peaks.min() < _INTACT or not is_outside or _seen_depth_mm(outline, surface) < thinnest_mm:
         return Plate()
     return Plate(thinnest_mm, False)
 
@@ -74,7 +85,8 @@ def _rays(outline: Outline, surface: Floats) -> _Rays:
     chosen = np.argsort(gaps_mm)[:_MAX_PROFILES]
     chosen = chosen[gaps_mm[chosen] < max(gaps_mm.min(), 0) + 1.5]
     directions = (outline.centres_lps[nearest] - starts) / distances_mm[:, None]
-    return _Rays(starts[chosen], directions[chosen], gaps_mm[chosen].clip(0))
+    parts = starts, directions, gaps_mm.clip(0), outline.is_sure[nearest]
+    return _Rays._make(part[chosen] for part in parts)
 
 
 def _profiles(outline: Outline, rays: _Rays, along_mm: Floats) -> tuple[Floats, Flags]:
@@ -104,7 +116,7 @@ def _across(density: Floats, wanted: Flags, along_mm: Floats) -> tuple[Floats, F
     above = density >= half
     first, last = above.argmax(axis=1), columns[-1] - above[:, ::-1].argmax(axis=1)
 
-    def crossing_mm(index: np.typing.NDArray[np.intp], step: int) -> Floats:
+    def crossing_mm(index: NDArray[np.intp], step: int) -> Floats:
         here, there = density[rows, index], density[rows, np.clip(index + step, 0, columns[-1])]
         fraction = np.clip((here - half[:, 0]) / np.maximum(here - there, 1e-6), 0, 1)
         return np.asarray(along_mm[index] + step * _STEP_MM * fraction)
@@ -117,15 +129,17 @@ def _across(density: Floats, wanted: Flags, along_mm: Floats) -> tuple[Floats, F
     return peaks, width_mm + np.clip(inner_mm - 0.3, 0, None)
 
 
-def _unseen_mm(outline: Outline, surface: Floats) -> float:
-    """The distance from the lesion to the nearest place that was not scanned."""
+def _seen_depth_mm(outline: Outline, surface: Floats) -> float:
+    """The thickest plate that the field of view would show on every side of the lesion."""
     grid = outline.scan.grid
     kji = grid.to_kji(surface)
-    to_edge_mm = float(
-        (np.minimum(kji + 0.5, np.subtract(grid.shape, 0.5) - kji) * grid.spacing_mm).min()
-    )
+    to_edge_mm = np.minimum(kji, np.subtract(grid.shape, 1) - kji) * grid.spacing_mm
+    depth_mm = float(to_edge_mm.min()) - BALL_MM
     if np.isnan(outline.padding_grey):
-        return to_edge_mm
-    padding = 3 * np.argwhere(outline.scan.voxels[::3, ::3, ::3] == outline.padding_grey)
+        return depth_mm
+    flags = outline.scan.voxels[::3, ::3, ::3] == outline.padding_grey
+    padding = 3 * np.argwhere(flags & ~ndimage.binary_erosion(flags, border_value=1))
     tree = spatial.KDTree(grid.to_lps(padding), balanced_tree=False)
-    return min(to_edge_mm, float(tree.query(surface[:: len(surface) // 500 + 1])[0].min()))
+    some = surface[:: len(surface) // 500 + 1]
+    to_padding_mm = tree.query(some, distance_upper_bound=max(depth_mm, 0) + _AFTER_MM)[0]
+    return min(depth_mm, float(to_padding_mm.min()) - _AFTER_MM)
