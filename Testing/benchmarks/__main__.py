@@ -11,6 +11,7 @@ BENCHMARKS = {
     "clicks": "lesion_speed.clicks",
     "table-1": "lesion_speed.table_1",
     "lesions": "lesion_accuracy.targets",
+    "anatomy": "lesion_anatomy.anatomy",
     "calibrate": "lesion_calibration.fit",
     "lungs": "chests.lungs",
     "check": "chests.check",

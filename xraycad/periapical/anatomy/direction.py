@@ -12,7 +12,7 @@ _NEAR_MM = (7.0, 7.0, 4.0)  # along x, y and z
 _LEAST_WEIGHT = 60
 _MOST_AMBIGUOUS = 0.4
 _LEAST_UPRIGHT = 0.3
-_LEAST_GRAIN = 0.85
+_LEAST_GRAIN = 0.6
 
 
 def jaw_direction(outline: Outline, border_lps: Floats) -> Floats | None:

@@ -9,6 +9,7 @@ from scipy import ndimage
 from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.separable import Field, Flags, smoothed
 from xraycad.imaging.volume import Mask, Volume
+from xraycad.periapical.anatomy.surface import on_grid
 
 BALL_MM = 3.0  # The radius. It is too large for marrow spaces and for the mandibular canal.
 AIR = -0.3  # Densities are 0 in soft tissue and 1 in compact bone.
@@ -31,7 +32,7 @@ class Outline:
         contacts_lps: the (n, 3) points on which they rest.
         in_air: whether each centre lies in air or in padding.
         is_sure: whether each ball lies in a space that is too wide to be marrow.
-        grain: the 3 x 3 structure tensor, in LPS, of the hard tissue inside the jaw.
+        grain: the 3 x 3 structure tensor, in LPS, of the roots and fillings inside the jaw.
     """
 
     scan: Volume
@@ -59,15 +60,14 @@ class Outline:
         if not bone_grey - soft_grey > 4 * noise:
             return None
         density = (grey - soft_grey) / (bone_grey - soft_grey)
-        lesion = mask.on(grid).voxels
-        solid = (density > _BONE) | lesion
+        lesion = on_grid(mask, grid).voxels
         nearest = ndimage.distance_transform_edt(
-            ~solid, grid.spacing_mm, return_distances=False, return_indices=True
+            (density <= _BONE) & ~lesion, return_distances=False, return_indices=True
         )
-        offsets = (nearest - np.indices(grid.shape, np.int32)).astype(np.float32)
-        clearance_mm = np.sqrt(np.tensordot(grid.spacing_mm**2, offsets * offsets, 1))
+        offsets = nearest - np.indices(grid.shape, np.int32)
+        clearance_mm = np.sqrt((offsets * offsets).sum(axis=0)) * grid.finest_mm
         outside, sure = _spaces(clearance_mm, density)
-        resting = outside & (clearance_mm < BALL_MM + 1.2 * grid.spacing_mm.max())
+        resting = outside & (clearance_mm < BALL_MM + 1.2 * grid.finest_mm)
         if not resting.any():
             return None
         # If the lesion is much denser than the soft tissue, the scale of densities is wrong.
@@ -101,7 +101,7 @@ def _content(scan: Volume, mask: Mask) -> Floats:
 
 
 def _coarse(scan: Volume) -> tuple[Field, Grid]:
-    """The smoothed scan on a coarse grid with the same middle."""
+    """The smoothed scan on a coarse grid of cubes with the same middle."""
     grid = scan.grid
     step_mm = max(_STEP_MM, (np.prod(grid.shape) * grid.voxel_mm3 / _MAX_VOXELS) ** (1 / 3))
     sizes = np.subtract(grid.shape, 1)
@@ -122,7 +122,7 @@ def _bone_grey(grey: Field, soft_grey: float) -> float:
     if not above.size:
         return soft_grey
     hard = above[above >= 0.3 * np.percentile(above, 95)]
-    return soft_grey + float(np.percentile(hard, 80))
+    return soft_grey + float(np.percentile(hard, 90))
 
 
 def _spaces(clearance_mm: Floats, density: Field) -> tuple[Flags, Flags]:
@@ -138,10 +138,10 @@ def _spaces(clearance_mm: Floats, density: Field) -> tuple[Flags, Flags]:
 
 
 def _grain(density: Field, grid: Grid, outside: Flags, lesion: Flags) -> Floats:
-    """The structure tensor of the hard tissue, away from the plates and the lesion's wall."""
+    """The structure tensor of roots and fillings, away from the plates and the lesion's wall."""
     inner = (density > 0.4) & ~ndimage.binary_dilation(lesion, iterations=2)
-    inner &= ndimage.distance_transform_edt(~outside, grid.spacing_mm) > BALL_MM + 2
-    slopes = np.column_stack([part[inner] for part in np.gradient(density.clip(0, 1.5))])
+    inner &= ndimage.distance_transform_edt(~outside) * grid.finest_mm > BALL_MM + 2
+    slopes = np.column_stack([part[inner] for part in np.gradient(density.clip(0.75, 3))])
     slopes = slopes @ np.linalg.inv(grid.kji_to_lps[:3, :3])
     return np.asarray(slopes.T @ slopes)
 
@@ -150,4 +150,6 @@ def _padding_grey(scan: Volume) -> float:
     """The darkest value if it fills a part of the region, as it does around a cylinder."""
     sample = scan.voxels[::3, ::3, ::3]
     darkest = sample.min()
-    return float(darkest) if np.mean(sample == darkest) > 0.005 else np.nan
+    flags = sample == darkest
+    in_runs = flags[1:, 1:, 1:] & flags[:-1, 1:, 1:] & flags[1:, :-1, 1:] & flags[1:, 1:, :-1]
+    return float(darkest) if in_runs.mean() > 0.002 else np.nan

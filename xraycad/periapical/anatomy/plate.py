@@ -10,13 +10,13 @@ from xraycad.imaging.grid import Floats
 from xraycad.imaging.separable import Flags
 from xraycad.imaging.volume import Mask
 from xraycad.periapical.anatomy.outline import AIR, BALL_MM, Outline
-from xraycad.periapical.anatomy.surface import surface_lps
+from xraycad.periapical.anatomy.surface import TIE_BREAK, on_grid, surface_lps
 
 _STEP_MM, _APART_MM, _BUNDLE_MM = 0.15, 0.5, 0.35
 _BEFORE_MM, _AFTER_MM = 1.2, 1.2
 _MAX_PROFILES = 20_000
 # Peak densities. Between the two, a thin plate cannot be told from a hole.
-_HOLE, _INTACT = 0.08, 0.3
+_HOLE, _INTACT = 0.07, 0.3
 _COMPACT = 0.7
 _WIDEST_GAP_MM = 1.0
 _LEAST_HOLE_PROFILES = 3
@@ -43,10 +43,10 @@ def measure_plate(outline: Outline, mask: Mask) -> Plate:
     """Measure the thinnest bone over a lesion, and decide whether it has a hole."""
     grid = outline.scan.grid
     if mask.grid.voxel_mm3 < grid.voxel_mm3 / 3:  # Finer voxels would only cost time.
-        mask = mask.on(grid.cropped(grid.box_around(mask.grid.corners_lps())))
+        mask = on_grid(mask, grid.cropped(grid.box_around(mask.grid.corners_lps())))
     if not mask.voxels.any():
         return Plate()
-    surface = surface_lps(mask)
+    surface = _evenly_spread(surface_lps(mask))
     rays = _rays(outline, surface)
     along_mm = np.arange(-_BEFORE_MM, rays.gaps_mm.max() + _AFTER_MM + _STEP_MM, _STEP_MM)
     density, seen = _profiles(outline, rays, along_mm)
@@ -62,6 +62,8 @@ def measure_plate(outline: Outline, mask: Mask) -> Plate:
     # Air darkens a thin plate next to it, and a long dark path may be marrow or a foramen.
     near_air = ((density < AIR / 2) & (along_mm < 0.9)).any(axis=1)
     holes = (peaks < _HOLE) & ~near_air & (rays.gaps_mm < _WIDEST_GAP_MM)
+    if np.count_nonzero(holes) > len(surface) / 2:  # The mask does not lie in the jaw.
+        return Plate()
     if np.count_nonzero(holes & rays.is_sure & (voxel_mm < _COARSEST_MM)) >= _LEAST_HOLE_PROFILES:
         return Plate(0.0, True)
     thinnest = thicknesses_mm.argmin()
@@ -73,13 +75,17 @@ def measure_plate(outline: Outline, mask: Mask) -> Plate:
     return Plate(thinnest_mm, False)
 
 
-def _rays(outline: Outline, surface: Floats) -> _Rays:
-    """Evenly spread rays to the nearest ball, from those parts of the surface that are closest."""
-    cells = np.round((surface - surface.mean(axis=0)) / _APART_MM).astype(np.int64)
+def _evenly_spread(points: Floats) -> Floats:
+    """The mean of the points in each small cube."""
+    cells = np.round((points - points.mean(axis=0)) / _APART_MM + TIE_BREAK).astype(np.int64)
     _, cell = np.unique(cells @ [1 << 40, 1 << 20, 1], return_inverse=True)
-    starts = np.column_stack([np.bincount(cell, axis) / np.bincount(cell) for axis in surface.T])
+    return np.column_stack([np.bincount(cell, axis) / np.bincount(cell) for axis in points.T])
+
+
+def _rays(outline: Outline, starts: Floats) -> _Rays:
+    """Rays to the nearest ball, from those points of the surface that are closest to one."""
     tree = spatial.KDTree(outline.centres_lps, leafsize=32, balanced_tree=False)
-    distances_mm, nearest = tree.query(starts)
+    distances_mm, nearest = tree.query(starts + TIE_BREAK / 10)
     radii_mm = np.linalg.norm(outline.centres_lps - outline.contacts_lps, axis=1)
     gaps_mm = distances_mm - radii_mm[nearest]
     chosen = np.argsort(gaps_mm)[:_MAX_PROFILES]
@@ -92,7 +98,7 @@ def _rays(outline: Outline, surface: Floats) -> _Rays:
 def _profiles(outline: Outline, rays: _Rays, along_mm: Floats) -> tuple[Floats, Flags]:
     """The density along each ray, as the mean of a narrow bundle, and where it was scanned."""
     scan, directions = outline.scan, rays.directions_lps
-    first = np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=1)])
+    first = np.cross(directions, np.eye(3)[np.abs(directions + TIE_BREAK).argmin(axis=1)])
     first /= np.linalg.norm(first, axis=1, keepdims=True)
     sideways = _BUNDLE_MM * np.array([first, np.cross(directions, first)])
     starts_kji = scan.grid.to_kji(rays.starts_lps + np.concatenate([sideways, -sideways]))
@@ -112,7 +118,7 @@ def _across(density: Floats, wanted: Flags, along_mm: Floats) -> tuple[Floats, F
     start = (early <= np.maximum(early.min(axis=1), 0.1)[:, None]).argmax(axis=1)
     density = np.where(wanted & (columns >= start[:, None]), density, 0)
     peaks = density.max(axis=1)
-    half = np.clip(peaks, 1e-3, 1)[:, None] / 2
+    half = np.clip(peaks, 1e-3, 1.3)[:, None] / 2
     above = density >= half
     first, last = above.argmax(axis=1), columns[-1] - above[:, ::-1].argmax(axis=1)
 

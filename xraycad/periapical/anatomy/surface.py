@@ -3,11 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from xraycad.imaging.grid import Floats
+from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.separable import Flags
 from xraycad.imaging.volume import Mask
 
 _SMOOTHING_VOXELS = 0.8
+# A tiny shift decides ties, which rounding errors in a file's geometry would decide otherwise.
+TIE_BREAK = np.array([0.0013, 0.0021, 0.0034])
 
 
 def border_centres_lps(mask: Mask) -> Floats:
@@ -37,6 +39,12 @@ def surface_lps(mask: Mask) -> Floats:
         # The limits keep thin parts, which smoothing alone would erase.
         points.append(before - 1 + np.clip((here - 0.5) / slope, 0.1, 0.9)[:, None] * step)
     return mask.grid.to_lps(np.vstack(points))
+
+
+def on_grid(mask: Mask, grid: Grid) -> Mask:
+    """Resample a mask by nearest neighbour, with a result that rounding errors do not change."""
+    shifted = Grid.from_axes(grid.shape, grid.kji_to_lps[:3, :3].T, grid.to_lps(TIE_BREAK))
+    return Mask(mask.on(shifted).voxels, grid)
 
 
 def contains(mask: Mask, points_lps: Floats) -> Flags:

@@ -13,7 +13,7 @@ from xraycad.imaging.volume import Mask, Volume
 
 REACH_MM = 12.0
 _FINEST_MM = 0.14  # Smaller voxels are merged, because scanners resolve no more.
-_MAX_VOXELS = 8_000_000
+_MAX_VOXELS = 10_000_000
 _SLAB_VOXELS = 8_000_000
 
 
@@ -57,7 +57,8 @@ def _merged(volume: Volume, box: Box) -> Volume | None:
     grid = volume.grid.cropped(box)
     factors = np.ceil(np.round(_FINEST_MM / grid.spacing_mm, 3)).clip(1).astype(int)
     while np.prod(grid.shape // factors, dtype=float) > _MAX_VOXELS:
-        factors[np.argmin(np.round(factors * grid.spacing_mm, 4))] += 1
+        merged_mm = factors * grid.spacing_mm
+        factors += merged_mm < 1.01 * merged_mm.min()
     shape = grid.shape // factors
     if shape.min() < 2:
         return None
