@@ -24,7 +24,7 @@ endfunction()
 
 # All modules land in one folder on Slicer's Python path, and the engine beside them.
 xraycad_find_files(engine_scripts xraycad/*.py)
-xraycad_find_files(engine_resources xraycad/*.html xraycad/*.json xraycad/*.npz xraycad/*.pyi xraycad/*.ui)
+xraycad_find_files(engine_resources xraycad/*.html xraycad/*.js xraycad/*.json xraycad/*.npz xraycad/*.pyi xraycad/*.ui)
 slicerMacroBuildScriptedModule(
   NAME XRayCADEngine
   SCRIPTS ${engine_scripts}

@@ -11,7 +11,7 @@ from xraycad.pneumo import training as chests
 from xraycad.pneumo.features.copies import TRAINING_COPIES
 from xraycad.pneumo.features.texture import feature_names
 from xraycad.progress import ignore_progress
-from xraycad.study.io.sheets import Row
+from xraycad.study.io.rows import Row
 from xraycad.study.training.acquisition import Acquisition
 from xraycad.study.training.cohort import Case, Cohort, Exclusions
 from xraycad.study.training.cross_validation import MODEL, Prediction

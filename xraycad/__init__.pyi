@@ -17,8 +17,10 @@ from .status import Method as Method
 from .status import Status as Status
 from .study.batch.results import BatchSummary as BatchSummary
 from .study.batch.runner import Workers as Workers
+from .study.batch.sheet_study import StudyResult as StudyResult
 from .study.io.sheets import Sheet as Sheet
-from .study.training.study import TrainingResult as TrainingResult
+from .study.training.external import ValidationOptions as ValidationOptions
+from .study.training.results import TrainingResult as TrainingResult
 
 __version__: str
 DISCLAIMER: str

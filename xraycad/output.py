@@ -16,6 +16,7 @@ from typing import Any
 from xraycad.errors import OutputError
 
 DRAFT_PREFIX = ".draft-"
+PICTURES_FOLDER = "worklist-pictures"
 _LOCK_FILE = ".xraycad.lock"
 _LOCK_WAIT_S = 120
 

@@ -96,7 +96,7 @@ class PeriapicalCADLogic(StudyLogic):
 
         def show(lesion: Lesion) -> LesionResult:
             if lesion.seeds and not seeds.has_spheres:
-                point_lists.putFoundSpheres(pointsNode, lesion.seeds)
+                point_lists.putFoundSpheres(pointsNode, lesion.seeds, seeds)
             return results.showSegmentation(lesion, volumeNode, pointsNode)
 
         return Task(
@@ -255,7 +255,6 @@ class PeriapicalCADLogic(StudyLogic):
             OutputError: if the sheet cannot be written.
         """
         from xraycad.imaging.fingerprint import fingerprint
-        from xraycad.periapical.lesion import with_scan_fingerprint
         from xraycad.periapical.sheet import add_lesion
 
         scan = scene.volumes.volume_of(result.volumeNode, spacing_checked=True)
@@ -263,14 +262,10 @@ class PeriapicalCADLogic(StudyLogic):
         lesionID = recall(pointsNode, "firstSegment", result.segmentID)
         key = sha256((fingerprint(scan.voxels) + lesionID).encode()).hexdigest()
         stem = case_stem(sheet, patient, key)
-        add_lesion(
-            Path(sheet),
-            stem,
-            with_scan_fingerprint(result.lesion, scan),
-            patient,
-            diagnosis,
-            scanner,
-        )
+        cells = {"patient": patient.strip(), "diagnosis": diagnosis or None}
+        if scanner:
+            cells["scanner"] = scanner
+        add_lesion(Path(sheet), stem, result.lesion, scan, cells)
 
     def saveReport(self, result: LesionResult | FollowUp, path: File) -> None:
         """Write a printable HTML page about a lesion or a follow-up.

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from xraycad.periapical.segmentation.seeds import Seeds
 
 _FOUND = "foundSpheres"  # the second and the third point, as XRayCAD placed them
+_GIVEN = "givenRadii"  # a sheet or a file may give one radius, and leave the other to be found
 _POINT_COLOUR, _OUTSIDE_COLOUR = (1.0, 1.0, 0.4), (0.35, 0.65, 1.0)
 _GLYPH_MM = (0.4, 1.2)
 
@@ -55,6 +56,7 @@ def hasFoundSpheres(pointsNode: Node) -> bool:
 def markSpheresAsFound(pointsNode: Node) -> None:
     """Let the next segmentation find both spheres, wherever their points are now."""
     remember(pointsNode, _FOUND, scene.geometry.points_of(pointsNode)[0][1:3].tolist())
+    remember(pointsNode, _GIVEN, None)
 
 
 def seedsOf(pointsNode: Node) -> Seeds:
@@ -64,25 +66,20 @@ def seedsOf(pointsNode: Node) -> Seeds:
         # The centre may have been dragged since, so that the two points no longer make sense.
         points[:3] = periapical.Seeds.of(points[0], 1, 2).points_lps
         seeds = periapical.Seeds.labelled(points, labels, pointsNode.GetName())
-        return replace(seeds, inner_mm=None, outer_mm=None)
+        innerMm, outerMm = recall(pointsNode, _GIVEN) or (None, None)
+        return replace(seeds, inner_mm=innerMm, outer_mm=outerMm)
     return periapical.Seeds.labelled(points, labels, pointsNode.GetName())
 
 
-def putFoundSpheres(pointsNode: Node, seeds: Seeds) -> None:
+def putFoundSpheres(pointsNode: Node, seeds: Seeds, marks: Seeds) -> None:
     """Give the list a point on each sphere, where the axial and the coronal view show it."""
     innerMm, outerMm = seeds.radii_mm
     points = seeds.center_lps + np.array([[-innerMm, 0, 0], [outerMm, 0, 0]])
     remember(pointsNode, _FOUND, points.tolist())
+    remember(pointsNode, _GIVEN, [marks.inner_mm, marks.outer_mm])
     with slicer.util.NodeModify(pointsNode):
         for n, point in enumerate(points, 1):
             if n == pointsNode.GetNumberOfControlPoints():
-                pointsNode.AddControlPoint([0, 0, 0], periapical.CLICK_LABELS[n])
+                pointsNode.AddControlPoint([0, 0, 0])
+            pointsNode.SetNthControlPointLabel(n, periapical.CLICK_LABELS[n])
             scene.geometry.move_point(pointsNode, n, point)
-
-
-def reproducibleSeeds(pointsNode: Node) -> Seeds:
-    """The seeds to put in a file: the centre alone, if that is all that the user has marked."""
-    points, labels = scene.geometry.points_of(pointsNode)
-    if len(points) == 3 and hasFoundSpheres(pointsNode):
-        points, labels = points[:1], labels[:1]
-    return periapical.Seeds.labelled(points, labels, pointsNode.GetName())

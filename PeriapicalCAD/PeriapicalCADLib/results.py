@@ -107,7 +107,7 @@ def _isNumber(column: str) -> bool:
 
 def addLesion(volumeNode: Node, mask: Mask) -> tuple[Node, str]:
     """Add a segmentation that was saved earlier to a scan's lesions."""
-    node, segmentID = _newSegment(volumeNode, "Lesion", periapical.report.LESION_COLOUR)
+    node, segmentID = _newSegment(volumeNode, "Lesion", periapical.pictures.LESION_COLOUR)
     _put(node, segmentID, mask, volumeNode)
     return node, segmentID
 
@@ -116,7 +116,7 @@ def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> Lesi
     """Replace the last segmentation from these clicks, unless the user has edited it."""
     node, segmentID = segmentFor(pointsNode)
     if linked(node, "lesions") != volumeNode or scene.segments.is_edited(node, segmentID):
-        node, segmentID = _newSegment(volumeNode, "Lesion", periapical.report.LESION_COLOUR)
+        node, segmentID = _newSegment(volumeNode, "Lesion", periapical.pictures.LESION_COLOUR)
         link(pointsNode, "segmentation", node)
         remember(pointsNode, "segment", segmentID)
         remember(pointsNode, "firstSegment", recall(pointsNode, "firstSegment", segmentID))
@@ -179,7 +179,7 @@ def showFollowUp(
     _showEarlier(followUp, name, laterNode)
     if followUp.later:
         if not (segmentID := corrected):
-            colour = periapical.report.LESION_COLOUR
+            colour = periapical.pictures.LESION_COLOUR
             node, segmentID = _newSegment(laterNode, f"{name} later", colour)
             _put(node, segmentID, followUp.later.mask, laterNode)
         remember(node, "followUps", shown | {earlierID: {"later": segmentID}})
@@ -199,7 +199,7 @@ def _showEarlier(followUp: FollowUp, name: str, laterNode: Node) -> None:
         remember(node, "earlier", True)
         node.GetDisplayNode().SetOpacity2DFill(0)
         node.GetDisplayNode().SetOpacity3D(0.3)
-        colour = periapical.report.EARLIER_COLOUR
+        colour = periapical.pictures.EARLIER_COLOUR
         segmentID = segments.add_segment(node, f"{name} earlier", segments.MASS, colour)
         _put(node, segmentID, followUp.earlier_mask.on(followUp.scan.grid).tight(), laterNode)
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from xraycad.imaging.volume import Mask
     from xraycad.periapical.marking import OpenRow
     from xraycad.periapical.segmentation.seeds import Seeds
-    from xraycad.study.io.sheets import Row
+    from xraycad.study.io.rows import Row
 
 DIAGNOSES = ("", "cyst", "granuloma")
 
@@ -181,7 +181,7 @@ class QueueSection:
         lesion, (node, segmentID) = self._lesion, self._lesion.segment
         isUsual = self._ui.kSlider.value == 1 and self._panel.method is Method.DEFAULT
         if lesion.followsClicks and lesion.points.isComplete and (isUsual or not segmentID):
-            return point_lists.reproducibleSeeds(lesion.points.node)
+            return point_lists.seedsOf(lesion.points.node)
         if not segmentID:
             return None
         if not (mask := scene.segments.mask_of(node, segmentID)).voxels.any():
@@ -242,8 +242,6 @@ class QueueSection:
         if marks and not isinstance(marks, periapical.Seeds):
             marks = volume.placed(marks)
             marks = marks.on(volume.grid.cropped(volume.grid.box_around(marks.grid.corners_lps())))
-        elif marks and not marks.has_spheres and (marks.inner_mm or marks.outer_mm):
-            marks = periapical.segment_from_seeds(volume, marks).seeds  # a list needs both radii
         volumeNode = scene.volumes.add_from_file(volume, scan)
         link(panel.state, "case", volumeNode)
         remember(volumeNode, "scanner", row["scanner"])

@@ -50,7 +50,7 @@ def drawPreview(state: Node, mask: Mask | None) -> None:
     toWorld.SetMatrix(scene.geometry.ijk_to_ras(mask.grid).ravel())
     placed.SetTransform(toWorld)
     placed.SetInputConnection(surface.GetOutputPort())
-    colour = tuple(part / 255 for part in periapical.report.LESION_COLOUR)
+    colour = tuple(part / 255 for part in periapical.pictures.LESION_COLOUR)
     display = _draw(state, _PREVIEW, placed, colour)
     display.SetSliceIntersectionThickness(2)
     display.SetVisibility3D(True)

@@ -57,5 +57,5 @@ def _colour(display: Any) -> None:
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(_INDEX_AT_RED, 100)
-    display.SetThreshold(pneumo.report.HEAT_FROM, 255)
+    display.SetThreshold(pneumo.pictures.HEAT_FROM, 255)
     display.SetApplyThreshold(True)

@@ -16,7 +16,7 @@ from xraycad.scene.nodes import Node, recall, remember
 from xraycad.scene.tasks import Task
 
 if TYPE_CHECKING:
-    from xraycad.pneumo.readings.gbz import Grades
+    from xraycad.pneumo.readings.grades import Grades
 
 
 class PneumoCADLogic(StudyLogic):

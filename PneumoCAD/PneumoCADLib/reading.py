@@ -16,7 +16,7 @@ from xraycad.scene.gui.panel import Panel
 from xraycad.scene.nodes import recall, remember
 
 if TYPE_CHECKING:
-    from xraycad.pneumo.readings.gbz import Grades
+    from xraycad.pneumo.readings.grades import Grades
 
 _YES_OR_NO = ("", "yes", "no")
 

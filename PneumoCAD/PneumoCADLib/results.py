@@ -187,7 +187,7 @@ def colourZones(node: Node, *, byScore: bool) -> None:
     for segmentID in scene.segments.segment_ids(node):
         segment = scene.segments.segment_of(node, segmentID)
         segment.SetColor(
-            [c / 255 for c in pneumo.report.zone_colour(scores.get(segment.GetName()))]
+            [c / 255 for c in pneumo.pictures.zone_colour(scores.get(segment.GetName()))]
         )
 
 

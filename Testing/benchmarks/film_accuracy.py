@@ -12,7 +12,7 @@ from PIL import Image
 
 from second_simulator import with_large_opacities
 from xraycad import pneumo
-from xraycad.pneumo.report import HEAT_FROM, picture
+from xraycad.pneumo.pictures import HEAT_FROM, picture
 from xraycad.pneumo.training import PAPER_BASELINE
 from xraycad.study.stats.metrics import auc
 

@@ -11,7 +11,7 @@ from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.periapical.lesion import with_scan_fingerprint
 from xraycad.periapical.sheet import add_lesion
 from xraycad.study.io.tables import write_csv
-from xraycad.study.training.study import CACHE_FILE
+from xraycad.study.training.results import CACHE_FILE
 
 
 def variant(sheet, name, change):

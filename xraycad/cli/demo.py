@@ -9,10 +9,12 @@ from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.imaging.volume_files import volume_bytes
 from xraycad.output import write_bytes
-from xraycad.periapical import report as lesion_report
+from xraycad.periapical import demo_year as endodontics
+from xraycad.periapical import pictures
 from xraycad.periapical import simulation as jaws
 from xraycad.periapical.pipeline import segment_from_seeds
-from xraycad.pneumo import report as chest_report
+from xraycad.pneumo import demo_year as surveillance
+from xraycad.pneumo import pictures as chest_pictures
 from xraycad.pneumo import simulation as chests
 from xraycad.pneumo.pipeline import screen
 from xraycad.progress import part_of
@@ -29,9 +31,9 @@ def run_demo(out: Path, cohort: int | None) -> None:
     with folder.replacing(["chest.dcm"]) as draft:
         jaws.write_case(draft, "jaw", jaw)
         write_bytes(draft / "jaw-later.nrrd", volume_bytes(jaws.later_sample().volume))
-        write_bytes(draft / "periapical.png", encoded(lesion_report.lesion_picture(lesion)))
+        write_bytes(draft / "periapical.png", encoded(pictures.lesion_picture(lesion)))
         write_dicom(draft / "chest.dcm", radiograph)
-        if shown := chest_report.picture(screening):
+        if shown := chest_pictures.picture(screening):
             write_bytes(draft / "pneumo.png", encoded(shown))
     truth = f"{jaw.diagnosis} of {jaw.lesion.volume_mm3:.1f} mm³"
     say(f"PeriapicalCAD on a simulated {truth}", lesion, "")
@@ -48,3 +50,12 @@ def run_demo(out: Path, cohort: int | None) -> None:
                     f"{out / f'{name}-model'}"
                 )
     say(xraycad.DISCLAIMER)
+
+
+def write_year(out: Path, name: str) -> None:
+    """Write the images and the sheets of one tutorial."""
+    year = endodontics if name == "endodontics" else surveillance
+    folder = ResultFolder(out, [CaseIdentity(name)])
+    with progress_bar() as progress, folder.replacing(year.SHEETS) as draft:
+        year.write_year(draft, progress)
+    say(f"{out} now holds simulated images, and these sheets: {', '.join(year.SHEETS)}.")

@@ -11,6 +11,7 @@ import xraycad
 from xraycad.cli import options
 from xraycad.cli.periapical import periapical
 from xraycad.cli.pneumo import pneumo
+from xraycad.cli.validate import validate
 from xraycad.errors import InputError, OutputError, XRayCADError
 
 
@@ -23,8 +24,9 @@ def commands() -> None:
     """
 
 
-commands.add_command(periapical)
-commands.add_command(pneumo)
+for group in (periapical, pneumo):
+    group.add_command(validate)
+    commands.add_command(group)
 
 
 @commands.command()
@@ -45,14 +47,24 @@ commands.add_command(pneumo)
     help="Also create simulated patients, so that you can try training a model. "
     "N is the number of patients for each module. Its default is 40.",
 )
-def demo(out: Path, cohort: int | None) -> None:
+@click.option(
+    "--year",
+    type=click.Choice(["endodontics", "surveillance"]),
+    help="Instead, create the images and sheets of a simulated year of work, for a tutorial.",
+)
+def demo(out: Path, cohort: int | None, year: str | None) -> None:
     """Run both modules on simulated images.
 
     The command prints the results, and writes a picture of each.
     """
-    from xraycad.cli.demo import run_demo
+    from xraycad.cli.demo import run_demo, write_year
 
-    run_demo(out, cohort)
+    if year and cohort:
+        raise click.UsageError("Give either --cohort or --year.")
+    if year:
+        write_year(out, year)
+    else:
+        run_demo(out, cohort)
 
 
 @commands.command()

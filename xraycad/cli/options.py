@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +88,38 @@ masks = click.option(
 )
 
 
+# The panels give this option to every command that they run.
+no_progress = click.option("--progress-lines", is_flag=True, hidden=True, expose_value=False)
+by = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Also report the results in subgroups, by this column of the sheet. This option can be "
+    "repeated.",
+)
+
+
 def sheet(command: Command) -> Command:
     """The SHEET argument with its options, handed on as one `Sheet`."""
 
     @click.argument("sheet", type=PATH)
+    @click.option(
+        "--images",
+        type=PATH,
+        metavar="FOLDER",
+        help="Folder of the images, if the sheet names them by accession, or by patient and date.",
+    )
+    @sheet_reading
+    @wraps(command)
+    def with_sheet(sheet: Path, images: Path | None, sheet_at: Any, **others: Any) -> None:
+        command(sheet=sheet_at(sheet, images=images), **others)
+
+    return with_sheet
+
+
+def sheet_reading(command: Command) -> Command:
+    """The options for reading a sheet, handed on as `sheet_at(path)`, which makes a `Sheet`."""
+
     @click.option(
         "--column",
         multiple=True,
@@ -112,12 +140,14 @@ def sheet(command: Command) -> Command:
         "--worksheet", metavar="NAME", help="Worksheet to read, if the workbook has several."
     )
     @wraps(command)
-    def with_sheet(sheet: Path, column: Any, label: Any, worksheet: str, **others: Any) -> None:
+    def with_options(column: Any, label: Any, worksheet: str, **others: Any) -> None:
         from xraycad.study.io.sheets import Sheet
 
-        command(sheet=Sheet(sheet, column, worksheet, label), **others)
+        command(
+            sheet_at=partial(Sheet, columns=column, worksheet=worksheet, labels=label), **others
+        )
 
-    return with_sheet
+    return with_options
 
 
 def batch(command: Command) -> Command:
@@ -167,6 +197,11 @@ def say(*lines: object) -> None:
 
     for line in lines:
         tqdm.write(str(line))
+
+
+def finish_study(result: Any) -> None:
+    """Print a `StudyResult`."""
+    say(*result.messages, f"Open {result.page}")
 
 
 def finish_batch(summary: Any, *, named_files_only: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import xraycad
 from xraycad.cli import options
 from xraycad.cli.options import PATH, Command, numbers, say
 
@@ -88,6 +89,12 @@ def _lesion_in_scan(command: Command) -> Command:
         help="Voxel size in mm, as one number or as three separated by commas. Overrides the value "
         "in the scan.",
     )
+    @click.option(
+        "--patient", default="", metavar="CODE", help="Code of the patient, for the report."
+    )
+    @click.option(
+        "--tooth", default="", metavar="NAME", help="Tooth of the lesion, for the report."
+    )
     @options.method
     @_k
     @wraps(command)
@@ -107,7 +114,8 @@ def _lesion_in_scan(command: Command) -> Command:
                 volume, seeds, method=method, k=k, sensitivity=sensitivity, **classifying
             )
 
-        command(volume=volume, lesion_by=lesion_by, **given)
+        case = {name: given.pop(name) for name in ("patient", "tooth")} | {"file": scan.name}
+        command(volume=volume, lesion_by=lesion_by, case=case, **given)
 
     return with_lesion
 
@@ -136,17 +144,39 @@ def _seeds(
 @options.model
 @options.scanner
 @_sensitivity
+@_point("--jaw-direction", "Mesiodistal direction at the lesion, in LPS. By default it is found.")
+@click.option(
+    "--expansion/--no-expansion", default=None, help="Record whether you see the cortex expanded."
+)
+@click.option(
+    "--structures",
+    type=PATH,
+    help="Segmentation of the same scan. The distance to each of its segments is measured.",
+)
+@click.option(
+    "--structure",
+    multiple=True,
+    metavar="NAME",
+    help="Measure only this segment of --structures. This option can be repeated.",
+)
 @options.out
-def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
+def segment(volume: Any, lesion_by: Any, case: Any, out: Path, **choices: Any) -> None:
     """Segment and measure one lesion.
 
     SCAN is a NRRD, NIfTI or MetaImage file, or a DICOM folder. Mark the lesion in one of three
     ways: with --center, with --points, or with --mask.
     """
+    from xraycad.imaging.volume_files import read_masks
     from xraycad.periapical.report import save
 
-    lesion = lesion_by(**choices)
-    save(lesion, out, [volume])
+    file, names = choices.pop("structures"), choices.pop("structure")
+    if names and not file:
+        raise click.UsageError("--structure needs --structures, which is the file that holds it.")
+    anatomy = {name: choices.pop(name) for name in ("jaw_direction", "expansion")}
+    lesion = lesion_by(**choices).with_anatomy(
+        structures=file and read_masks(file, names), **anatomy
+    )
+    save(lesion, out, [volume], case)
     say(lesion)
 
 
@@ -175,7 +205,7 @@ def segment(volume: Any, lesion_by: Any, out: Path, **choices: Any) -> None:
 )
 @options.out
 def follow_up(
-    volume: Any, lesion_by: Any, later: Path, near: Any, out: Path, **reading: Any
+    volume: Any, lesion_by: Any, case: Any, later: Path, near: Any, out: Path, **reading: Any
 ) -> None:
     """Measure how a lesion has changed between two scans.
 
@@ -190,7 +220,7 @@ def follow_up(
     later_volume = read_volume(later, series=series, voxel_size_mm=size_mm)
     own = {name: reading[name] for name in ("later_mask", "healed")}
     result = volume_change.follow_up(lesion_by(), volume, later_volume, near=near, **own)
-    save(result, out, [volume, later_volume])
+    save(result, out, [volume, later_volume], case | {"later_file": later.name})
     say(result)
 
 
@@ -226,9 +256,10 @@ def measure(**given: Any) -> None:
     "default, mta, chooses the k with the best cross-validated accuracy.",
 )
 @options.seed
+@options.by
 @options.batch
 @options.out
-def train(method: str | None, criterion: str, seed: int, **given: Any) -> None:
+def train(method: str | None, criterion: str, seed: int, by: tuple[str, ...], **given: Any) -> None:
     """Train and validate a model that tells cysts from granulomas.
 
     SHEET is a CSV, TSV or xlsx file with one row for each lesion. It needs the columns 'scan',
@@ -236,8 +267,44 @@ def train(method: str | None, criterion: str, seed: int, **given: Any) -> None:
     """
     from xraycad.periapical import training
 
-    run = training.train(options=training.Options(method or "default", criterion, seed), **given)
+    run = training.train(
+        options=training.Options(method or "default", criterion, seed, by), **given
+    )
     say(*run.messages, f"Open {given['out'] / 'report.html'}")
+
+
+@periapical.command()
+@options.sheet
+@click.option(
+    "--success",
+    "success_percent",
+    default=80.0,
+    metavar="PERCENT",
+    help="Reduction of volume from which the outcome is a success. The default is 80.",
+)
+@options.by
+@options.batch
+@options.out
+def outcomes(**given: Any) -> None:
+    """Follow every lesion in a sheet across its visits.
+
+    SHEET has one row for each lesion and visit. It needs the columns 'scan', 'patient', 'tooth'
+    and 'date', and clicks or a mask for at least the first visit.
+    """
+    options.finish_study(xraycad.periapical.outcomes(**given))
+
+
+@periapical.command()
+@options.sheet
+@options.batch
+@options.out
+def reliability(**given: Any) -> None:
+    """Measure the agreement between readers, and between repeat readings.
+
+    SHEET has one row for each reading of a lesion. It needs the columns 'scan', 'patient', 'tooth'
+    and 'reader', and clicks or a mask.
+    """
+    options.finish_study(xraycad.periapical.reliability(**given))
 
 
 @periapical.command()

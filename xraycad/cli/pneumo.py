@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import xraycad
 from xraycad.cli import options
 from xraycad.cli.options import PATH, say
 
@@ -44,9 +45,16 @@ def pneumo() -> None:
 @_lungs
 @options.scanner
 @options.masks
+@click.option(
+    "--sheet",
+    type=PATH,
+    help="Sheet whose columns are copied into the results. Each row names its image by 'image', "
+    "by 'accession', or by 'patient' and 'date'.",
+)
+@options.sheet_reading
 @options.batch
 @options.out
-def screen(paths: tuple[Path, ...], **given: Any) -> None:
+def screen(paths: tuple[Path, ...], sheet: Path | None, sheet_at: Any, **given: Any) -> None:
     """Check, measure and score many radiographs.
 
     Each PATH is an image file or a folder. Scores are given only with --model. To resume an
@@ -54,7 +62,7 @@ def screen(paths: tuple[Path, ...], **given: Any) -> None:
     """
     from xraycad.pneumo.batch import screen_files
 
-    summary = screen_files(paths, **given)
+    summary = screen_files(paths, sheet=sheet and sheet_at(sheet), **given)
     options.finish_batch(summary, named_files_only=not any(map(os.path.isdir, paths)))
 
 
@@ -108,6 +116,7 @@ def report(image: Path, out: Path, **given: Any) -> None:
 )
 @_pixel_size
 @options.seed
+@options.by
 @options.batch
 @options.out
 def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **choices: Any) -> None:
@@ -120,6 +129,41 @@ def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **cho
     chosen = training.Options(method or "default", **choices)
     run = training.train(sheet, out, chosen, workers=workers, progress=progress)
     say(*run.messages, f"Open {out / 'report.html'}")
+
+
+@pneumo.command()
+@options.sheet
+@options.out
+@options.no_progress
+def reconcile(**given: Any) -> None:
+    """Export one final reading for each radiograph.
+
+    SHEET holds the readings, as for 'train'. The report lists the images that need another
+    reading, and the readings that contradict themselves.
+    """
+    options.finish_study(xraycad.pneumo.reconcile(**given))
+
+
+@pneumo.command()
+@click.argument("results", type=PATH, nargs=-1, required=True)
+@click.option(
+    "--readings",
+    type=PATH,
+    multiple=True,
+    metavar="SHEET",
+    help="Sheet of readings. This option can be repeated.",
+)
+@options.sheet_reading
+@options.out
+@options.no_progress
+def history(
+    results: tuple[Path, ...], readings: tuple[Path, ...], sheet_at: Any, out: Path
+) -> None:
+    """List each worker's films across the years.
+
+    Each of RESULTS is a folder that 'screen' wrote, or a folder that holds several of them.
+    """
+    options.finish_study(xraycad.pneumo.history(results, out, readings=map(sheet_at, readings)))
 
 
 @pneumo.command()
@@ -143,6 +187,19 @@ def train(sheet: Any, out: Path, workers: Any, progress: Any, method: Any, **cho
 )
 @click.option("--aggregation", is_flag=True, help="Use this if small opacities have aggregated.")
 @click.option(
+    "--shape-size",
+    default="",
+    metavar="CODE",
+    help="Shape and size of the small opacities, such as q/t.",
+)
+@click.option(
+    "--pleura",
+    multiple=True,
+    metavar="FIELD=VALUE",
+    help="A pleural finding, such as plaque_face_on=R. This option can be repeated.",
+)
+@click.option("--symbols", default="", metavar="LIST", help="ILO symbols, such as em,tb.")
+@click.option(
     "--save",
     type=PATH,
     metavar="SHEET",
@@ -159,8 +216,9 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
     middle, right lower, left upper, left middle and left lower.
     """
     from xraycad.pneumo.lungs.zones import ZONES
-    from xraycad.pneumo.readings.gbz import Grades, saved_patient
-    from xraycad.study.io.sheets import patient_key
+    from xraycad.pneumo.readings.form import parse_pleura
+    from xraycad.pneumo.readings.grades import Grades, saved_patient
+    from xraycad.study.io.rows import patient_key
 
     grades = Grades(
         dict(zip(ZONES, zones, strict=True)),
@@ -169,6 +227,9 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
         (given["large_opacity"] or "").upper(),
         given["axes"] or (0, 0),
         given["aggregation"],
+        given["shape_size"],
+        parse_pleura(";".join(given["pleura"])),
+        given["symbols"],
     )
     if save:
         if not (image and image.is_file() and grades.is_complete):
@@ -181,4 +242,4 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
                 "correct the patient in the sheet."
             )
         grades.save(save, image, given["patient"], given["reader"])
-    say(grades.stage())
+    say(grades.stage(), *(f"Check this reading. {question}" for question in grades.questions()))

@@ -35,6 +35,9 @@ class Radiograph:
         pixel_aspect: a pixel's height over its width, which a file may state without a size.
         in_colour: whether the file holds a colour picture.
         kji_to_lps: the 16 entries of its geometry matrix, if it was read from a volume file.
+        patient_id: DICOM's Patient ID; empty where unknown.
+        date: the date of the study as YYYY-MM-DD; empty where unknown.
+        accession: DICOM's Accession Number; empty where unknown.
     """
 
     pixels: NDArray[Any]
@@ -51,6 +54,9 @@ class Radiograph:
     pixel_aspect: float = 1.0
     in_colour: bool = False
     kji_to_lps: tuple[float, ...] = ()
+    patient_id: str = ""
+    date: str = ""
+    accession: str = ""
 
     def __post_init__(self) -> None:
         check_real_array(self.pixels, "The pixels of a radiograph")

@@ -82,7 +82,7 @@ def read_lung_mask(
 
 
 def write_dicom(path: Path, radiograph: Radiograph) -> None:
-    """Write a 16-bit radiograph with a known pixel size as a CR file with no patient."""
+    """Write a 16-bit radiograph with a known pixel size as a CR file."""
     dataset = Dataset()
     dataset.SOPClassUID, dataset.Modality = uid.ComputedRadiographyImageStorage, "CR"
     dataset.set_pixel_data(radiograph.pixels.astype(np.uint16), "MONOCHROME2", 16)
@@ -92,7 +92,9 @@ def write_dicom(path: Path, radiograph: Radiograph) -> None:
         )
     dataset.ImagerPixelSpacing = [f"{size:.6g}" for size in radiograph.pixel_size_mm or ()]
     dataset.ViewPosition, dataset.Manufacturer = radiograph.view, radiograph.scanner
-    if not (radiograph.scanner + radiograph.station + radiograph.software).isascii():
+    dataset.PatientID, dataset.AccessionNumber = radiograph.patient_id, radiograph.accession
+    dataset.StudyDate = radiograph.date.replace("-", "")
+    if not all(value.isascii() for value in vars(radiograph).values() if isinstance(value, str)):
         dataset.SpecificCharacterSet = "ISO_IR 192"
     if len(radiograph.station) > _LONGEST_STATION_NAME:
         dataset.DeviceSerialNumber = radiograph.station
@@ -155,6 +157,7 @@ def _read_dicom(path: Path, decode: bool) -> Radiograph:
         mirrored="".join(letters[0] for letters in directions) in _MIRRORED_ORIENTATIONS,
         uid=dicom.text(header, "SOPInstanceUID"),
         **dicom.device_of(header),
+        **dicom.exam_of(header),
         **size_fields(size, source),
     )
 

@@ -35,10 +35,11 @@ class Volume:
             positions to the corrected ones.
         station: the device's station name and serial number; empty where unknown.
         software: the device's software versions; empty where unknown.
-        date: the acquisition date as YYYY-MM-DD; empty where unknown.
+        date: the date of the study as YYYY-MM-DD; empty where unknown.
         source_fingerprint: the fingerprint of the whole scan, if this is a saved part of one.
         uncropped_grid: the grid before `cropped` was called; see `whole_grid`.
         patient_id: DICOM's Patient ID; empty where unknown.
+        accession: DICOM's Accession Number; empty where unknown.
     """
 
     source: VoxelSource
@@ -53,6 +54,7 @@ class Volume:
     source_fingerprint: str = ""
     uncropped_grid: Grid | None = None
     patient_id: str = ""
+    accession: str = ""
 
     def __post_init__(self) -> None:
         expect(self.grid, Grid, "The grid of a scan must be a Grid")

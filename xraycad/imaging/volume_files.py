@@ -1,6 +1,6 @@
 """Scans and masks from files and folders."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -24,6 +24,7 @@ from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, slice_spacing_
 VolumeOrPath = Volume | str | PathLike[str]
 MaskOrPath = Mask | str | PathLike[str]
 
+_MOST_SEGMENTS = 60
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
     "scanner": "XRayCAD_scanner",
@@ -142,11 +143,27 @@ def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
     path = as_path(path, "The file")
     if isinstance(segment, bool) or not isinstance(segment, Integral | str | None):
         raise InputError(f"The segment must be a name or a label value, not {segment!r}.")
+    (mask,) = read_masks(path, ["" if segment is None else str(segment)]).values()
+    return mask
+
+
+def read_masks(path: Path, wanted: Sequence[str] = ()) -> dict[str, Mask]:
+    """Read some segments of a file by their names, or else all that are not empty."""
     if kind_of(path) is not Kind.VOLUME:
         raise InputError(f"{path.name} is not a NRRD, NIfTI or MetaImage mask.")
     segments, layers, grid = read_segments(ItkFile(path))
-    chosen = choose_segment(segments, "" if segment is None else str(segment), path.name)
-    return Mask(chosen.voxels_in(layers), grid).tight()
+    if not wanted and len(segments) > _MOST_SEGMENTS:
+        raise InputError(
+            f"{path.name} has more than {_MOST_SEGMENTS} segments. Name the ones that you need.",
+            ErrorKind.NO_SEGMENT_CHOSEN,
+        )
+    masks = {}
+    for name in wanted or [segment.name for segment in segments]:
+        chosen = choose_segment(segments, name, path.name)
+        mask = Mask(chosen.voxels_in(layers), grid).tight()
+        if wanted or mask.voxels.any():
+            masks[chosen.name] = mask
+    return masks
 
 
 def as_volume(scan: VolumeOrPath) -> Volume:

@@ -1,6 +1,8 @@
 from . import marking as marking
+from . import pictures as pictures
 from . import report as report
 from . import simulation as simulation
+from .anatomy.measurements import Anatomy as Anatomy
 from .batch import measure_sheet as measure_sheet
 from .classifier.estimator import LDAAdaBoost as LDAAdaBoost
 from .classifier.model import PeriapicalModel as PeriapicalModel
@@ -19,5 +21,8 @@ from .segmentation.agreement import Agreement as Agreement
 from .segmentation.agreement import agree as agree
 from .segmentation.seeds import CLICK_LABELS as CLICK_LABELS
 from .segmentation.seeds import Seeds as Seeds
+from .studies.outcomes import outcomes as outcomes
+from .studies.reliability import reliability as reliability
 from .training import Options as Options
 from .training import train as train
+from .validation import validate as validate

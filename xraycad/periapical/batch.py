@@ -1,5 +1,7 @@
 """Measuring every lesion of a sheet."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -9,29 +11,49 @@ from xraycad.errors import InputError, as_path
 from xraycad.imaging.fingerprint import mask_fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume_files import mask_bytes, read_mask
-from xraycad.periapical.classifier.model import PeriapicalModel
+from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel
 from xraycad.periapical.features import FEATURES
 from xraycad.periapical.lesion import NO_MODEL, Lesion
+from xraycad.periapical.pictures import THUMBNAIL_PX, lesion_picture
 from xraycad.periapical.pipeline import ModelSource
-from xraycad.periapical.report import THUMBNAIL_PX, lesion_picture
+from xraycad.periapical.report import MEASURED
 from xraycad.periapical.segmentation.probability_map import check_k
-from xraycad.periapical.sheet import LesionRow, lesion_rows
+from xraycad.periapical.sheet import MARK_COLUMNS, LesionRow, lesion_rows
 from xraycad.progress import Progress, ignore_progress
-from xraycad.status import Method
+from xraycad.status import Method, Status
 from xraycad.study.batch.results import Batch, BatchSummary
 from xraycad.study.batch.runner import Job, Workers
 from xraycad.study.batch.stamps import text_digest
 from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
-from xraycad.study.io.sheets import Row, Sheet, column_notes
+from xraycad.study.io.case_names import HEADINGS, CarriedColumns, case_title, naming_cells
+from xraycad.study.io.rows import Row
+from xraycad.study.io.sheets import Sheet, column_notes
+from xraycad.study.io.worklist import FAILED, REVIEW, Lead, Listed, Worklist
 from xraycad.study.training.acquisition import Acquisition, check_scanner
+from xraycad.study.training.model_file import DEMONSTRATION
 
-_CARRIED = ("scan", "patient", "tooth", "visit")
+MEASUREMENTS = {
+    "volume_mm3": "Volume (mm³)",
+    "volume_low_mm3": "90% range, from (mm³)",
+    "volume_high_mm3": "90% range, to (mm³)",
+    "expected_dice": "Expected Dice",
+    "diameter_mm": "Largest diameter (mm)",
+    "buccolingual_mm": "Buccolingual extent (mm)",
+    "mesiodistal_mm": "Mesiodistal extent (mm)",
+    "diagonal_mm": "Diagonal extent (mm)",
+    "periapical_index": "Periapical index",
+    "thinnest_plate_mm": "Thinnest cortical plate (mm)",
+    "perforation": "Perforation",
+    "expansion": "Expansion",
+}
+OF_THE_FILE = ("patient_id", "study_date", "accession", "scanner", "voxel_size_mm")
+_NAMING = ("scan", "patient", "tooth", "visit")
 _COLUMNS = (
-    *("row", *_CARRIED, "status", "reasons", "volume_mm3", "sensitivity_mm3", "diameter_mm"),
-    *("volume_low_mm3", "volume_high_mm3", "expected_dice"),
-    *("periapical_index", "diagnosis", "probability", "score", "model", "demonstration"),
-    *("method", "k", "notes", "duplicate_of", "mask", "scanner", *FEATURES),
+    *("row", *_NAMING, "status", "reasons", *MEASUREMENTS, "sensitivity_mm3"),
+    *("diagnosis", "probability", "score", "model", "demonstration", "method", "k", "notes"),
+    *("duplicate_of", "mask", *OF_THE_FILE, *FEATURES),
 )
+_PREDICTED = {label: Lead(f"Predicted {label}", "finding") for label in CLASSES[::-1]}
 
 
 def measure_sheet(
@@ -80,17 +102,20 @@ def measure_sheet(
     rows = lesion_rows(sheet)
     options: Any = {"method": Method(method or Method.DEFAULT), "k": k, "sensitivity": sensitivity}
     cells = model.cells if model else {}
+    carried = CarriedColumns(rows, _COLUMNS, (*_NAMING, *MARK_COLUMNS, "accession"))
+    warnings = [DEMONSTRATION] if model and model.demonstration else []
     batch = Batch(
         work=partial(_measure_row, masks=masks, model=model, **options),
         settings=[cells, options, masks],
-        jobs=[_job(row, scanner) for row in rows],
-        heads=[
-            {"case": f"row {r.number}", "row": r.number} | {c: r[c] for c in _CARRIED} for r in rows
-        ],
+        jobs=[job_for(row, scanner) for row in rows],
+        heads=[{"case": f"row {row.number}"} | head_of(row) | carried.of(row) for row in rows],
         cells=cells,
-        columns=_COLUMNS,
-        shown=["row", "scan", "volume_mm3", *(["diagnosis", "probability"] if model else [])],
-        messages=[model.describe() if model else NO_MODEL, *column_notes(rows)],
+        columns=[*_COLUMNS, *carried.names],
+        worklist=_worklist(carried.names, has_model=bool(model)),
+        listed=_listed,
+        audit=lambda _: (warnings, []),
+        messages=[model.describe() if model else NO_MODEL, *column_notes(rows, are_copied=True)],
+        sheet_rows=rows,
         mask_stem=lambda job, case: f"{job.reads[0].name.split('.')[0]}-{case[:6]}",
         mask_suffix=".seg.nrrd",
         mask_content=lambda path: mask_fingerprint(read_mask(path)),
@@ -100,44 +125,90 @@ def measure_sheet(
     return batch.run(out, workers or Workers(), progress)
 
 
-def _job(row: Row, scanner: str) -> Job:
+def head_of(row: Row) -> dict[str, Any]:
+    """The cells with which a sheet names a case."""
+    head: dict[str, Any] = {"row": row.number} | {
+        name: row[name] for name in (*_NAMING, "accession")
+    }
+    with suppress(InputError):
+        head["study_date"] = row.date()
+    return head
+
+
+def job_for(row: Row, scanner: str = "") -> Job:
+    """The job of a row. If the row cannot be used, its argument is the reason."""
     try:
         return replace(LesionRow.of(row), scanner=row["scanner"] or scanner).job
     except InputError as error:
         return Job((str(error),), ())
 
 
+def cells_of(lesion: Lesion) -> dict[str, Any]:
+    """A lesion's cells in a table. Each distance gets a column, under `more`."""
+    cells = lesion.summary()
+    del cells["clicks"]
+    cells |= cells.pop("features")
+    for name in ("perforation", "expansion"):
+        cells[name] = {True: "yes", False: "no", None: None}[cells[name]]
+    cells["more"] = {f"distance_mm_{name}": mm for name, mm in cells.pop("distances_mm").items()}
+    if found := lesion.diagnosis:
+        cells |= {"diagnosis": found.label, "probability": found.probability, "score": found.score}
+    return cells
+
+
 def _measure_row(row: LesionRow | str, *, masks: bool, **options: Any) -> Outcome:
     if isinstance(row, str):
         return Outcome.failure(row)
-    lesion = row.lesion(**options)
-    cells = lesion.summary()
-    del cells["clicks"]
-    if found := lesion.diagnosis:
-        cells |= {"diagnosis": found.label, "probability": found.probability, "score": found.score}
-    outcome = outcome_of(lesion, cells)
+    lesion, files = row.lesion(**options), {}
+    cells = _identified(lesion) | cells_of(lesion)
     if masks:
-        mask = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
-        return Outcome(
-            outcome.row | {"mask_content": mask_fingerprint(lesion.mask)},
-            {**outcome.files, MASK: mask},
-        )
-    return outcome
+        files[MASK] = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
+        cells["mask_content"] = mask_fingerprint(lesion.mask)
+    return Outcome(cells, files, {"planes": encoded(lesion_picture(lesion), "JPEG")})
 
 
 def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:
-    """The cells and the thumbnail that every batch stores for a lesion, plus `cells`.
+    """What training and validation store for a lesion: `cells`, its identity and a thumbnail."""
+    thumbnail = encoded(lesion_picture(lesion, THUMBNAIL_PX), "JPEG")
+    return Outcome(_identified(lesion) | cells, {THUMBNAIL: thumbnail})
 
-    The fingerprint covers only the scan and the user's marks, so it does not change with k or the
-    method.
-    """
+
+def _identified(lesion: Lesion) -> dict[str, Any]:
+    """The fingerprint covers only the scan and the marks, so k and the method do not change it."""
     scan, case_identity = lesion.scan, lesion.case_identity
     marks = lesion.seeds.to_markups() if lesion.seeds else mask_fingerprint(lesion.mask)
-    row: dict[str, Any] = {"status": lesion.status, "reasons": lesion.reasons}
-    row |= {"scanner": scan.scanner, "fingerprint": text_digest([case_identity.image, marks])}
-    row |= {
+    return {
+        "status": lesion.status,
+        "reasons": lesion.reasons,
+        "fingerprint": text_digest([case_identity.image, marks]),
         "identity": vars(case_identity),
         "acquisition": vars(Acquisition.of(scan, scan.grid.spacing_mm)),
-    }
-    thumbnail = encoded(lesion_picture(lesion, THUMBNAIL_PX), "JPEG")
-    return Outcome(row | cells, {THUMBNAIL: thumbnail})
+    } | naming_cells(scan)
+
+
+def _worklist(carried: Sequence[str], *, has_model: bool) -> Worklist:
+    headings = {"row": "Row", **HEADINGS, "visit": "Visit", "scan": "Scan", **MEASUREMENTS}
+    headings |= {"probability": "Probability of a cyst", "model": "Model"}
+    return Worklist(
+        leads=[*(_PREDICTED.values() if has_model else [MEASURED]), REVIEW, FAILED],
+        headings=headings | {name: name for name in carried},
+        shown=[
+            "row",
+            "patient",
+            "tooth",
+            "study_date",
+            "volume_mm3",
+            "periapical_index",
+            "probability",
+        ],
+        filters=["scanner", "voxel_size_mm", "periapical_index", "perforation", *carried],
+    )
+
+
+def _listed(number: int, row: Mapping[str, Any]) -> Listed:
+    lead = _PREDICTED.get(row.get("diagnosis", ""), MEASURED)
+    lead = {Status.REVIEW: REVIEW, Status.FAILED: FAILED}.get(row["status"], lead)
+    if picture := row["picture"]:
+        large = [(picture, "The orange line is the segmentation.")]
+        return Listed(number, case_title(row), lead, row, picture, large)
+    return Listed(number, case_title(row), lead, row)

@@ -57,13 +57,10 @@ def largest_diameter_mm(mask: Mask) -> float:
     return float(spatial.distance.pdist(points).max() + mask.grid.finest_mm / 2)
 
 
-def periapical_index(diameter_mm: float) -> int:
-    """The CBCT periapical index of Estrela et al., from 0 to 5.
-
-    This is an approximation. The index uses the largest of three measurements in fixed directions,
-    and the largest diameter in 3D can exceed that.
+def periapical_index(extent_mm: float) -> int:
+    """The CBCT periapical index of Estrela et al., from 0 to 5, for a lesion's largest extent.
 
     >>> [periapical_index(mm) for mm in (0.5, 1, 2, 4, 8, 8.1)]
     [0, 1, 2, 3, 4, 5]
     """
-    return bisect_left(_PAI_ABOVE_MM, diameter_mm)
+    return bisect_left(_PAI_ABOVE_MM, extent_mm)

@@ -1,13 +1,21 @@
 """A segmented lesion, with its measurements, its status and its predicted class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from xraycad.errors import InputError
+from numpy.typing import ArrayLike
+
+from xraycad.errors import InputError, expect
 from xraycad.imaging.fingerprint import CaseIdentity, scan_fingerprint
+from xraycad.imaging.grid import Floats
 from xraycad.imaging.volume import Mask, Volume
+from xraycad.imaging.volume_files import MaskOrPath, as_mask
+from xraycad.periapical.anatomy.direction import checked_direction
+from xraycad.periapical.anatomy.distance import distance_mm
+from xraycad.periapical.anatomy.measurements import Anatomy
+from xraycad.periapical.anatomy.surroundings import Surroundings
 from xraycad.periapical.classifier.model import CYST, GRANULOMA, PeriapicalModel
 from xraycad.periapical.features import grey_features, largest_diameter_mm, periapical_index
 from xraycad.periapical.segmentation.accuracy import Accuracy
@@ -15,12 +23,18 @@ from xraycad.periapical.segmentation.probability_map import ProbabilityMap
 from xraycad.periapical.segmentation.quality import review_reasons_for
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.status import Status
+from xraycad.study.io.case_names import naming_cells
 from xraycad.study.training.model_file import DEMONSTRATION
 
 NO_MODEL = (
     "No model was chosen, so no diagnosis is given. To train a model on your own cases, use "
     "'xraycad periapical train'."
 )
+_EXTENTS = {
+    "buccolingual_mm": "Buccolingual extent",
+    "mesiodistal_mm": "Mesiodistal extent",
+    "diagonal_mm": "Diagonal extent",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,7 @@ class Classification:
     """A model's output on the segmentation made with its own method and k."""
 
     model: PeriapicalModel
+    values: Floats
     score: float
     probability: float
     review_reasons: tuple[str, ...]
@@ -78,6 +93,10 @@ class Lesion:
         classification: the raw output of the model, or None without a model. See `diagnosis`.
         sensitivity_mm3: the largest change of volume with other clicks, if that was measured.
         accuracy: see `expected_dice` and `volume_range_mm3`. It is None if the user gave a mask.
+        surroundings: a wider part of the scan, which shows the jaw. See `anatomy`.
+        jaw_direction_lps: the direction along the jaw, if the user gave it.
+        expansion: whether the reader saw the cortex expanded, or None if they have not said.
+        structures: other segments by name, such as a canal. See `distances_mm`.
     """
 
     mask: Mask
@@ -88,6 +107,10 @@ class Lesion:
     classification: Classification | None = None
     sensitivity_mm3: float | None = None
     accuracy: Accuracy | None = None
+    surroundings: Surroundings | None = None
+    jaw_direction_lps: Floats | None = None
+    expansion: bool | None = None
+    structures: Mapping[str, Mask] = field(default_factory=dict)
 
     @classmethod
     def from_probability_map(cls, probability_map: ProbabilityMap, k: float) -> Self:
@@ -113,8 +136,37 @@ class Lesion:
         """
         if self.probability_map is None:
             raise InputError("This lesion was given as a mask, so k cannot be changed.")
+        kept = "classification", "surroundings", "jaw_direction_lps", "expansion", "structures"
+        lesion = self.from_probability_map(self.probability_map, k)
+        return replace(lesion, **{name: getattr(self, name) for name in kept})
+
+    def with_anatomy(
+        self,
+        *,
+        jaw_direction: ArrayLike | None = None,
+        expansion: bool | None = None,
+        structures: Mapping[str, MaskOrPath] | None = None,
+    ) -> Self:
+        """Add what a reader knows about the anatomy. It replaces what was added before.
+
+        Args:
+            jaw_direction: the mesiodistal direction as (x, y, z) in LPS. By default it is found.
+            expansion: whether the cortex is expanded. XRayCAD does not judge this.
+            structures: segments of the same scan by name, such as `{"canal": "canal.nrrd"}`.
+
+        Returns:
+            A new lesion with the same segmentation.
+
+        Raises:
+            InputError: if the direction is not valid, or a mask cannot be read.
+        """
+        expect(expansion, bool | None, "`expansion` must be True, False or None")
+        expect(structures, Mapping | None, "`structures` must be a dict of masks by name")
         return replace(
-            self.from_probability_map(self.probability_map, k), classification=self.classification
+            self,
+            jaw_direction_lps=None if jaw_direction is None else checked_direction(jaw_direction),
+            expansion=expansion,
+            structures={n: self.scan.placed(as_mask(m)) for n, m in (structures or {}).items()},
         )
 
     @property
@@ -142,10 +194,26 @@ class Lesion:
         """The largest diameter in any direction."""
         return largest_diameter_mm(self.mask)
 
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        """The extents along and across the jaw, and the cortical plate."""
+        surroundings = self.surroundings or Surroundings.read(self.scan, self.mask)
+        return Anatomy.of(surroundings, self.mask, self.jaw_direction_lps)
+
+    @cached_property
+    def distances_mm(self) -> Mapping[str, float]:
+        """The shortest distance to each of `structures`. It is 0 where they touch."""
+        return {name: distance_mm(self.mask, other) for name, other in self.structures.items()}
+
     @property
     def periapical_index(self) -> int | None:
-        """The CBCT periapical index of Estrela et al., from `diameter_mm`; None under `review`."""
-        return None if self.reasons else periapical_index(self.diameter_mm)
+        """The CBCT periapical index of Estrela et al., from `anatomy`; None under `review`."""
+        return None if self.reasons else periapical_index(self.anatomy.largest_mm)
+
+    @property
+    def perforation(self) -> bool | None:
+        """Whether the cortical plate has a hole. It is None under `review`, or if it is unclear."""
+        return None if self.reasons else self.anatomy.perforation
 
     @cached_property
     def features(self) -> Mapping[str, float]:
@@ -206,6 +274,8 @@ class Lesion:
             "sensitivity_mm3": self.sensitivity_mm3,
             "diameter_mm": self.diameter_mm,
             "periapical_index": self.periapical_index,
+            **self._anatomy_cells(),
+            "distances_mm": dict(self.distances_mm),
             "features": dict(self.features),
             "diagnosis": found
             and {
@@ -219,7 +289,17 @@ class Lesion:
             "method": self.probability_map and self.probability_map.method,
             "k": self.k,
             "clicks": seeds and vars(seeds),
-            "scanner": self.scan.scanner,
+            **naming_cells(self.scan),
+        }
+
+    def _anatomy_cells(self) -> dict[str, Any]:
+        anatomy = self.anatomy
+        return {name: getattr(anatomy, name) for name in _EXTENTS} | {
+            "jaw_direction": anatomy.mesiodistal_lps,
+            "jaw_direction_source": anatomy.direction_source,
+            "thinnest_plate_mm": None if self.reasons else anatomy.thinnest_plate_mm,
+            "perforation": self.perforation,
+            "expansion": self.expansion,
         }
 
     def facts(self) -> list[tuple[str, str]]:
@@ -233,8 +313,9 @@ class Lesion:
         if self.accuracy:
             facts.append(("Expected Dice coefficient", f"{self.expected_dice:.2f}"))
         facts.append(("Largest diameter", f"{self.diameter_mm:.1f} mm"))
-        if self.periapical_index is not None:
-            facts.append(("Periapical index", f"{self.periapical_index} (approximate)"))
+        facts += anatomy_facts(self._anatomy_cells() | {"periapical_index": self.periapical_index})
+        for name, distance in self.distances_mm.items():
+            facts.append((f"Distance to {name}", f"{distance:.1f} mm"))
         if self.classification:
             facts.append(("Diagnosis", str(self.diagnosis)))
         return facts
@@ -249,6 +330,27 @@ class Lesion:
         return "\n".join(
             [f"Status: {self.status}", *self.reasons, *facts, *self.notes, self.model_summary]
         )
+
+
+def anatomy_facts(cells: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The extents, the index and the plate of a lesion's summary, as pairs of name and text."""
+    facts = [
+        (name, "unknown" if cells[key] is None else f"{cells[key]:.1f} mm")
+        for key, name in _EXTENTS.items()
+    ]
+    if cells["periapical_index"] is None:
+        return facts
+    index = str(cells["periapical_index"])
+    if cells["expansion"]:
+        index += " + E"
+    if cells["perforation"]:
+        index += " + D"
+    if cells["mesiodistal_mm"] is None:
+        index += " (approximate, as the direction of the jaw is unknown)"
+    plate = "unclear in this scan"
+    if cells["perforation"] is not None:
+        plate = "perforated" if cells["perforation"] else f"{cells['thinnest_plate_mm']:.1f} mm"
+    return [*facts, ("Periapical index", index), ("Thinnest cortical plate", plate)]
 
 
 def with_scan_fingerprint(lesion: Lesion, volume: Volume) -> Lesion:

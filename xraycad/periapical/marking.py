@@ -1,17 +1,13 @@
 """A study sheet as a queue of lesions to mark. Each row is one lesion, and gets its marks."""
 
-import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import InputError
-from xraycad.imaging.formats import dicom
-from xraycad.imaging.formats.dicom_series import find_series
-from xraycad.imaging.formats.discovery import Kind, files_in, kind_of
-from xraycad.imaging.formats.itk_files import ItkFile
+from xraycad.imaging.catalogue import scans_among
+from xraycad.imaging.formats.discovery import files_in
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.imaging.volume_files import mask_bytes
@@ -19,13 +15,14 @@ from xraycad.output import cases_folder, check_writable, digest_of, write_bytes,
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.periapical.sheet import COLUMNS, MARK_COLUMNS
 from xraycad.progress import Progress, ignore_progress
+from xraycad.study.io.rows import Row
 from xraycad.study.io.sheet_editing import append_row, change_row
 from xraycad.study.io.sheet_paths import file_key
-from xraycad.study.io.sheets import Row, Sheet
+from xraycad.study.io.sheets import Sheet
 
-# The user may fill in a diagnosis while a row is open, so that is no part of its identity.
-_IDENTITY = ("scan", *(name for name in COLUMNS if not name.startswith("diagnosis")))
-_OF_THE_SCAN = ("scan", "patient", "series", "voxel_size", "scanner", "visit")
+_OF_THE_SCAN = ("scan", "patient", "series", "voxel_size", "scanner", "visit", "date")
+# The user may fill in the other columns while a row is open, so they are no part of its identity.
+_IDENTITY = (*_OF_THE_SCAN, *MARK_COLUMNS, "segment", "tooth")
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ class OpenRow:
 
     def add_another(self) -> None:
         """Add a row at the end of the sheet, for another lesion in the same scan."""
-        cells = {name: self.cells[name] for name in _OF_THE_SCAN if self.cells[name]}
+        cells = {name: self.cells[name] for name in _OF_THE_SCAN if self.cells.get(name)}
         append_row(Path(self.sheet), cells)
 
 
@@ -99,41 +96,14 @@ def add_scans(sheet: Path, folder: Path, progress: Progress = ignore_progress) -
     for row in rows_to_mark(sheet) if sheet.exists() else []:
         with suppress(InputError):
             known.add(file_key(row.path("scan")))
-    scans = list(_scans(list(files_in([folder], skip=[cases_folder(sheet)])), progress))
+    scans = list(scans_among(list(files_in([folder], skip=[cases_folder(sheet)])), progress))
     if not scans:
         raise InputError(f"There is no DICOM, NRRD, NIfTI or MetaImage scan in {folder}.")
-    new = [cells for cells, names in scans if known.isdisjoint(map(file_key, names))]
-    for cells in new:
+    new = [
+        scan for scan in scans if known.isdisjoint(map(file_key, (scan.path, *scan.other_paths)))
+    ]
+    for scan in new:
+        cells: dict[str, Any] = {"scan": scan.path, "patient": scan.patient_id}
+        cells |= {name: getattr(scan, name) for name in ("series", "date") if getattr(scan, name)}
         append_row(sheet, cells | {"tooth": "", "diagnosis": ""})
     return len(new)
-
-
-def _scans(files: list[Path], progress: Progress) -> Iterator[tuple[dict[str, Any], list[Path]]]:
-    """The cells of each scan, and every path by which a sheet could name it."""
-
-    def counted() -> Iterator[Path]:
-        for n, file in enumerate(files):
-            progress(n / len(files))
-            yield file
-
-    for series in find_series(counted())[0]:
-        if series.is_volume:
-            paths = list(dict.fromkeys(frame.path for frame in series.frames))
-            cells = {"scan": paths[0], "patient": dicom.text(series.header, "PatientID")}
-            folder = Path(os.path.commonpath([path.parent for path in paths]))
-            if any(path.parent != folder for path in paths):
-                cells |= {"scan": folder, "series": series.uid}
-            yield cells, [folder, *paths]
-    for file in files:
-        if _is_volume_file(file):
-            yield {"scan": file, "patient": ""}, [file]
-
-
-def _is_volume_file(file: Path) -> bool:
-    """A damaged file counts, so that the user is told about it when its turn comes."""
-    try:
-        if file.name.lower().endswith(".seg.nrrd") or kind_of(file) is not Kind.VOLUME:
-            return False
-        return min(ItkFile(file).grid.shape) > 1
-    except InputError:
-        return True

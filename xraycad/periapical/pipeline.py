@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.volume import Volume
 from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
+from xraycad.periapical.anatomy.surroundings import Surroundings
 from xraycad.periapical.classifier.model import PeriapicalModel, case_values
 from xraycad.periapical.lesion import Classification, Lesion
 from xraycad.periapical.segmentation.probability_map import check_k, compute_probability_map
@@ -129,6 +130,7 @@ def segment_from_seeds(
     share = 0.2 if sensitivity else 1
     probability_map = compute_probability_map(roi, method, part_of(progress, 0, share))
     lesion = Lesion.from_probability_map(probability_map, k)
+    lesion = replace(lesion, surroundings=Surroundings.read(volume, lesion.mask))
     if model:
         own = probability_map
         if model.method is not method:
@@ -185,7 +187,7 @@ def measure(
     review_reasons = scan.review_reasons
     if is_cut_off(placed, scan, volume.grid):
         review_reasons += (CUT_OFF,)
-    lesion = Lesion(placed, scan, review_reasons)
+    lesion = Lesion(placed, scan, review_reasons, surroundings=Surroundings.read(volume, placed))
     if not np.isfinite(list(lesion.features.values())).all():
         raise InputError("The scan has NaN or infinite values inside the mask.")
     return replace(lesion, classification=_classify(model, lesion, scanner)) if model else lesion
@@ -198,6 +200,7 @@ def _classify(model: PeriapicalModel, lesion: Lesion, scanner: str) -> Classific
     features = values[None, :-1]
     return Classification(
         model,
+        values,
         float(model.weak_learners.margin(features)[0]),
         float(model.probability(features)[0]),
         review_reasons,

@@ -1,122 +1,102 @@
-"""The picture, the report page and the result files of a lesion or a follow-up."""
+"""The report page and the result files of a lesion or a follow-up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from xraycad.imaging.fingerprint import CaseIdentity, scan_fingerprint
-from xraycad.imaging.grid import Grid
-from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
+from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import mask_bytes
 from xraycad.output import to_json, write_bytes, write_text
 from xraycad.periapical.followup.volume_change import FollowUp
 from xraycad.periapical.lesion import Lesion
+from xraycad.periapical.pictures import lesion_picture, visits_picture
+from xraycad.status import Status
+from xraycad.study.io.case_names import case_facts, case_title, naming_cells
 from xraycad.study.io.pages import Table, write_page
 from xraycad.study.io.result_folder import ResultFolder
+from xraycad.study.io.worklist import REVIEW, Lead
 
-LESION_COLOUR, EARLIER_COLOUR = (242, 140, 51), (80, 190, 255)
 MASK_FILE = "lesion.seg.nrrd"
+MEASURED = Lead("Lesion measured")
 _FOLLOW_UP_MASKS = ["earlier.seg.nrrd", "earlier-registered.seg.nrrd", "later.seg.nrrd"]
-THUMBNAIL_PX = 88
-# The LPS directions down and across each picture, as radiologists look at them.
-_PLANES = {
-    "axial": ((0, 1, 0), (1, 0, 0)),
-    "coronal": ((0, 0, -1), (1, 0, 0)),
-    "sagittal": ((0, 0, -1), (0, 1, 0)),
-}
 
 
-def picture(scan: Volume, masks: Sequence[tuple[Mask, Colour]], side_px: int = 320) -> Image.Image:
-    """Three orthogonal planes through the middle of the last mask, with each mask's contour."""
-    last = masks[-1][0]
-    centre = last.grid.to_lps(np.argwhere(last.voxels).mean(axis=0))
-    side_mm = 1.5 * max(np.ptp(mask.grid.corners_lps(), axis=0).max() for mask, _ in masks)
-    side_mm = min(side_mm, np.ptp(scan.grid.corners_lps(), axis=0).max())
-    planes = []
-    for directions in _PLANES.values():
-        down, across = np.array(directions) * side_mm / side_px
-        corner = centre - (down + across) * (side_px - 1) / 2
-        planes.append(
-            Grid.from_axes((1, side_px, side_px), [np.cross(*directions), down, across], corner)
-        )
-    grey = np.nan_to_num(scan.voxels.astype(np.float32))
-    darkest = grey.min()
-    views = [scan.grid.resample(grey - darkest, plane, order=1)[0] for plane in planes]
-    black, white = np.percentile(np.extract(views, views) if np.any(views) else 0, [1, 98]).tolist()
-    sheet = Image.new("RGB", (3 * side_px + 8, side_px), "white")
-    for n, (name, plane, view) in enumerate(zip(_PLANES, planes, views, strict=True)):
-        shown = grey_picture(view, black, white)
-        for mask, colour in masks:
-            draw_outline(
-                shown, mask.grid.resample(mask.voxels.astype("f"), plane, 1)[0] > 0.5, colour
-            )
-        if side_px > THUMBNAIL_PX:
-            draw_text(shown, (6, 6), f"{name}, {side_mm:.0f} mm across", "la")
-        sheet.paste(shown, (n * (side_px + 4), 0))
-    return sheet
-
-
-def lesion_picture(lesion: Lesion, side_px: int = 320) -> Image.Image:
-    """The `picture` of one lesion."""
-    return picture(lesion.scan, [(lesion.mask, LESION_COLOUR)], side_px)
-
-
-def write_report(path: Path, result: Lesion | FollowUp) -> None:
+def write_report(
+    path: Path, result: Lesion | FollowUp, case: Mapping[str, str] | None = None
+) -> None:
     """Write a printable HTML page about a lesion or a follow-up.
 
     Args:
         path: the file to write.
         result: the result of `segment`, `measure` or `follow_up`.
+        case: what names the case besides its file's header: `patient`, `tooth` or `file`.
 
     Raises:
         OutputError: if the file cannot be written.
     """
-    tables = [Table("Measurements", [], result.facts())]
-    if isinstance(result, Lesion):
-        title, shown = "Periapical lesion", lesion_picture(result)
-        tables.append(Table("Grey values", [], list(result.features.items())))
-        how = (
-            f"{result.probability_map.method} method at k = {result.k:g}"
-            if result.probability_map
-            else "user"
-        )
-        notes = [f"The lesion was segmented by the {how}.", *result.notes, result.model_summary]
-    else:
-        title, shown = "Periapical follow-up", lesion_picture(result.earlier)
-        notes = ["The picture shows the earlier scan and its segmentation."]
-        if result.scan:
-            masks = [(result.earlier_mask, EARLIER_COLOUR)]
-            masks += [(result.later.mask, LESION_COLOUR)] if result.later else []
-            shown = picture(result.scan, masks)
-            notes = [
-                (
-                    "The picture shows the later scan. The earlier segmentation is blue, and the "
-                    "later one is orange."
-                )
-            ]
-        notes += result.notes
-    write_page(
-        path,
-        "case.html",
-        title=title,
-        status=result.status,
-        reasons=result.reasons,
-        picture=encoded(shown, "JPEG"),
-        tables=tables,
-        notes=notes,
-    )
+    lesion = result if isinstance(result, Lesion) else result.earlier
+    cells = naming_cells(lesion.scan) | {name: text for name, text in (case or {}).items() if text}
+    content = _of_lesion(result, cells) if isinstance(result, Lesion) else _of_visits(result, cells)
+    if result.status is Status.REVIEW:
+        content["lead"] = REVIEW
+    content |= {"title": case_title(cells), "status": result.status, "reasons": result.reasons}
+    write_page(path, "case.html", **content)
 
 
-def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
+def _of_lesion(lesion: Lesion, cells: Mapping[str, str]) -> dict[str, Any]:
+    how = "user"
+    if lesion.probability_map:
+        how = f"{lesion.probability_map.method} method at k = {lesion.k:g}"
+    found = lesion.diagnosis
+    return {
+        "kind": "Periapical lesion",
+        "lead": Lead(f"Predicted: {found.name}", "finding") if found else MEASURED,
+        "picture": encoded(lesion_picture(lesion), "JPEG"),
+        "tables": [
+            Table("Measurements", [], lesion.facts()),
+            Table("Case", [], case_facts(cells)),
+            Table("Grey values", [], list(lesion.features.items())),
+        ],
+        "notes": [f"The lesion was segmented by the {how}.", *lesion.notes, lesion.model_summary],
+    }
+
+
+def _of_visits(result: FollowUp, cells: Mapping[str, str]) -> dict[str, Any]:
+    shown, caption = visits_picture(result)
+    tables = [
+        Table("Measurements", [], result.facts()),
+        Table("Earlier scan", [], case_facts(cells)),
+    ]
+    scan = result.later.scan if result.later else result.scan
+    if scan:
+        later = naming_cells(scan) | {"file": cells.get("later_file", "")}
+        tables.append(Table("Later scan", [], case_facts(later)))
+    return {
+        "kind": "Periapical follow-up",
+        "lead": Lead(f"Finding: {result.finding}", "finding"),
+        "picture": encoded(shown, "JPEG"),
+        "tables": tables,
+        "notes": [caption, *result.notes],
+    }
+
+
+def save(
+    result: Lesion | FollowUp,
+    out: Path,
+    scans: Sequence[Volume],
+    case: Mapping[str, str] | None = None,
+) -> None:
     """Write the masks, report.html and result.json.
 
     Args:
         result: the result of `segment`, `measure` or `follow_up`.
         out: the folder to write in.
         scans: the whole scan of a lesion, or the two scans of a follow-up with the earlier first.
+        case: see `write_report`.
 
     Raises:
         OutputError: if the files cannot be written, or would overwrite the user's work.
@@ -140,5 +120,5 @@ def save(result: Lesion | FollowUp, out: Path, scans: Sequence[Volume]) -> None:
         for name, (mask, scan) in masks.items():
             segment = name.split(".")[0].capitalize()
             write_bytes(draft / name, mask_bytes(mask, segment, scan.grid))
-        write_report(draft / "report.html", result)
-        write_text(draft / "result.json", to_json(result.summary()))
+        write_report(draft / "report.html", result, case)
+        write_text(draft / "result.json", to_json(result.summary() | dict(case or {})))

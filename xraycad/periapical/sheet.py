@@ -1,28 +1,42 @@
 """A sheet of lesions: each row's scan, its clicks or mask, and its diagnosis."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from xraycad.errors import InputError
+from xraycad.imaging.fingerprint import scan_fingerprint
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.imaging.volume_files import mask_bytes, read_mask, read_volume, volume_bytes
+from xraycad.imaging.volume_files import (
+    mask_bytes,
+    read_mask,
+    read_masks,
+    read_volume,
+    volume_bytes,
+)
 from xraycad.output import check_writable, write_bytes, write_text
+from xraycad.periapical.anatomy.surroundings import REACH_MM
 from xraycad.periapical.classifier.model import CLASSES
 from xraycad.periapical.lesion import Lesion, with_scan_fingerprint
 from xraycad.periapical.pipeline import measure, segment_from_seeds
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.study.batch.runner import Job
+from xraycad.study.io.rows import Row, RowError, patient_key, whole_number_text, yes_or_no
 from xraycad.study.io.sheet_editing import put_row
-from xraycad.study.io.sheets import Row, RowError, Sheet, refuse_look_alikes, whole_number_text
+from xraycad.study.io.sheets import Sheet, refuse_look_alikes
 
 _CENTRE_COLUMNS, _RADIUS_COLUMNS = ("x", "y", "z"), ("inner", "outer")
 _CLICK_COLUMNS = _CENTRE_COLUMNS + _RADIUS_COLUMNS
 MARK_COLUMNS = ("mask", "points", *_CLICK_COLUMNS)
 COLUMNS = (
     *("patient", "diagnosis", "diagnosis_2", *MARK_COLUMNS),
-    *("series", "voxel_size", "segment", "scanner", "tooth", "visit"),
+    *("series", "voxel_size", "segment", "scanner", "tooth", "visit", "date"),
+    *("jaw_direction", "expansion", "structures", "structure_names"),
 )
 _NO_SEEDS = (
     "The lesion is not marked. Fill in the column mask, the column points, or the three columns "
@@ -45,6 +59,10 @@ class LesionRow:
     center_lps: tuple[float, ...]
     radii_mm: tuple[float | None, ...]
     scanner: str
+    jaw_direction_lps: tuple[float, ...] | None
+    expansion: bool | None
+    structures: Path | None
+    structure_names: tuple[str, ...]
 
     @classmethod
     def of(cls, row: Row) -> Self:
@@ -66,12 +84,17 @@ class LesionRow:
         series, segment, scanner = map(row.text, ("series", "segment", "scanner"))
         series = whole_number_text(series)
         scan = row.path("scan").absolute()
-        return cls(scan, series or None, size_mm, mask, segment, points, centre, radii, scanner)
+        names = tuple(filter(None, map(str.strip, row.text("structure_names").split(";"))))
+        structures = row.path("structures").absolute() if row["structures"] else None
+        anatomy = _direction(row), yes_or_no(row["expansion"]), structures, names
+        marks = mask, segment, points, centre, radii
+        return cls(scan, series or None, size_mm, *marks, scanner, *anatomy)
 
     @property
     def job(self) -> Job:
         """The batch job that measures this lesion."""
-        return Job((self,), (self.scan, *filter(None, [self.mask, self.points])), is_scan=True)
+        others = filter(None, [self.mask, self.points, self.structures])
+        return Job((self,), (self.scan, *others), is_scan=True)
 
     def volume(self) -> Volume:
         """Open the scan."""
@@ -87,15 +110,39 @@ class LesionRow:
             return Seeds.of(self.center_lps, self.radii_mm[0], self.radii_mm[1])
         return None
 
-    def lesion(self, *, model: Any = None, **options: Any) -> Lesion:
+    def lesion(self, volume: Volume | None = None, *, model: Any = None, **options: Any) -> Lesion:
         """Read and segment the lesion. `options` are passed to `segment_from_seeds`."""
-        volume, marks = self.volume(), self.marks()
+        volume, marks = volume or self.volume(), self.marks()
         if isinstance(marks, Seeds):
             lesion = segment_from_seeds(volume, marks, model=model, scanner=self.scanner, **options)
         else:
             assert marks
             lesion = measure(volume, marks, model=model, scanner=self.scanner)
-        return with_scan_fingerprint(lesion, volume)
+        return self.described(with_scan_fingerprint(lesion, volume))
+
+    def described(self, lesion: Lesion) -> Lesion:
+        """Add what the row says about the anatomy."""
+        return lesion.with_anatomy(
+            jaw_direction=self.jaw_direction_lps,
+            expansion=self.expansion,
+            structures=read_masks(self.structures, self.structure_names) if self.structures else {},
+        )
+
+
+def _direction(row: Row) -> tuple[float, ...] | None:
+    if not (text := row["jaw_direction"].strip("()[]")):
+        return None
+    # Where spaces or semicolons separate the numbers, a comma is a decimal comma.
+    parts = re.split(r"[;\s]+" if re.search(r"[;\s]", text) else ",", text)
+    with suppress(ValueError):
+        x, y, z = (float(part.strip(",").replace(",", ".")) for part in parts)
+        return x, y, z
+    raise row.problem("jaw_direction", "is not three numbers, such as 1 0.5 0")
+
+
+def lesion_key(row: Row) -> tuple[str, str]:
+    """The same for all rows of one tooth, however its codes were typed."""
+    return patient_key(row.require("patient")), patient_key(row.text("tooth"))
 
 
 def is_marked(row: Row) -> bool:
@@ -103,9 +150,9 @@ def is_marked(row: Row) -> bool:
     return any(row[column] for column in MARK_COLUMNS)
 
 
-def lesion_rows(sheet: Sheet, *required: str) -> list[Row]:
+def lesion_rows(sheet: Sheet, *required: str, optional: Sequence[str] = ()) -> list[Row]:
     """The rows of a sheet that has columns for masks, for point files or for clicks."""
-    rows = sheet.rows("scan", *required, optional=COLUMNS)
+    rows = sheet.rows("scan", *required, optional=[*COLUMNS, *optional])
     columns = {name for row in rows for name in row.cells}
     if not ({"mask", "points"} & columns or columns >= set(_CENTRE_COLUMNS)):
         missing = ", ".join(name for name in _CENTRE_COLUMNS if name not in columns)
@@ -137,26 +184,34 @@ def _name(sheet: Sheet, row: Row, column: str) -> str:
 
 
 def add_lesion(
-    sheet: Path, stem: Path, lesion: Lesion, patient: str, diagnosis: str, scanner: str = ""
+    sheet: Path, stem: Path, lesion: Lesion, volume: Volume, cells: Mapping[str, str | None]
 ) -> None:
-    """Add a lesion to a .csv sheet, and save its scan region and its marks at `stem`.
+    """Add a lesion to a .csv sheet, and save its marks and its part of the scan at `stem`.
 
-    If `diagnosis` is blank, a diagnosis that is already in the sheet is kept.
+    `cells` holds the patient and any other columns. None keeps what is in the sheet.
     """
     check_writable(sheet)  # before the files that it names are replaced
     scan, points, mask = (stem.with_suffix(end) for end in (".nrrd", ".mrk.json", ".seg.nrrd"))
-    write_bytes(scan, volume_bytes(lesion.scan))
-    row: dict[str, str | Path] = {
-        "scan": scan,
-        "patient": patient.strip(),
-        "points": "",
-        "mask": "",
-    }
-    if lesion.seeds:
-        write_text(points, lesion.seeds.to_markups())
+    part = _all_that_was_read(lesion, volume)
+    write_bytes(scan, volume_bytes(part))
+    row: dict[str, Any] = {"scan": scan, "patient": "", "points": "", "mask": ""}
+    if lesion.probability_map:
+        write_text(points, lesion.probability_map.roi.marks.to_markups())
+        row["points"] = points
     else:
-        write_bytes(mask, mask_bytes(lesion.mask, reference=lesion.scan.grid))
-    row |= {"points": points} if lesion.seeds else {"mask": mask}
-    if scanner:
-        row["scanner"] = scanner
-    put_row(sheet, row | {"diagnosis": diagnosis or None}, key=("scan",))
+        write_bytes(mask, mask_bytes(lesion.mask, reference=part.grid))
+        row["mask"] = mask
+    put_row(sheet, {**row, **cells}, key=("scan",))
+
+
+def _all_that_was_read(lesion: Lesion, volume: Volume) -> Volume:
+    """The part of a scan that gives the same result again, with the same status."""
+    grids = [lesion.scan.grid]
+    grids.append(
+        volume.grid.cropped(volume.grid.box_around(lesion.mask.grid.corners_lps(), REACH_MM))
+    )
+    if lesion.probability_map:
+        searched = lesion.probability_map.roi.estimate.searched
+        grids += [volume.grid.cropped(cube.box) for cube in searched]
+    box = volume.grid.box_around(np.vstack([grid.corners_lps() for grid in grids]))
+    return replace(volume.cropped(box), source_fingerprint=scan_fingerprint(volume, lesion.scan))

@@ -1,5 +1,6 @@
 """From a sheet of diagnosed lesions to a validated model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import PathLike
@@ -21,10 +22,12 @@ from xraycad.status import Method
 from xraycad.study.batch.runner import Workers, run_batch
 from xraycad.study.batch.store import Outcome
 from xraycad.study.io.pages import Table
-from xraycad.study.io.sheets import Sheet, column_notes
+from xraycad.study.io.rows import Row
+from xraycad.study.io.sheets import Sheet
+from xraycad.study.stats.agreement import kappa
 from xraycad.study.stats.calibration import apply_sigmoid, fit_sigmoid
 from xraycad.study.stats.folds import assign_folds
-from xraycad.study.stats.metrics import Labels, kappa
+from xraycad.study.stats.metrics import Labels
 from xraycad.study.stats.novelty import Novelty
 from xraycad.study.training.cohort import (
     Case,
@@ -34,7 +37,8 @@ from xraycad.study.training.cohort import (
     labels_and_patients,
 )
 from xraycad.study.training.cross_validation import MODEL, Prediction
-from xraycad.study.training.study import Study, TrainingResult, feature_cache
+from xraycad.study.training.results import StudyFiles, TrainingResult
+from xraycad.study.training.study import Study
 
 SECOND_STANDARD = "diagnosis_2"
 BASELINES = STUMPS, PLAIN_LDA, SIMON, VOLUME, MAJORITY = (
@@ -57,11 +61,13 @@ class Options:
         method: the segmentation method, which is "default" or "paper".
         criterion: how k is chosen: "mta", "bcv-accuracy", "bcv-sensitivity" or "bcv-specificity".
         seed: the random seed of the cross-validation folds.
+        by: columns of the sheet that divide the cases into subgroups in the report.
     """
 
     method: str = "default"
     criterion: str = "mta"
     seed: int = 0
+    by: str | Sequence[str] = ()
 
     def __post_init__(self) -> None:
         Method(self.method)
@@ -100,14 +106,10 @@ def train(
     """
     sheet, out, options = Sheet.of(sheet), as_path(out, "`out`"), options or Options()
     expect(options, Options, "`options` must be a periapical.Options")
-    method, exclusions, cases = Method(options.method), Exclusions(), []
-    rows = diagnosed_rows(sheet)
-    for row in rows:
-        with exclusions.of(row):
-            row.require("patient")
-            cases.append(Case(row, is_cyst(sheet, row), LesionRow.of(row).job, row["scanner"]))
+    method, exclusions, rows = Method(options.method), Exclusions(), diagnosed_rows(sheet)
+    files, cases = StudyFiles(rows, out, options.by), diagnosed_cases(sheet, rows, exclusions)
     check_class_sizes(*labels_and_patients(cases), CLASSES, exclusions)
-    with feature_cache(sheet.path, out) as store:
+    with files.cache() as store:
         work, jobs = partial(_measure_at_each_k, method), [case.job for case in cases]
         measuring = part_of(progress, 0, 0.7)
         keys = run_batch(store, work, ["train", method], jobs, workers or Workers(), measuring)
@@ -116,7 +118,18 @@ def train(
         study, model = fit_and_validate(cohort, options, part_of(progress, 0.7, 1))
         _compare_standards(study, sheet, options)
     title = "PeriapicalCAD training report"
-    return study.finish(model, out, title, _methods(model, options), column_notes(rows))
+    methods = [_methods(model, options), study.protocol]
+    return files.write(study, model, title=title, summary=model.describe(), methods=methods)
+
+
+def diagnosed_cases(sheet: Sheet, rows: Sequence[Row], exclusions: Exclusions) -> list[Case]:
+    """The rows that have a patient, a diagnosis and marks. The others go to `exclusions`."""
+    cases = []
+    for row in rows:
+        with exclusions.of(row):
+            row.require("patient")
+            cases.append(Case(row, is_cyst(sheet, row), LesionRow.of(row).job, row["scanner"]))
+    return cases
 
 
 def _measure_at_each_k(method: Method, row: LesionRow) -> Outcome:
@@ -267,10 +280,11 @@ def _compare_standards(study: Study, sheet: Sheet, options: Options) -> None:
         again.validate(ignore_progress)
         its = again.performance(MODEL)
         rows.append((name, its.auc, its.sensitivity, its.specificity, its.accuracy))
+    agreement = kappa(both.labels, standards[SECOND_STANDARD], both.patients)
     note = (
         f"The model was trained and validated against each standard, on the {len(second)} lesions "
         f"that have both. The two standards agree on {np.equal(*standards.values()).mean():.0%} "
-        f"of them (kappa {kappa(*standards.values()):.2f}). If a standard was read from the same "
+        f"of them (kappa {agreement}). If a standard was read from the same "
         "scan, agreement with it does not show that it is correct."
     )
     columns = ["Standard", "AUC", "Sensitivity", "Specificity", "Accuracy"]

@@ -1,3 +1,4 @@
+from . import pictures as pictures
 from . import report as report
 from . import simulation as simulation
 from .batch import screen_files as screen_files
@@ -10,10 +11,15 @@ from .phantom import ChestPhantom as ChestPhantom
 from .phantom import chest_phantom as chest_phantom
 from .pipeline import Screening as Screening
 from .pipeline import screen as screen
-from .readings.gbz import LARGE_OPACITIES as LARGE_OPACITIES
-from .readings.gbz import Grades as Grades
+from .readings.form import PLEURA as PLEURA
+from .readings.form import SHAPES as SHAPES
 from .readings.gbz import Stage as Stage
+from .readings.grades import LARGE_OPACITIES as LARGE_OPACITIES
+from .readings.grades import Grades as Grades
 from .readings.ilo import PROFUSIONS as PROFUSIONS
 from .simulated_opacities import add_opacities as add_opacities
+from .surveillance.history import history as history
+from .surveillance.reconciliation import reconcile as reconcile
 from .training import Options as Options
 from .training import train as train
+from .validation import validate as validate

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -13,32 +14,43 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from xraycad.errors import InputError, as_path, reading
+from xraycad.imaging.catalogue import radiographs_among, stem_of
 from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.formats.discovery import files_in, is_image
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph, check_pixel_size
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 from xraycad.pneumo.classifier.model import PneumoModel
+from xraycad.pneumo.drift import audit
 from xraycad.pneumo.features.texture import feature_names
+from xraycad.pneumo.listing import listed, worklist_layout
 from xraycad.pneumo.lungs.zones import ZONES
+from xraycad.pneumo.pictures import film_picture, picture, thumbnail
 from xraycad.pneumo.pipeline import NO_MODEL, Screening, acquisition_of, check_options, screen
-from xraycad.pneumo.report import stem_of, thumbnail
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Method
 from xraycad.study.batch.masks import MASKS_FOLDER
 from xraycad.study.batch.results import Batch, BatchSummary, urgency
 from xraycad.study.batch.runner import Job, Workers
 from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.io.case_names import CarriedColumns
 from xraycad.study.io.result_folder import ResultFolder
-from xraycad.study.io.sheets import read_sheet
+from xraycad.study.io.rows import Row
+from xraycad.study.io.sheet_paths import file_key
+from xraycad.study.io.sheets import Sheet, column_notes, read_sheet
+from xraycad.study.training.acquisition import Acquisition
 
 _COLUMNS = (
     *("file", "status", "reasons", "score", "finding", "threshold", "model", "demonstration"),
-    *("method", "notes", "duplicate_of", "mask", "pixel_size_mm", "scanner"),
+    *("patient", "patient_id", "study_date", "accession"),
+    *("method", "notes", "duplicate_of", "mask", "pixel_size_mm", "scanner", "device"),
     *(f"score_{zone}" for zone in ZONES),
     *("estimated_profusion", "opacity_index"),
     *(f"opacity_index_{zone}" for zone in ZONES),
+    *("path", "picture"),
 )
+_ZONES_PX = 300
+_SEEN = "The model was trained or validated on this image, so its score may look too good."
 
 
 def screen_files(
@@ -52,6 +64,7 @@ def screen_files(
     lungs: str | PathLike[str] | None = None,
     scanner: str = "",
     masks: bool = False,
+    sheet: Sheet | str | PathLike[str] | None = None,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> BatchSummary:
@@ -71,6 +84,8 @@ def screen_files(
             it can be the mask file.
         scanner: see `screen`.
         masks: whether to write each image's zones into the folder `masks` of `out`.
+        sheet: a sheet whose columns are copied into the results. Each row names an image by
+            `image`, by `accession`, or by `patient` and `date`.
         workers: where the work runs. By default it uses one process for each core.
         progress: a function that is called with the fraction done. It may raise `CancelledError`.
 
@@ -109,14 +124,21 @@ def screen_files(
     options: Any = {"method": method, "pixel_size_mm": pixel_size_mm, "inverted": inverted}
     options["scanner"] = scanner
     cells = (model.cells | {"threshold": model.threshold} if model else {}) | {"method": method}
+    rows = [] if sheet is None else _sheet_rows(Sheet.of(sheet), files)
+    carried = CarriedColumns(rows, _COLUMNS, ("image", "patient", "accession", "date"))
+    messages += column_notes(rows, are_copied=True)
     batch = Batch(
         work=partial(_screen_file, model=model, masks=masks, **options),
         settings=[cells, options, masks],
         jobs=jobs,
-        heads=[{"file": str(file)} for file in files],
+        heads=_heads(files, rows, carried),
         cells=cells,
-        columns=[*_COLUMNS, *feature_names(energies_only=method is Method.PAPER)],
-        shown=["file", *(["score", "finding"] if model else []), "opacity_index"],
+        columns=[*_COLUMNS, *carried.names],
+        features=feature_names(energies_only=method is Method.PAPER),
+        worklist=worklist_layout(carried.names, has_model=bool(model)),
+        listed=listed,
+        audit=partial(audit, model),
+        sheet_rows=rows,
         ranked_by="score" if model else "opacity_index",
         messages=messages,
         mask_stem=lambda job, _: stem_of(job.reads[0]),
@@ -125,6 +147,31 @@ def screen_files(
         with_mask=lambda job, mask: None if job.reads[1:] else _job(job.reads[0], mask),
     )
     return batch.run(out, workers or Workers(), progress)
+
+
+def _sheet_rows(sheet: Sheet, files: list[Path]) -> list[Row]:
+    entries = list(radiographs_among([file.absolute() for file in files]))
+    return sheet.rows("image", among=entries)
+
+
+def _heads(files: list[Path], rows: list[Row], carried: CarriedColumns) -> list[dict[str, Any]]:
+    """Each file's names, with the cells of its rows. Where its rows differ, each value is kept."""
+    rows_of: dict[Hashable, list[Row]] = {}
+    for row in rows:
+        with suppress(InputError):
+            rows_of.setdefault(file_key(row.path("image")), []).append(row)
+    heads = []
+    for file in files:
+        typed: dict[str, dict[str, None]] = {}
+        for row in rows_of.get(file_key(file), []) if rows else []:
+            cells = {name: row[name] for name in ("patient", "accession")} | carried.of(row)
+            with suppress(InputError):
+                cells["study_date"] = row.date().isoformat()
+            for name in filter(cells.get, cells):
+                typed.setdefault(name, {})[cells[name]] = None
+        head = {"file": str(file), "path": str(file.absolute())}
+        heads.append(head | {name: "; ".join(values) for name, values in typed.items()})
+    return heads
 
 
 def _job(image: Path, mask: Path | None, mask_owner: str = "") -> Job:
@@ -146,11 +193,12 @@ def worklist(out: str | PathLike[str]) -> list[Path]:
     rows = read_sheet(
         as_path(out, "`out`") / "results.csv",
         ["file", "status"],
-        optional=["model", "score", "opacity_index"],
+        optional=["model", "score", "opacity_index", "path"],
+        only_known=True,
     )
     column = "score" if any(row["model"] for row in rows) else "opacity_index"
     rows.sort(key=lambda row: urgency(row["status"], float(row[column] or 0)))
-    return [Path(row["file"]) for row in rows]
+    return [Path(row["path"] or row["file"]) for row in rows]
 
 
 def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:
@@ -225,11 +273,18 @@ def _screen_file(
         "opacity_index": found.opacity_index,
         "estimated_profusion": found.estimated_profusion,
     }
-    outcome = outcome_of(radiograph, found, cells)
+    row: dict[str, Any] = _identified(radiograph, found, options["scanner"]) | cells
+    row["is_seen"] = bool(found.model and found.model.has_seen(row["fingerprint"]))
+    if row["is_seen"]:
+        row["notes"] = (*found.notes, _SEEN)
+    files, pictures = {}, {}
+    if found.chest and (zones_picture := picture(found, _ZONES_PX)):
+        pictures["film"] = encoded(film_picture(radiograph, found.chest), "JPEG")
+        pictures["zones"] = encoded(zones_picture, "JPEG")
     if masks and (zones := found.zone_image) is not None:
-        row = outcome.row | {"mask_content": _zones_fingerprint(zones)}
-        return Outcome(row, {**outcome.files, MASK: encoded(Image.fromarray(zones))})
-    return outcome
+        row["mask_content"] = _zones_fingerprint(zones)
+        files[MASK] = encoded(Image.fromarray(zones))
+    return Outcome(row, files, pictures)
 
 
 def _zones_fingerprint(zones: NDArray[np.uint8]) -> str:
@@ -238,12 +293,17 @@ def _zones_fingerprint(zones: NDArray[np.uint8]) -> str:
 
 
 def outcome_of(radiograph: Radiograph, found: Screening, cells: dict[str, Any]) -> Outcome:
-    """The cells and the thumbnail that every batch stores for a radiograph, plus `cells`."""
-    row = {"status": found.status, "reasons": found.reasons, "notes": found.notes} | cells
-    row |= {"scanner": radiograph.scanner, "fingerprint": fingerprint(radiograph.pixels)}
-    if found.chest is None:
-        return Outcome(row)
-    row["pixel_size_mm"] = max(found.chest.pixel_size_mm)
-    row["acquisition"] = vars(acquisition_of(radiograph, found.chest))
-    row["identity"] = {"image": row["fingerprint"]}
-    return Outcome(row, {THUMBNAIL: thumbnail(found) or b""})
+    """What training and validation store for an image: `cells`, its identity and a thumbnail."""
+    return Outcome(_identified(radiograph, found) | cells, {THUMBNAIL: thumbnail(found) or b""})
+
+
+def _identified(radiograph: Radiograph, found: Screening, scanner: str = "") -> dict[str, Any]:
+    row: dict[str, Any] = {"status": found.status, "reasons": found.reasons, "notes": found.notes}
+    row |= {**found.case, "fingerprint": fingerprint(radiograph.pixels)}
+    row["passed_check"] = found.passed_check
+    row["device"] = Acquisition.of(radiograph, (), scanner).device
+    if found.chest:
+        row["pixel_size_mm"] = max(found.chest.pixel_size_mm)
+        row["acquisition"] = vars(acquisition_of(radiograph, found.chest, scanner))
+        row["identity"] = {"image": row["fingerprint"]}
+    return row

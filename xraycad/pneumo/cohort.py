@@ -54,11 +54,7 @@ def measure_cohort(
 
     A case's values are the features of its image, followed by those of its processed copies.
     """
-    cases = [
-        Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm), image.scanner)
-        for image in images
-        if image.final is not None
-    ]
+    cases = read_cases(images, pixel_size_mm)
     check_class_sizes(*labels_and_patients(cases), CLASSES, exclusions)
 
     def run(work: partial[Outcome], some: Sequence[Case], progress: Progress) -> list[str]:
@@ -78,6 +74,15 @@ def measure_cohort(
     return Cohort.collect(cases, keys, store, CLASSES, exclusions), working_mm
 
 
+def read_cases(images: Sequence[ImageReadings], pixel_size_mm: float | None = None) -> list[Case]:
+    """The images that have a final reading. A job's arguments end with those of `read_files`."""
+    return [
+        Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm), image.scanner)
+        for image in images
+        if image.final is not None
+    ]
+
+
 def _job(image: ImageReadings, pixel_size_mm: float | None) -> Job:
     if image.pixel_size_mm is not None:
         pixel_size_mm = image.pixel_size_mm
@@ -85,15 +90,16 @@ def _job(image: ImageReadings, pixel_size_mm: float | None) -> Job:
     return Job((image.inverted, image.path, image.lungs, pixel_size_mm), reads)
 
 
-def _read(
+def read_files(
     path: Path, lungs: Path | None, pixel_size_mm: float | None
 ) -> tuple[Radiograph, NDArray[np.uint8] | None]:
+    """Read a radiograph, and the user's lungs if there are any."""
     radiograph = read_radiograph(path, pixel_size_mm=pixel_size_mm)
     return radiograph, read_lung_mask(lungs, radiograph) if lungs else None
 
 
 def _survey_file(method: Method, inverted: bool | None, *source: Any) -> Outcome:
-    radiograph, lungs = _read(*source)
+    radiograph, lungs = read_files(*source)
     chest = find_chest(radiograph, method, lungs, inverted)
     return Outcome({"status": Status.OK, "pixel_size_mm": max(chest.pixel_size_mm)})
 
@@ -101,7 +107,7 @@ def _survey_file(method: Method, inverted: bool | None, *source: Any) -> Outcome
 def _measure_file(
     method: Method, working_mm: float, inverted: bool | None, *source: Any
 ) -> Outcome:
-    radiograph, lungs = _read(*source)
+    radiograph, lungs = read_files(*source)
     found = measure(radiograph, method, working_mm, lungs, inverted)
     outcome = outcome_of(radiograph, found, {"values": [list(found.features.values())]})
     if (pixel_mm := outcome.row.get("pixel_size_mm", 0)) > COARSER_BY * working_mm:

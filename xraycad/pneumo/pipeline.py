@@ -24,6 +24,7 @@ from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.ilo import PROFUSIONS, Reading
 from xraycad.progress import Progress, check_progress, ignore_progress
 from xraycad.status import Method, Status
+from xraycad.study.io.case_names import naming_cells
 from xraycad.study.training.acquisition import Acquisition, check_scanner
 from xraycad.study.training.model_file import DEMONSTRATION
 
@@ -53,6 +54,8 @@ class Screening:
         opacities: the output of the opacity network, or None if the image failed the check.
         estimated_profusion: the ILO subcategory that the model's readers would probably give. It
             needs a model that was trained on profusions, and the status `ok`.
+        case: the `patient_id`, `study_date`, `accession` and `scanner` that the file states.
+        passed_check: whether the image passed the technical check, whatever a model makes of it.
     """
 
     reasons: tuple[str, ...] = ()
@@ -64,6 +67,8 @@ class Screening:
     zone_scores: Mapping[str, float] = field(default_factory=dict)
     opacities: Opacities | None = None
     estimated_profusion: str | None = None
+    case: Mapping[str, str] = field(default_factory=dict)
+    passed_check: bool = False
 
     @property
     def status(self) -> Status:
@@ -210,11 +215,12 @@ def measure(
         opacities = Opacities.of(window)
         features = measure_texture(window, working_pixel_mm, method, opacities)
     except UnusableImageError as error:
-        return Screening((str(error),), radiograph.notes)
+        return Screening((str(error),), radiograph.notes, case=naming_cells(radiograph))
     quality = FilmQuality.of(window, chest.orientation.upright(radiograph.pixels))
     reasons = (*chest.review_reasons, *quality.review_reasons(opacities.defects))
     notes = quality.notes(is_size_stated=chest.pixel_size_source != FROM_LUNG_WIDTH)
-    return Screening(reasons, (*notes, *chest.notes), chest, features, opacities=opacities)
+    found = Screening(reasons, (*notes, *chest.notes), chest, features, opacities=opacities)
+    return replace(found, case=naming_cells(radiograph), passed_check=not reasons)
 
 
 def _scored(

@@ -21,17 +21,19 @@ from xraycad.pneumo.features.copies import TRAINING_COPIES
 from xraycad.pneumo.features.texture import feature_names
 from xraycad.pneumo.features.window import NORMALISATION
 from xraycad.pneumo.lungs.zones import ZONES
-from xraycad.pneumo.readings.sheet import ImageReadings, read_image_readings
+from xraycad.pneumo.readings.grades import contradiction_warnings
+from xraycad.pneumo.readings.sheet import ImageReadings, read_image_readings, reading_rows
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
 from xraycad.study.batch.runner import Workers
 from xraycad.study.io.pages import Table
-from xraycad.study.io.sheets import Sheet, column_notes
+from xraycad.study.io.sheets import Sheet
 from xraycad.study.stats.metrics import Labels, threshold_for, workload
 from xraycad.study.stats.novelty import Novelty
 from xraycad.study.training.cohort import Cohort, Exclusions
 from xraycad.study.training.cross_validation import MODEL, Prediction
-from xraycad.study.training.study import Study, TrainingResult, feature_cache
+from xraycad.study.training.results import StudyFiles, TrainingResult
+from xraycad.study.training.study import Study
 
 PAPER_BASELINE = "The paper's classifier on the same lungs"
 MOST_CASES_FOR_KERNELS = 1000
@@ -52,6 +54,7 @@ class Options:
             the model accept pixels twice as large.
         pixel_size_mm: the pixel size. It overrides the value in the image files.
         seed: the random seed of the cross-validation folds and the bootstrap.
+        by: columns of the sheet that divide the cases into subgroups in the report.
     """
 
     method: str = "default"
@@ -61,6 +64,7 @@ class Options:
     finest_level: int = 1
     pixel_size_mm: float | None = None
     seed: int = 0
+    by: str | Sequence[str] = ()
 
     def __post_init__(self) -> None:
         Method(self.method)
@@ -109,13 +113,14 @@ def train(
         workers or Workers(),
     )
     expect(options, Options, "`options` must be a pneumo.Options")
-    exclusions = Exclusions()
-    images = read_image_readings(sheet, exclusions)
+    exclusions, rows = Exclusions(), reading_rows(sheet)
+    files = StudyFiles(rows, out, options.by, options.prevalence)
+    images = read_image_readings(sheet, exclusions, rows)
     if options.kernels and len(images) > MOST_CASES_FOR_KERNELS:
         raise InputError(
             f"Other kernels can be compared on at most {MOST_CASES_FOR_KERNELS:,} images."
         )
-    with feature_cache(sheet.path, out) as store:
+    with files.cache() as store:
         cohort, working_mm = measure_cohort(
             images,
             exclusions,
@@ -130,11 +135,12 @@ def train(
             cohort, working_mm, options, workers.count, part_of(progress, 0.7, 1)
         )
     _describe_readings(study, images)
+    study.warnings += contradiction_warnings(rows)
     if model.networks:
         inputs = profusion_inputs(cohort.values[:, 0], feature_names())
         model = replace(model, profusion=study_profusion(study, inputs, images))
-    notes = column_notes([image.row for image in images])
-    return study.finish(model, out, "PneumoCAD training report", _methods(model, options), notes)
+    title, methods = "PneumoCAD training report", [_methods(model, options), study.protocol]
+    return files.write(study, model, title=title, summary=model.describe(), methods=methods)
 
 
 class _Pipeline:
@@ -207,7 +213,7 @@ def fit_and_validate(
     )
     columns = ["Referred", "Found", "Referred needlessly", "Missed"]
     row = [f"{count:.1f}" for count in per_1000.values()]
-    study.tables.insert(2, Table("Of 1,000 people screened", columns, [row], note))
+    study.tables.insert(1, Table("Of 1,000 people screened", columns, [row], note))
     if len(cohort.labels) <= MOST_CASES_FOR_PAPER:
         _add_bootstrap(study, pipeline, options, part_of(progress, 0.4, 1))
     return study, model
@@ -247,7 +253,7 @@ def _describe_readings(study: Study, images: Sequence[ImageReadings]) -> None:
     }
     for name, table in tables.items():
         if table:
-            study.tables.insert(3, table)
+            study.tables.insert(2, table)
             study.figures[name] = table.rows
 
 

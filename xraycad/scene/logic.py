@@ -14,7 +14,7 @@ from xraycad.output import cases_folder
 from xraycad.scene import packages
 
 if TYPE_CHECKING:
-    from xraycad.study.training.study import TrainingResult
+    from xraycad.study.training.results import TrainingResult
 
 File = str | PathLike[str]
 

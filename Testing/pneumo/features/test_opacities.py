@@ -7,7 +7,7 @@ from film_changes import PROCESSING
 from second_simulator import with_large_opacities, with_small_opacities
 from xraycad import Radiograph, read_radiograph
 from xraycad.pneumo import chest_phantom, screen
-from xraycad.pneumo.report import HEAT_FROM
+from xraycad.pneumo.pictures import HEAT_FROM
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ import xlsxwriter
 from packaging.requirements import Requirement
 
 from xraycad import InputError
-from xraycad.study.io.sheets import Sheet, column_notes, patient_key, refuse_look_alikes
+from xraycad.study.io.rows import patient_key
+from xraycad.study.io.sheets import Sheet, column_notes, refuse_look_alikes
 
 LESION = ("patient", "diagnosis", "diagnosis_2", "mask", "x", "inner", "voxel_size", "scanner")
 

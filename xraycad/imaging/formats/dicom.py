@@ -144,9 +144,18 @@ def date_in(header: Dataset, *keywords: str) -> datetime.date | None:
 
 
 def date_of(header: Dataset) -> str:
-    """The acquisition date, or else the series or study date, as YYYY-MM-DD. It may be empty."""
-    date = date_in(header, "AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "StudyDate")
+    """The study date, or else the acquisition or series date, as YYYY-MM-DD. It may be empty."""
+    date = date_in(header, "StudyDate", "AcquisitionDate", "AcquisitionDateTime", "SeriesDate")
     return date.isoformat() if date else ""
+
+
+def exam_of(header: Dataset) -> dict[str, str]:
+    """The `patient_id`, `date` and `accession` of a volume or a radiograph."""
+    return {
+        "patient_id": text(header, "PatientID"),
+        "date": date_of(header),
+        "accession": text(header, "AccessionNumber"),
+    }
 
 
 def device_of(header: Dataset) -> dict[str, str]:

@@ -12,11 +12,11 @@ from pydicom.pixels import apply_modality_lut
 from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.dicom import (
     device_of,
+    exam_of,
     is_negative,
     padding_in,
     read_header,
     stored_pixels,
-    text,
 )
 from xraycad.imaging.formats.dicom_series import Frame, Series
 from xraycad.imaging.grid import Box, Floats, Grid
@@ -74,8 +74,7 @@ def stack(series: Series, voxel_size_mm: ArrayLike | None = None) -> Volume:
     slices = _Slices(frames, steps, true_grid.spacing_mm[0])
     if is_negative(series.header):
         notes.append("The scan is stored as a negative (MONOCHROME1), so it was inverted.")
-    described: dict[str, Any] = device_of(series.header) | {"date": series.date}
-    described["patient_id"] = text(series.header, "PatientID")
+    described: dict[str, Any] = device_of(series.header) | exam_of(series.header)
     volume = Volume(slices, grid, notes=(*notes, *series.notes), **described)
     return volume if voxel_size_mm is None else volume.with_voxel_size(voxel_size_mm)
 

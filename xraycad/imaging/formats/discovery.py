@@ -14,6 +14,7 @@ from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.dicom import holds_image, is_dicom, is_image_class, read_header
 from xraycad.imaging.formats.nifti import data_file, nifti_header
 from xraycad.imaging.formats.volume_headers import TextHeader
+from xraycad.output import PICTURES_FOLDER
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
 _IMAGE_SUFFIXES = (
@@ -77,7 +78,7 @@ def kind_of(path: Path) -> Kind:
 def files_in(paths: Iterable[Path], skip: Iterable[Path] = ()) -> Iterator[Path]:
     """The named files and all those below the named folders, in a fixed order.
 
-    Hidden files, system folders, the masks of our own batches and the folders `skip` are left
+    Hidden files, system folders, our own masks and pictures, and the folders `skip` are left
     out. Linked folders are followed, once. A file or folder that cannot be opened is listed, so
     that reading it reports why.
 
@@ -110,7 +111,7 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
         if (
             name.startswith(".")
             or name.lower() in _SYSTEM_FOLDERS
-            or (is_batch and name == "masks")
+            or (is_batch and name in ("masks", PICTURES_FOLDER))
         ):
             continue
         try:

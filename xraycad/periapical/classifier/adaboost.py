@@ -12,7 +12,7 @@ from xraycad.imaging.grid import Floats
 from xraycad.periapical.classifier.lda import best_thresholds, feature_subsets, weighted_lda
 from xraycad.study.stats.metrics import Labels
 from xraycad.study.stats.novelty import standardisation
-from xraycad.study.training.model_file import OPTIONAL
+from xraycad.study.training.stored import OPTIONAL
 
 DEFAULT_ROUNDS = 30
 PAPER_TARGET_ERROR = 0.0  # the paper stops at a low training error; our copy gives no value

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from xraycad.errors import ErrorKind, InputError, expect
 from xraycad.imaging.volume import Mask, Volume
-from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_mask, as_volume
+from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_volume
+from xraycad.periapical.anatomy.distance import distance_mm
+from xraycad.periapical.anatomy.surroundings import Surroundings
 from xraycad.periapical.followup.bone_loss import lost_bone_mm3
 from xraycad.periapical.followup.registration import Registration, register
 from xraycad.periapical.lesion import Lesion
-from xraycad.periapical.pipeline import measure
+from xraycad.periapical.pipeline import measure, segment_from_seeds
 from xraycad.periapical.segmentation.accuracy import Accuracy
 from xraycad.periapical.segmentation.estimate import estimate_at_earlier
 from xraycad.periapical.segmentation.probability_map import compute_probability_map
@@ -50,6 +52,11 @@ UNCHECKED_PLACE = (
     "The earlier lesion could not be placed in the later scan, so XRayCAD has not checked that "
     "this is the same lesion."
 )
+ELSEWHERE = (
+    "The lesion that was marked in the later scan is not at the place of the earlier one. Check "
+    "that both belong to the same tooth."
+)
+_MOST_APART_MM = 1.0
 _MOST_LOST_MM3 = 20.0  # the dark bands of a new root filling can mimic a smaller loss
 _MOST_ERROR = 0.35  # of the change, as a share of the larger volume
 
@@ -187,6 +194,7 @@ def follow_up(
     *,
     near: ArrayLike | None = None,
     later_mask: MaskOrPath | None = None,
+    later_seeds: Seeds | None = None,
     healed: bool = False,
     progress: Progress = ignore_progress,
 ) -> FollowUp:
@@ -201,12 +209,13 @@ def follow_up(
         near: the approximate position of the lesion in `later`, in LPS mm. It is needed only if the
             lesion is more than 25 mm from its earlier position.
         later_mask: your own segmentation in `later`, or its path. It replaces the automatic one.
+        later_seeds: your own clicks in `later`, from which the later lesion is segmented.
         healed: True to record that you have found the lesion healed in `later`.
         progress: a function that is called with the fraction done. It may raise `CancelledError`.
 
     Returns:
         Both visits and the change. If the registration fails, its status is `review`, unless you
-        gave `later_mask` or `healed`.
+        gave `later_mask`, `later_seeds` or `healed`.
 
     Raises:
         InputError: if a scan cannot be used, or if the dates of the scans are in the wrong order.
@@ -214,10 +223,9 @@ def follow_up(
     expect(lesion, Lesion, "The lesion must be a Lesion from `segment` or `measure`")
     earlier, later = as_volume(earlier), as_volume(later)
     expect(healed, bool, "`healed` must be True or False")
-    if later_mask is not None:
-        if healed:
-            raise InputError("A healed lesion cannot have a later segmentation. Give only one.")
-        later_mask = as_mask(later_mask)
+    given = [healed, later_mask is not None, later_seeds is not None]
+    if sum(given) > 1:
+        raise InputError("Give only one of a later segmentation, later clicks and 'healed'.")
     if near is not None:
         near = Seeds.of(near).center_lps
     if earlier.date and later.date and later.date < earlier.date:
@@ -225,17 +233,34 @@ def follow_up(
             f"The scans are in the wrong order: the first was taken on {earlier.date}, and the "
             f"second on {later.date}. Mark the lesion in the earlier scan."
         )
-    is_users = healed or later_mask is not None
-    result = _placed(lesion, earlier, later, near, is_users, part_of(progress, 0, 0.7))
-    if is_users:
-        notes: tuple[str, ...] = (HEALED_BY_USER,) if healed else ()
-        if result.comparison_reasons:
-            notes += (UNCHECKED_PLACE,)
-        again = measure(later, later_mask) if later_mask else None
-        return replace(result, later=again, comparison_reasons=(), notes=notes)
+    again = None
+    if later_mask is not None:
+        again = measure(later, later_mask)
+    elif later_seeds is not None:
+        again = segment_from_seeds(later, later_seeds, method=_method_of(lesion), k=lesion.k or 1)
+    if again and near is None:
+        near = again.mask.grid.corners_lps().mean(axis=0)
+    result = _placed(lesion, earlier, later, near, any(given), part_of(progress, 0, 0.7))
+    if any(given):
+        return _with_users_lesion(result, again)
     if result.comparison_reasons:
         return result
     return _with_later_lesion(result, earlier, later, part_of(progress, 0.7, 1))
+
+
+def _with_users_lesion(result: FollowUp, again: Lesion | None) -> FollowUp:
+    """Take the user's word for the later lesion, or with None for its healing."""
+    notes: tuple[str, ...] = () if again else (HEALED_BY_USER,)
+    if result.comparison_reasons:
+        notes += (UNCHECKED_PLACE,)
+    elif again and distance_mm(again.mask, result.earlier_mask) > _MOST_APART_MM:
+        return replace(result, later=again, comparison_reasons=(ELSEWHERE,))
+    result = replace(result, later=again, comparison_reasons=(), notes=notes)
+    return _unless_unstable(result) if again and again.accuracy else result
+
+
+def _method_of(lesion: Lesion) -> Method:
+    return lesion.probability_map.method if lesion.probability_map else Method.DEFAULT
 
 
 def _placed(
@@ -275,19 +300,25 @@ def _with_later_lesion(
         if lost_bone_mm3(result.scan, old, grey, earlier, result.registration) > _MOST_LOST_MM3:
             return replace(result, comparison_reasons=(BONE_LOST,))
         return replace(result, comparison_reasons=later.review_reasons)
-    method = lesion.probability_map.method if lesion.probability_map else Method.DEFAULT
     # The earlier mask draws the estimate toward itself, so segment again as after a single click.
     roi = RegionOfInterest.read(later, Seeds.of(Seeds.around(estimate.mask).center_lps), estimate)
     again = Lesion.from_probability_map(
-        compute_probability_map(roi, method, progress), lesion.k or 1
+        compute_probability_map(roi, _method_of(lesion), progress), lesion.k or 1
     )
     # If that leaves out a second remnant, the range still includes it.
     again = replace(again, accuracy=Accuracy.of(again.mask, estimate))
-    result = replace(result, later=again)
+    result = replace(
+        result, later=replace(again, surroundings=Surroundings.read(later, again.mask))
+    )
     if roi.estimate.verdict.presence < LEAST_PRESENCE:
         return replace(result, comparison_reasons=(UNCLEAR,))
-    # With such a wide limit, "no measurable change" would be mistaken for a stable lesion.
-    if result.limit_mm3 > _MOST_ERROR * max(lesion.volume_mm3, again.volume_mm3):
+    return _unless_unstable(result)
+
+
+def _unless_unstable(result: FollowUp) -> FollowUp:
+    """With a wide limit, "no measurable change" would be mistaken for a stable lesion."""
+    larger_mm3 = max(result.earlier.volume_mm3, result.later_volume_mm3 or 0)
+    if result.limit_mm3 > _MOST_ERROR * larger_mm3:
         return replace(result, comparison_reasons=(UNSTABLE,))
     return result
 

@@ -29,11 +29,13 @@ class Estimate:
         cube: where it looked.
         logits: the log-odds of lesion in each cell of that cube.
         verdict: what it thinks of this result.
+        searched: the cubes that were looked at on the way to this one.
     """
 
     cube: Cube
     logits: Field
     verdict: Verdict
+    searched: tuple[Cube, ...] = ()
 
     @classmethod
     def look(cls, volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | None) -> Self:
@@ -158,7 +160,7 @@ def _tiles(grid: Grid, site: Mask) -> list[Cube]:
 
 def _search(volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | None) -> Estimate:
     """Widen the cube until it holds the lesion, and then fit it to the lesion."""
-    estimate = Estimate.look(volume, cube, seeds, earlier)
+    estimate, searched = Estimate.look(volume, cube, seeds, earlier), [cube]
     for widening in range(_MOST_WIDENINGS):
         cube = replace(cube, half_mm=_WIDER * cube.half_mm)
         # From the middle of a large cyst, the first cube shows no edge and so no lesion.
@@ -166,10 +168,11 @@ def _search(volume: Volume, cube: Cube, seeds: Seeds | None, earlier: Mask | Non
         if not (estimate.fills_cube or may_be_within) or cube.is_too_large:
             break
         wider = Estimate.look(volume, cube, seeds, earlier)
+        searched.append(cube)
         if estimate.fills_cube or wider.closer_cube.half_mm > estimate.cube.half_mm:
             estimate = wider
     if estimate.closer_cube.half_mm < _CLOSER * estimate.cube.half_mm:
         closer = Estimate.look(volume, estimate.closer_cube, seeds, earlier)
         # The wider look saw more of the anatomy, so it also judges whether this is a lesion.
-        return closer.with_presence((estimate.verdict.presence + closer.verdict.presence) / 2)
-    return estimate
+        estimate = closer.with_presence((estimate.verdict.presence + closer.verdict.presence) / 2)
+    return replace(estimate, searched=(*searched, estimate.cube))

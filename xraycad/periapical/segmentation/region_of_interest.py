@@ -25,12 +25,14 @@ class RegionOfInterest:
     Attributes:
         scan: the voxels of that box, as they were read.
         seeds: what the user marked, with both radii.
+        marks: the same without the radii that were found.
         whole_grid: the grid of the whole scan.
         estimate: what the network makes of it.
     """
 
     scan: Volume
     seeds: Seeds
+    marks: Seeds
     whole_grid: Grid
     estimate: Estimate
 
@@ -41,6 +43,7 @@ class RegionOfInterest:
         `search` is the estimate to draw the missing spheres around, if there is one already.
         """
         seeds.check_points(volume.grid)
+        marks = seeds
         if not seeds.has_spheres:
             search = search or estimate_at_click(volume, seeds)
             seeds = search.spheres_around(seeds)
@@ -48,8 +51,9 @@ class RegionOfInterest:
         estimate = estimate_in_spheres(scan, seeds)
         if search:
             # Spheres that the network drew itself must not make it surer than it was without them.
-            estimate = replace(estimate, verdict=estimate.verdict.no_surer_than(search.verdict))
-        return cls(scan, seeds, volume.grid, estimate)
+            verdict = estimate.verdict.no_surer_than(search.verdict)
+            estimate = replace(estimate, verdict=verdict, searched=search.searched)
+        return cls(scan, seeds, marks, volume.grid, estimate)
 
     def distance_mm(self, box: Box) -> Field:
         """The distance from the centre to each voxel of a box."""
@@ -69,7 +73,7 @@ class RegionOfInterest:
 
 
 def _around(volume: Volume, seeds: Seeds) -> Volume:
-    """All that the network may look at, so that a saved region gives the same result again."""
+    """All that the network may look at within the spheres."""
     seeds.box_in(volume.grid)
     cube = Cube.around_sphere(volume.grid, seeds.center_lps, seeds.radii_mm[1])
     return volume.cropped(cube.box)

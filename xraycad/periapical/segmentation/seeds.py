@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from os import PathLike
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from xraycad.imaging.volume_files import MaskOrPath, as_mask
 
 MAX_SPHERE_VOXELS = 64_000_000
 CLICK_LABELS = ("centre", "inner", "outer")
+_FOUND = " (found)"  # ends the label of a point whose sphere the user has not set
 _POINT_RULE = "A point must be three numbers: x, y and z in LPS mm."
 
 
@@ -99,7 +100,10 @@ class Seeds:
                 f"{list_name} has {len(points)} points. Each point after the third must have the "
                 "label 'inside' or 'outside'."
             )
-        return cls.from_points(points[:3], points[3:][sides == "in"], points[3:][sides == "ou"])
+        seeds = cls.from_points(points[:3], points[3:][sides == "in"], points[3:][sides == "ou"])
+        radii = zip(("inner_mm", "outer_mm"), labels[1:3], strict=False)
+        found: dict[str, Any] = {name: None for name, label in radii if label.endswith(_FOUND)}
+        return replace(seeds, **found)
 
     @classmethod
     def around(cls, mask: MaskOrPath) -> Self:
@@ -135,12 +139,18 @@ class Seeds:
         return points_json(*self.labelled_points())
 
     def labelled_points(self) -> tuple[Floats, list[str]]:
-        """The points and labels that `labelled` takes. Corrections need both radii."""
-        if not (self.has_spheres or len(self.inside_lps) or len(self.outside_lps)):
+        """The points and labels that `labelled` takes. A missing radius stays missing."""
+        radii_mm = self.inner_mm, self.outer_mm
+        if radii_mm == (None, None) and not (len(self.inside_lps) or len(self.outside_lps)):
             return self.center_lps[None], [CLICK_LABELS[0]]
-        labels = list(CLICK_LABELS)
+        labels = [CLICK_LABELS[0]]
+        for label, radius_mm in zip(CLICK_LABELS[1:], radii_mm, strict=True):
+            labels.append(label + _FOUND if radius_mm is None else label)
         labels += ["inside"] * len(self.inside_lps) + ["outside"] * len(self.outside_lps)
-        return np.vstack([self.points_lps, self.inside_lps, self.outside_lps]), labels
+        # A point's place in the list is its role, so a missing radius needs a point too.
+        inner_mm = self.inner_mm or (self.outer_mm or 2) / 2
+        filled = replace(self, inner_mm=inner_mm, outer_mm=self.outer_mm or 2 * inner_mm)
+        return np.vstack([filled.points_lps, self.inside_lps, self.outside_lps]), labels
 
     def perturbed(self, shift_mm: ArrayLike, inner_factor: float, outer_factor: float) -> Self:
         """A copy with the centre shifted and the radii scaled."""

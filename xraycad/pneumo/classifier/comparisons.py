@@ -1,9 +1,7 @@
 """What a training report compares the model with: the paper's estimators, and the readers."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +13,13 @@ from xraycad.imaging.grid import Floats
 from xraycad.pneumo.classifier.estimator import PAPER_C, ZoneEnsemble, select_by_tree
 from xraycad.pneumo.classifier.vote import vote_weights
 from xraycad.pneumo.lungs.zones import ZONES
-from xraycad.pneumo.readings.ilo import PROFUSIONS, Reading
+from xraycad.pneumo.readings.agreement import KAPPA_COLUMNS, kappa_rows, readers_values
+from xraycad.pneumo.readings.ilo import PROFUSIONS
 from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.progress import Progress, ignore_progress
 from xraycad.study.io.pages import Table
 from xraycad.study.stats.folds import bootstrap_draws, estimate_632
-from xraycad.study.stats.metrics import Labels, auc, kappa
+from xraycad.study.stats.metrics import Labels, auc
 from xraycad.study.stats.novelty import standardisation
 from xraycad.study.training.cross_validation import MODEL, Prediction, in_threads
 from xraycad.study.training.study import Study
@@ -29,7 +28,6 @@ RESAMPLES = 100
 KERNELS = {"rbf": "RBF", "poly": "polynomial", "sigmoid": "sigmoid"}
 _KERNEL_ITERATIONS = 200_000
 _MEASURES = ("AUC", "Spe", "Sen", "Acc")
-_MOST_READERS = 8
 
 
 def bootstrap(
@@ -108,34 +106,6 @@ def kernel_vote(kernel: str, energies: Floats, labels: Labels, train: Labels) ->
     return Prediction(votes, votes >= 0.5)
 
 
-def readers_values[T](
-    images: Sequence[ImageReadings], value_of: Callable[[Reading], T | None]
-) -> dict[str, dict[int, T]]:
-    """What each of the busiest readers said, by row number. Readers are numbered, not named."""
-    busiest = Counter(reader for image in images for reader in image.by_reader)
-    return {
-        f"Reader {number}": {
-            image.row.number: value
-            for image in images
-            if reader in image.by_reader
-            and (value := value_of(image.by_reader[reader])) is not None
-        }
-        for number, (reader, _) in enumerate(busiest.most_common(_MOST_READERS), 1)
-    }
-
-
-def kappa_rows(
-    values: Mapping[str, Mapping[int, int]], measure: Callable[[list[int], list[int]], float | None]
-) -> list[tuple[str, int, float | None]]:
-    """Each pair of readers, the number of images that both read, and their kappa."""
-    rows = []
-    for (first, one), (second, other) in combinations(values.items(), 2):
-        if shared := sorted(one.keys() & other.keys()):
-            found = measure([one[n] for n in shared], [other[n] for n in shared])
-            rows.append((f"{first} and {second.lower()}", len(shared), found))
-    return rows
-
-
 def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, bool]) -> Table | None:
     """Kappa of each pair of readers, and of the model with each.
 
@@ -144,13 +114,13 @@ def agreement_table(images: Sequence[ImageReadings], predicted: Mapping[int, boo
     readers = readers_values(images, lambda reading: bool(reading.positive))
     if len(readers) < 2:
         return None
-    rows = kappa_rows({**readers, MODEL: predicted}, kappa)
+    rows = kappa_rows({**readers, MODEL: predicted}, images, weighted=False)
     note = (
         "This is Cohen's kappa for positive against negative. The model's predictions are held "
         "out. Two readers are compared on every image that both read, including images that were "
         "left out of training because the readers disagreed."
     )
-    return Table("Agreement", ["Pair", "Images", "Kappa"], rows, note)
+    return Table("Agreement", KAPPA_COLUMNS, rows, note)
 
 
 def profusion_table(profusions: Sequence[int | None], study: Study) -> Table | None:

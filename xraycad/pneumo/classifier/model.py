@@ -18,7 +18,8 @@ from xraycad.networks.runner import (
 from xraycad.pneumo.classifier.profusion import ProfusionEstimate
 from xraycad.pneumo.classifier.vote import ZoneVote, log_odds
 from xraycad.study.training.acquisition import Acquisition
-from xraycad.study.training.model_file import OPTIONAL, Model
+from xraycad.study.training.model_file import Model
+from xraycad.study.training.stored import OPTIONAL
 
 DEFAULT_WORKING_PIXEL_MM = 0.3
 COARSER_BY = 1.15  # a band survives this much enlargement
@@ -60,10 +61,14 @@ class PneumoModel(Model):
         """How far a score lies above the threshold, in log-odds."""
         return float(np.diff(log_odds(np.array([self.threshold, score])))[0])
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it rests on networks that have since changed."""
+        return bool(self.networks) and self.networks != default_networks()
+
     def review_reasons_for(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
         """See `Model`."""
-        is_outdated = self.networks and self.networks != default_networks()
-        outdated = (OTHER_NETWORKS,) if is_outdated else ()
+        outdated = (OTHER_NETWORKS,) if self.is_outdated else ()
         return super().review_reasons_for(features, acquisition) + outdated
 
     @cached_property

@@ -5,20 +5,18 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xraycad.imaging.grid import Floats
-from xraycad.pneumo.classifier.comparisons import kappa_rows, readers_values
 from xraycad.pneumo.classifier.profusion import ProfusionEstimate
+from xraycad.pneumo.readings.agreement import KAPPA_COLUMNS, kappa_rows, readers_values
 from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.study.io.pages import Table
-from xraycad.study.stats.metrics import weighted_kappa
+from xraycad.study.stats import agreement
 from xraycad.study.training.cross_validation import MODEL
 from xraycad.study.training.study import Study
 
 _LEAST_PATIENTS, _LEAST_GRADES = 16, 3
 _LEAST_KAPPA = 0.2  # for the lower end of its interval
-_RESAMPLES = 500
 
 
 def study_profusion(
@@ -35,10 +33,10 @@ def study_profusion(
     held_out = np.empty_like(grades)
     for held in folds == np.unique(folds)[:, None]:
         held_out[held] = ProfusionEstimate.fit(inputs[~held], grades[~held]).predict(inputs[held])
-    kappa, low, high = _kappa_with_interval(grades, held_out, patients, study.seed)
+    kappa, low, high = agreement.kappa(grades, held_out, patients, weighted=True) or (0, 0, 0)
     readers = readers_values(images, lambda reading: reading.profusion)
     estimates = dict(zip(numbers, held_out.tolist(), strict=True))
-    rows = kappa_rows({**readers, MODEL: estimates}, weighted_kappa)
+    rows = kappa_rows({**readers, MODEL: estimates}, images, weighted=True)
     is_usable = low > _LEAST_KAPPA
     note = (
         "This is kappa with quadratic weights over the twelve ILO subcategories. The model's "
@@ -49,7 +47,7 @@ def study_profusion(
         note += "The model gives this estimate with each finding. It is not a reader's grade."
     else:
         note += f"The model gives no estimate, because the interval is not above {_LEAST_KAPPA}."
-    study.tables.insert(3, Table("Estimated profusion", ["Pair", "Images", "Kappa"], rows, note))
+    study.tables.insert(2, Table("Estimated profusion", KAPPA_COLUMNS, rows, note))
     study.figures["profusion"] = {
         "weighted_kappa": kappa,
         "weighted_kappa_interval": [low, high],
@@ -60,16 +58,3 @@ def study_profusion(
     if not is_usable:
         return None
     return replace(ProfusionEstimate.fit(inputs, grades), kappa=(kappa, low, high))
-
-
-def _kappa_with_interval(
-    grades: NDArray[np.intp], estimates: NDArray[np.intp], patients: NDArray[np.intp], seed: int
-) -> tuple[float, float, float]:
-    """The interval comes from a bootstrap of patients."""
-    patient, rng = np.unique(patients, return_inverse=True)[1], np.random.default_rng(seed)
-    count, kappas = patient.max() + 1, []
-    for _ in range(_RESAMPLES):
-        times = np.bincount(rng.integers(count, size=count), minlength=count)[patient]
-        kappas.append(weighted_kappa(grades.repeat(times), estimates.repeat(times)) or 0)
-    low, high = np.percentile(kappas, [2.5, 97.5]).tolist()
-    return weighted_kappa(grades, estimates) or 0, low, high

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import UnusableImageError
+from xraycad.imaging.grid import bounding_box
 from xraycad.imaging.processing import Film
 from xraycad.imaging.resize import lanczos
-from xraycad.pneumo.lungs.chest import Chest
+from xraycad.pneumo.lungs.chest import MARGIN_OVERVIEW_PX, Chest
 
 NORMALISATION = "5th to 95th percentile of the lungs' bounding box"
 _FINEST_PROCESSED_MM = 0.2
@@ -33,9 +34,12 @@ class LungWindow:
     inverted: bool = False
 
     @classmethod
-    def of(cls, stored: NDArray[Any], chest: Chest) -> Self:
-        """Cut the window from the image in which the chest was found."""
-        upright, box = chest.orientation.upright(stored), chest.box
+    def of(cls, stored: NDArray[Any], chest: Chest, margin_cells: int = MARGIN_OVERVIEW_PX) -> Self:
+        """Cut the window from the image in which the chest was found.
+
+        The margin around the lungs is in cells of the chest's overview.
+        """
+        upright, box = chest.orientation.upright(stored), bounding_box(chest.zones, margin_cells)
         window = tuple(
             slice(round(part.start * size / cells), round(part.stop * size / cells))
             for part, size, cells in zip(box, upright.shape, chest.zones.shape, strict=True)

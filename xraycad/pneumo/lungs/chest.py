@@ -22,7 +22,7 @@ THUMBNAIL_BELOW_PX = 200
 USUAL_LUNG_WIDTH_MM = 280.0
 FROM_LUNG_WIDTH = "the lungs' width"
 _PLAUSIBLE_LUNG_WIDTH_MM = (175, 420)
-_MARGIN_OVERVIEW_PX = 8
+MARGIN_OVERVIEW_PX = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Chest:
     @property
     def box(self) -> Box:
         """The part of the overview that is measured: the lungs and a narrow margin."""
-        return bounding_box(self.zones, _MARGIN_OVERVIEW_PX)
+        return bounding_box(self.zones, MARGIN_OVERVIEW_PX)
 
     def on_stored_grid(self, overlay: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Move an image from the overview's grid to the stored image's own grid."""

@@ -2,14 +2,15 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
 from typing import Self
 
 from xraycad.study.io.columns import normalised
-from xraycad.study.io.sheets import whole_number_text, yes_or_no
+from xraycad.study.io.dates import EXCEL_EPOCH
+from xraycad.study.io.rows import whole_number_text, yes_or_no
 
 PROFUSIONS = ("0/-", "0/0", "0/1", "1/0", "1/1", "1/2", "2/1", "2/2", "2/3", "3/2", "3/3", "3/+")
 
@@ -25,7 +26,6 @@ OPACITY_SIZES_MM = {
 IRREGULAR_OPACITIES = "stu"
 UNREADABLE = 4  # the lowest image quality
 
-_EXCEL_EPOCH = datetime.date(1899, 12, 30)
 _MONTHS = {"jan": "1", "feb": "2", "mar": "3", "mär": "3", "mrz": "3", "fév": "2", "ene": "1"}
 _WORDS = {
     True: ("yes", "y", "true", "positive", "pos", "+", "abnormal", "是", "有", "阳性"),
@@ -40,7 +40,7 @@ _QUALITIES = {
 }
 _STAGE = re.compile(r"(?:stage ?|category ?|尘肺)?(0|o|i{1,3}|[123一二三壹贰叁])期?\+?")
 _LARGE_OPACITY = re.compile(r"(?:^|[ ,;])([abc])$")
-_SHAPES = re.compile(r"\b[pqrstu] ?/ ?[pqrstu]\b")
+SHAPES_IN_READING = re.compile(r"\b[pqrstu] ?/ ?[pqrstu]\b")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def parse_reading(text: str) -> Reading | None:
     text = whole_number_text(normalised(text))
     if text in _WORDS[None]:  # first, since u/r is also a pair of shapes
         return Reading(None)
-    text = _SHAPES.sub("", text).removeprefix("ilo").strip(" ,;")
+    text = SHAPES_IN_READING.sub("", text).removeprefix("ilo").strip(" ,;")
     for positive, words in _WORDS.items():
         if text in words:
             return Reading(positive)
@@ -96,7 +96,7 @@ def parse_reading(text: str) -> Reading | None:
 
 def is_two_digit_code(text: str) -> bool:
     """Whether plain text is a profusion without its slash, such as 01 or `10 q/q`."""
-    match = re.fullmatch(r"(\d)(\d)(?:[ ,;]+[abc])?", _SHAPES.sub("", text).strip(" ,;"))
+    match = re.fullmatch(r"(\d)(\d)(?:[ ,;]+[abc])?", SHAPES_IN_READING.sub("", text).strip(" ,;"))
     return match is not None and f"{match[1]}/{match[2]}" in PROFUSIONS
 
 
@@ -123,7 +123,7 @@ def parse_quality(text: str) -> int | None:
 def _codes_behind_date(text: str) -> set[str]:
     """The codes that a spreadsheet could have turned into this date."""
     if re.fullmatch(r"\d{5}", text):
-        text = str(_EXCEL_EPOCH + datetime.timedelta(int(text)))
+        text = str(EXCEL_EPOCH + datetime.timedelta(int(text)))
     text = re.sub(r"[ t]0?0:00(:00)?$", "", text)
     named = re.sub(r"[^\W\d_]{3,}", lambda month: _MONTHS.get(month[0][:3], "?"), text)
     if named == text and not re.search(r"\d+\D+\d+\D+\d|月", text):
@@ -143,6 +143,15 @@ def _codes_behind_date(text: str) -> set[str]:
 def spreadsheet_safe_code(profusion: int) -> str:
     """A profusion spelled so that no spreadsheet takes it for a date: 1/0 is P1_0."""
     return "P" + PROFUSIONS[profusion].replace("/", "_").replace("-", "minus").replace("+", "plus")
+
+
+def reading_text(reading: Reading, spell: Callable[[int], str] = PROFUSIONS.__getitem__) -> str:
+    """A reading as a code with its large opacity, or else as yes or no."""
+    if reading.profusion is None:
+        return reading.large_opacity or ("yes" if reading.positive else "no")
+    if reading.positive and not Reading.graded(reading.profusion, reading.large_opacity).positive:
+        return "yes"  # a large opacity with no category
+    return f"{spell(reading.profusion)} {reading.large_opacity}".strip()
 
 
 def reconcile(readings: Sequence[Reading]) -> Reading | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xraycad.errors import InputError
+from xraycad.imaging.catalogue import Entry
 from xraycad.pneumo.readings.ilo import (
     UNREADABLE,
     Reading,
@@ -18,15 +19,9 @@ from xraycad.pneumo.readings.ilo import (
     reconcile,
 )
 from xraycad.study.io.columns import normalised
+from xraycad.study.io.rows import Row, RowError, patient_key, whole_number_text
 from xraycad.study.io.sheet_paths import file_key
-from xraycad.study.io.sheets import (
-    Row,
-    RowError,
-    Sheet,
-    patient_key,
-    refuse_look_alikes,
-    whole_number_text,
-)
+from xraycad.study.io.sheets import Sheet, refuse_look_alikes
 from xraycad.study.training.cohort import Exclusions
 
 _OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner")
@@ -38,7 +33,7 @@ class ImageReadings:
     """A radiograph, with the information from all of its rows.
 
     Attributes:
-        row: its first row.
+        rows: the rows that have a reading.
         path: the image file.
         by_reader: each reader's reading. A blank or repeated name gets a number, in row order.
         final: the reconciled reading, or None if the readers disagree.
@@ -48,7 +43,7 @@ class ImageReadings:
         scanner: the user's name for the device.
     """
 
-    row: Row
+    rows: Sequence[Row]
     path: Path
     by_reader: Mapping[str, Reading]
     final: Reading | None
@@ -56,6 +51,11 @@ class ImageReadings:
     pixel_size_mm: float | None = None
     inverted: bool | None = None
     scanner: str = ""
+
+    @property
+    def row(self) -> Row:
+        """Its first row."""
+        return self.rows[0]
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,20 @@ class _Reader:
     quality: str
 
 
-def read_image_readings(sheet: Sheet, exclusions: Exclusions) -> list[ImageReadings]:
+def reading_rows(sheet: Sheet, among: Sequence[Entry] | None = None) -> list[Row]:
+    """The rows of a sheet of readings. See `Sheet.rows`."""
+    return sheet.rows("image", "patient", optional=_OPTIONAL, by_reader=_BY_READER, among=among)
+
+
+def read_image_readings(
+    sheet: Sheet, exclusions: Exclusions, rows: Sequence[Row] = ()
+) -> list[ImageReadings]:
     """Read a sheet that has one row, or one column, for each reader of an image.
 
     An image is left out if any of its rows cannot be understood, because that row could change its
     label. If a row only has no reading yet, just that row is left out.
     """
-    rows = sheet.rows("image", "patient", optional=_OPTIONAL, by_reader=_BY_READER)
+    rows = rows or reading_rows(sheet)
     readers = _readers(rows)
     _refuse_look_alikes(sheet, rows)
     sheet = _with_leading_zeros(sheet, rows, [reader.reading for reader in readers])
@@ -147,7 +154,7 @@ def _with_leading_zeros(sheet: Sheet, rows: Sequence[Row], columns: Sequence[str
                 "such as 10. Write codes such as 0/1, or use --label 1=0/1 or --label 1=yes",
             )
     zeros = {f"{digit}{end}": f"0/{digit}" for digit in "01" for end in ("", ".0", ",0")}
-    return Sheet(sheet.path, sheet.columns, sheet.worksheet, zeros | sheet.meanings)
+    return Sheet(sheet.path, sheet.columns, sheet.worksheet, zeros | sheet.meanings, sheet.images)
 
 
 def _scales(
@@ -209,7 +216,9 @@ def _read_image(
         if len(stated) < len(rows):
             raise RowError.in_fixed_words("Another row of the same image cannot be used.")
         by_reader = _by_reader([reading for _, readings in read for reading in readings])
-        image = ImageReadings(read[0][0], path, by_reader, _final(by_reader), **_agreed(stated))
+        image = ImageReadings(
+            [row for row, _ in read], path, by_reader, _final(by_reader), **_agreed(stated)
+        )
         if image.final is None:
             raise RowError.in_fixed_words(
                 "The readers disagree, so another reading is needed (42 CFR 37.53)."

@@ -14,7 +14,7 @@ from xraycad.imaging.grid import Grid
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.output import check_writable, write_bytes
-from xraycad.pneumo.readings.gbz import Grades
+from xraycad.pneumo.readings.grades import Grades
 from xraycad.pneumo.readings.ilo import parse_reading
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.sheet_editing import get_rows, put_row

@@ -1,13 +1,15 @@
 """Running a batch and writing its files: results.csv, results.xlsx, masks and a worklist."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import xraycad
 from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.output import digest_of, write_bytes
 from xraycad.progress import Progress, ignore_progress
@@ -15,17 +17,23 @@ from xraycad.status import Status
 from xraycad.study.batch.masks import changed_masks, mask_names
 from xraycad.study.batch.runner import Job, Work, Workers, run_batch
 from xraycad.study.batch.stamps import Stamps, text_digest
-from xraycad.study.batch.store import MASK, THUMBNAIL, Store, open_store
-from xraycad.study.io.pages import write_page
+from xraycad.study.batch.store import MASK, Store, open_store
+from xraycad.study.io.case_names import with_dates
+from xraycad.study.io.matching import write_unmatched
 from xraycad.study.io.result_folder import CaseFile, ResultFolder
-from xraycad.study.io.tables import write_csv, write_xlsx
+from xraycad.study.io.rows import Row
+from xraycad.study.io.tables import Worksheet, write_csv, write_xlsx
+from xraycad.study.io.worklist import Lead, Listed, Worklist
 
 STATE_FILE = "batch.sqlite"
 _FILES = ("results.csv", "results.xlsx", "worklist.html")
 _TABLES_OF_0_1_0 = "tables-0.1.0"
 _EARLIER_TABLES = "earlier"
 _MOST_NAMED = 5
-_ROWS_A_PAGE = 200
+_ORDER = (
+    "The list starts with the failed cases and the cases to review, and then goes from the highest "
+    "{} to the lowest. Click a count to see only those cases, or a heading to sort."
+)
 _URGENCY = {Status.FAILED: 0, Status.REVIEW: 1, Status.OK: 2}
 
 
@@ -62,14 +70,18 @@ class Batch:
         jobs: one for each case.
         heads: each case's leading cells, the first of which names it.
         cells: the cells that are the same in every row, such as the model's identity.
-        columns: the columns of the tables.
-        shown: the columns that the worklist shows.
+        columns: the columns of the tables. A row may add more, in a dict named `more`.
+        features: further columns, which get a worksheet of their own.
+        worklist: the layout of the worklist.
+        listed: gives a case of the worklist, from its number and its row.
+        audit: gives warnings and other messages about all the rows together.
         messages: what the user should read about the whole run.
         mask_stem: gives the name of a mask, from its job and its case's fingerprint.
         mask_suffix: the suffix of a mask's file.
         mask_content: gives a fingerprint of the voxels in a mask's file.
         with_mask: gives a job that measures an edited mask, or None if that mask must not be used.
         sheet: the file that lists the cases, if any.
+        sheet_rows: the rows of a sheet that was matched with the images.
         ranked_by: the column whose highest values come first in the worklist.
     """
 
@@ -79,13 +91,17 @@ class Batch:
     heads: Sequence[Mapping[str, Any]]
     cells: Mapping[str, Any]
     columns: Sequence[str]
-    shown: Sequence[str]
+    features: Sequence[str] = ()
+    worklist: Worklist
+    listed: Callable[[int, Mapping[str, Any]], Listed]
+    audit: Callable[[Sequence[Mapping[str, Any]]], tuple[list[str], list[str]]]
     messages: Sequence[str]
     mask_stem: Callable[[Job, str], str]
     mask_suffix: str
     mask_content: Callable[[Path], str]
     with_mask: Callable[[Job, Path], Job | None]
     sheet: Path | None = None
+    sheet_rows: Sequence[Row] = ()
     ranked_by: str = "score"
 
     def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
@@ -187,27 +203,41 @@ class _Results:
 
     def write(self, identities: list[CaseIdentity]) -> BatchSummary:
         """Write every file, and record `identities` as their input."""
-        ranks, unread = [], []
-        for index, key in enumerate(self.keys):
-            status = self.store.cell(key, "status")
-            ranks.append((*urgency(status, self.store.cell(key, self.batch.ranked_by)), index))
-            if status == Status.FAILED and "error_kind" in (row := self.store.row(key)):
-                unread += row["reasons"]
-        counts = Counter(list(_URGENCY)[rank[0]] for rank in ranks)
-        masks = self._name_masks()
+        batch, masks = self.batch, self._name_masks()
         cases = {
             name: CaseFile(self.cases[index], self.store.cell(self.keys[index], "mask_content"))
             for index, name in masks.items()
         }
+        rows = [self._row(index) for index in range(len(self.keys))]
+        more = list(dict.fromkeys(name for row in rows for name in row.get("more", ())))
+        columns = [*batch.columns, *more]
+        worklist = replace(
+            batch.worklist, headings={**batch.worklist.headings, **{n: n for n in more}}
+        )
+        listed = [batch.listed(number, row) for number, row in enumerate(rows, 1)]
+        listed.sort(key=lambda case: urgency(case.cells["status"], case.cells.get(batch.ranked_by)))
+        warnings, remarks = batch.audit(rows)
         self._keep_earlier_table()
+        messages, counts = [*self.messages, *remarks], worklist.counts(listed)
+        worksheets = [Worksheet("Results", columns, rows), _summary(counts, [*warnings, *messages])]
+        if batch.features:
+            names = [columns[0], *batch.features]
+            worksheets.append(Worksheet("Features", names, self._with_features(rows)))
         with self.folder.replacing(_FILES, cases, identities) as draft:
             for index, name in masks.items():
                 write_bytes(draft / name, self.store.file(self.keys[index], MASK) or b"")
-            write_csv(draft / "results.csv", self.batch.columns, self._rows(range(len(ranks))))
-            write_xlsx(draft / "results.xlsx", self.batch.columns, self._rows(range(len(ranks))))
-            self._write_worklist(draft, [rank[-1] for rank in sorted(ranks)], counts)
-        nothing_read = unread[0] if len(unread) == len(ranks) else ""
-        return BatchSummary(counts, self.folder.path, "\n".join(self.messages), nothing_read)
+            write_csv(draft / "results.csv", [*columns, *batch.features], self._with_features(rows))
+            write_xlsx(draft / "results.xlsx", *worksheets)
+            write_unmatched(draft, batch.sheet_rows)
+            order = _ORDER.format(batch.ranked_by.replace("_", " "))
+            worklist.write(draft / "worklist.html", listed, warnings, [*messages, order])
+        findings = [f"{lead.text}: {n}." for lead, n in counts.items() if lead.tone == "finding"]
+        return BatchSummary(
+            Counter(Status(row["status"]) for row in rows),
+            self.folder.path,
+            "\n".join([*messages, *warnings, *findings]),
+            rows[0]["reasons"] if all("error_kind" in row for row in rows) else "",
+        )
 
     def _keep_earlier_table(self) -> None:
         """Keep a copy of the earlier table if it has cases that this run lacks."""
@@ -236,41 +266,29 @@ class _Results:
             self.added[index]["mask"] = name
         return dict(zip(indices, names, strict=True))
 
-    def _write_worklist(self, draft: Path, order: list[int], counts: Counter[Status]) -> None:
-        pages = [order[n : n + _ROWS_A_PAGE] for n in range(0, len(order), _ROWS_A_PAGE)]
-        for number, page in enumerate(pages, 1):
-            pictures = (self.store.file(self.keys[index], THUMBNAIL) for index in page)
-            write_page(
-                draft / _page_name(number),
-                "worklist.html",
-                cases=zip(self._rows(page), pictures, strict=True),
-                columns=self.batch.shown,
-                counts=counts,
-                ranked_by=self.batch.ranked_by.replace("_", " "),
-                messages=self.messages,
-                pages=[_page_name(n + 1) for n in range(len(pages))],
-                page=number,
-            )
+    def _row(self, index: int) -> dict[str, Any]:
+        row, added = self.store.brief_row(self.keys[index]), self.added[index]
+        notes = [*row.get("notes", []), *added["notes"]]
+        # What a sheet says of a case fills in what its file does not.
+        head = {name: cell for name, cell in self.batch.heads[index].items() if cell}
+        cells = {**row.get("more", {}), **head, **{k: v for k, v in row.items() if v != ""}}
+        cells |= {**self.batch.cells, **added}
+        cells["picture"] = next(iter(row.get("pictures", {}).values()), None)
+        return with_dates(cells | {"reasons": " ".join(row["reasons"]), "notes": " ".join(notes)})
 
-    def _rows(self, indices: Sequence[int]) -> Iterator[dict[str, Any]]:
-        for index in indices:
-            row, added = self.store.row(self.keys[index]), self.added[index]
-            notes = [*row.get("notes", []), *added["notes"]]
-            yield {
-                **row.get("features", {}),
-                **row,
-                **self.batch.heads[index],
-                **self.batch.cells,
-                **added,
-                "reasons": " ".join(row["reasons"]),
-                "notes": " ".join(notes),
-            }
+    def _with_features(self, rows: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        for key, row in zip(self.keys, rows, strict=True):
+            yield json.loads(self.store.cell(key, "features") or "{}") | row
+
+
+def _summary(counts: Mapping[Lead, int], messages: Sequence[str]) -> Worksheet:
+    lines: list[dict[str, Any]] = [{"Summary": lead.text, "Cases": n} for lead, n in counts.items()]
+    lines += [{"Summary": "All cases", "Cases": sum(counts.values())}, {}]
+    ending = f"The worksheet Results has a row for each case. {xraycad.DISCLAIMER}"
+    lines += [{"Summary": text} for text in (*messages, ending)]
+    return Worksheet("Summary", ["Summary", "Cases"], lines, is_summary=True)
 
 
 def urgency(status: str, score: float | None) -> tuple[int, float]:
     """The order of a worklist: failures, reviews, then the highest scores."""
     return _URGENCY[Status(status)], -(score or 0)
-
-
-def _page_name(number: int) -> str:
-    return "worklist.html" if number == 1 else f"worklist-{number}.html"

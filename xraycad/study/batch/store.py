@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import ErrorKind, OutputError
+from xraycad.output import PICTURES_FOLDER, write_bytes
 from xraycad.status import Status
 
 FORMAT_VERSION = 1
@@ -27,10 +28,14 @@ _TABLES = f"""
 
 @dataclass(frozen=True)
 class Outcome:
-    """One case's row, which has a `status`, and its small files by name."""
+    """One case's row, which has a `status`, its small files, and its JPEG pictures by name.
+
+    The pictures are saved next to the store, and the row gets their paths in `pictures`.
+    """
 
     row: dict[str, Any]
     files: Mapping[str, bytes] = field(default_factory=dict)
+    pictures: Mapping[str, bytes] = field(default_factory=dict)
 
     @classmethod
     def failure(cls, reason: str, kind: ErrorKind = ErrorKind.OTHER) -> Self:
@@ -41,8 +46,8 @@ class Outcome:
 class Store:
     """Outcomes by key. A key covers the input and the settings, so no outcome is out of date."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._database, self._folder = database, folder
         self._unsaved: dict[str, Outcome] = {}
         self._saved_at = 0.0
 
@@ -52,13 +57,26 @@ class Store:
         A failure does not count, because it may not happen again.
         """
         query = "SELECT 1 FROM results WHERE key = ? AND status != 'failed'"
-        return self._database.execute(query, [key]).fetchone() is not None
+        if self._database.execute(query, [key]).fetchone() is None:
+            return False
+        pictures = json.loads(self.cell(key, "pictures") or "{}")
+        return all((self._folder / name).is_file() for name in pictures.values())
 
     def put(self, key: str, outcome: Outcome) -> None:
         """Keep an outcome. It is written to the disk a moment later."""
+        if outcome.pictures:
+            names = {kind: self._saved(picture) for kind, picture in outcome.pictures.items()}
+            outcome = Outcome(outcome.row | {"pictures": names}, outcome.files)
         self._unsaved[key] = outcome
         if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
             self.save()
+
+    def _saved(self, picture: bytes) -> str:
+        """A picture is named after its content, so it is written once and replaces nothing."""
+        name = f"{PICTURES_FOLDER}/{hashlib.sha256(picture).hexdigest()[:20]}.jpg"
+        if not (self._folder / name).exists():
+            write_bytes(self._folder / name, picture)
+        return name
 
     def save(self) -> None:
         """Write what has been put, in one transaction."""
@@ -74,6 +92,11 @@ class Store:
     def row(self, key: str) -> dict[str, Any]:
         """The row of a saved outcome."""
         query = "SELECT row FROM results WHERE key = ?"
+        return json.loads(self._database.execute(query, [key]).fetchone()[0])
+
+    def brief_row(self, key: str) -> dict[str, Any]:
+        """The row without its `features`, which are most of it."""
+        query = "SELECT json_remove(row, '$.features') FROM results WHERE key = ?"
         return json.loads(self._database.execute(query, [key]).fetchone()[0])
 
     def cell(self, key: str, name: str) -> Any:
@@ -121,7 +144,7 @@ def open_store(path: Path) -> Iterator[Store]:
                     f"{path} was written by a newer version of XRayCAD. Update XRayCAD."
                 )
             database.executescript(_TABLES)
-            store = Store(database)
+            store = Store(database, path.parent)
             try:
                 yield store
             finally:

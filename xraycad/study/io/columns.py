@@ -22,6 +22,8 @@ _SPELLINGS = {
     "reader": "reader(id|code|name|initials)",
     "scanner": "scanner(id|name)",
     "tooth": "tooth(no|number)",
+    "date": "(study|exam|examination|scan|film|visit|xray|cbct)date|dateof(study|exam|scan|visit)",
+    "accession": "acc(ession)?(no|nr|num|number)",
     "inner": "innerradius",
     "outer": "outerradius",
     "pixel_size": "pixelspacing",
@@ -45,6 +47,10 @@ _HINTS = {
 _REMARKS = re.compile(r"\b(date|time|years?|months|since|notes?|comments?|remarks?|by)\b")
 # XRayCAD writes these beside the columns that they resemble.
 _WRITTEN_BY_US = ("large_opacity_mm", "patient_id")
+_PERSONAL = re.compile(
+    r"(?:patients?|workers?|subject|full|first|last|family|given|sur|fore|vor|nach)?names?\d*"
+    r"|(?:pr[eé])?nom|initials|dob|.*(?:birth|geburt|naissance|姓名|出生).*|born"
+)
 
 
 def normalised(text: str) -> str:
@@ -64,6 +70,11 @@ def column_name(text: str) -> str:
 
 def _words(text: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalised(text)))
+
+
+def is_personal(typed: str) -> bool:
+    """Whether a column holds a person's name or date of birth, which no result may show."""
+    return bool(_PERSONAL.fullmatch(_words(typed).replace("_", "")))
 
 
 def unit_mm(typed: str) -> float | None:

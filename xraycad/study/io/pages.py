@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import xraycad
-from xraycad.output import write_text
+from xraycad.output import write_bytes, write_text
 from xraycad.study.io.tables import printable
 
 
@@ -20,6 +20,25 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A vector figure of a report. It is also saved as figures/NAME.svg."""
+
+    name: str
+    caption: str
+    svg: bytes
+
+
+def write_report(folder: Path, parts: Sequence[Table | Plot], **content: Any) -> None:
+    """Write the report.html of a study, and its figures as files of their own."""
+    for part in parts:
+        if isinstance(part, Plot):
+            write_bytes(folder / "figures" / f"{part.name}.svg", part.svg)
+    write_page(
+        folder / "report.html", content.pop("template", "study.html"), parts=parts, **content
+    )
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:
@@ -38,12 +57,13 @@ def _templates() -> Any:
         trim_blocks=True,
     )
     templates.filters |= {"embedded": _embedded, "cell": cell_text}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     templates.globals |= {"disclaimer": xraycad.DISCLAIMER, "version": xraycad.__version__}
     return templates
 
 
 def _embedded(picture: bytes) -> str:
-    kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
+    kind = {b"\x89P": "png", b"\xff\xd8": "jpeg"}.get(picture[:2], "svg+xml")
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 

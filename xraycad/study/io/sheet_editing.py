@@ -10,8 +10,9 @@ from xraycad.errors import InputError, reading
 from xraycad.output import check_writable, locked, write_bytes
 from xraycad.study.io.columns import Columns, normalised
 from xraycad.study.io.delimited import Delimited, escaped
+from xraycad.study.io.rows import Header, Row
 from xraycad.study.io.sheet_paths import file_key
-from xraycad.study.io.sheets import Header, Row, find_header, read_sheet, rows_below
+from xraycad.study.io.sheets import find_header, read_sheet, rows_below
 from xraycad.study.io.workbooks import is_workbook
 
 Cells = Mapping[str, Any]

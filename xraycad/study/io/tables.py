@@ -1,12 +1,13 @@
 """Writing tables that a spreadsheet opens without running or converting any text."""
 
 import csv
+import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from traceback import walk_tb
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 from xraycad.output import DRAFT_PREFIX, writing
@@ -28,7 +29,16 @@ def write_csv(
         writer.writerows([escaped(row.get(column)) for column in columns] for row in rows)
 
 
-def write_xlsx(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
+class Worksheet(NamedTuple):
+    """One page of a workbook. A summary has wide cells that wrap, and the workbook opens on it."""
+
+    name: str
+    columns: Sequence[str]
+    rows: Iterable[Cells]
+    is_summary: bool = False
+
+
+def write_xlsx(path: Path, *worksheets: Worksheet) -> None:
     """Write a workbook one row at a time, with text in text cells and numbers in number cells."""
     import xlsxwriter
 
@@ -40,22 +50,45 @@ def write_xlsx(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> Non
         ) as scratch,
     ):
         options = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
-        book = xlsxwriter.Workbook(file, options)
-        sheet, text = book.add_worksheet(), book.add_format({"num_format": "@"})
-        sheet.freeze_panes(1, 1)
-        for index, column in enumerate(columns):
-            sheet.write_string(0, index, column, book.add_format({"bold": True}))
-        for number, row in enumerate(rows, 1):
-            for index, cell in enumerate(map(row.get, columns)):
-                if isinstance(cell, str):
-                    sheet.write_string(number, index, printable(cell), text)
-                elif cell is not None:
-                    sheet.write_number(number, index, cell)
+        book = xlsxwriter.Workbook(file, options | {"default_date_format": "yyyy-mm-dd"})
+        for worksheet in worksheets:
+            _add(book, worksheet)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             _close_archive(error.args[0])
             raise error.args[0] from error
+
+
+def _add(book: Any, worksheet: Worksheet) -> None:
+    sheet, columns = book.add_worksheet(worksheet.name), worksheet.columns
+    text = book.add_format({"num_format": "@"})
+    if worksheet.is_summary:
+        text = book.add_format({"text_wrap": True, "valign": "top"})
+        sheet.set_column(0, 0, 100)
+        sheet.activate()
+    else:
+        sheet.set_column(0, len(columns) - 1, 14)
+        sheet.freeze_panes(1, 1)
+    bold, number = book.add_format({"bold": True}), 0
+    for index, column in enumerate(columns):
+        sheet.write_string(0, index, printable(column), bold)
+    for number, row in enumerate(worksheet.rows, 1):
+        for index, cell in enumerate(map(row.get, columns)):
+            if isinstance(cell, str):
+                sheet.write_string(number, index, printable(cell), text)
+            elif isinstance(cell, datetime.date):
+                sheet.write_datetime(number, index, cell)
+            elif cell is not None:
+                sheet.write_number(number, index, cell)
+    if not worksheet.is_summary:
+        sheet.autofilter(0, 0, number, len(columns) - 1)
+
+
+def write_tables(folder: Path, stem: str, columns: Sequence[str], rows: Sequence[Cells]) -> None:
+    """Write one table as both a CSV file and a workbook."""
+    write_csv(folder / f"{stem}.csv", columns, rows)
+    write_xlsx(folder / f"{stem}.xlsx", Worksheet(stem.capitalize(), columns, rows))
 
 
 def _close_archive(error: OSError) -> None:

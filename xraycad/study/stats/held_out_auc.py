@@ -28,12 +28,18 @@ class HeldOutPairs:
         patients: (cases,) numbers.
         folds: (repeats, cases) numbers.
         groups: (cases,) numbers.
+        is_frozen: whether the scores are from one model that saw none of the cases.
     """
 
     def __init__(
-        self, labels: Labels, patients: NDArray[Any], folds: NDArray[Any], groups: NDArray[Any]
+        self,
+        labels: Labels,
+        patients: NDArray[Any],
+        folds: NDArray[Any],
+        groups: NDArray[Any],
+        is_frozen: bool = False,
     ) -> None:
-        repeats = len(folds)
+        repeats, self._is_frozen = len(folds), is_frozen
         patient = np.unique(patients, return_inverse=True)[1]
         unit = 2 * patient + labels
         fold = folds + (folds.max() + 1) * np.arange(repeats)[:, None]
@@ -105,6 +111,8 @@ class HeldOutPairs:
         doubles the variance in a large cohort. It adds less in a small one, and fades as the
         classes separate. The constants were set on simulated cohorts, with a margin for skew.
         """
+        if self._is_frozen:
+            return 1.0
         at_chance = min(2, np.sqrt(self._patient.max() + 1) / 6)
         return float(1 + at_chance * (4 * area * (1 - area)) ** 2)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import special
 
 from xraycad.imaging.grid import Floats
@@ -20,7 +20,11 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+        return self.text(".3f")
+
+    def text(self, form: str) -> str:
+        """The three numbers in one format, such as ".0%"."""
+        return f"{self.value:{form}} ({self.low:{form}} to {self.high:{form}})"
 
 
 @dataclass(frozen=True)
@@ -71,20 +75,19 @@ class Performance:
     @classmethod
     def of(cls, area: Estimate, labels: Labels, predicted: Labels, patients: NDArray[Any]) -> Self:
         """Compute the figures. A patient's repeated cases do not narrow the intervals."""
-        confusion = Confusion.of(labels, predicted)
         return cls(
             area,
-            proportion(confusion.sensitivity, _effective_count(patients[labels])),
-            proportion(confusion.specificity, _effective_count(patients[~labels])),
-            proportion(confusion.accuracy, _effective_count(patients)),
-            confusion,
+            share_of(predicted[labels], patients[labels]),
+            share_of(~predicted[~labels], patients[~labels]),
+            share_of(predicted == labels, patients),
+            Confusion.of(labels, predicted),
         )
 
 
-def _effective_count(patients: NDArray[Any]) -> float:
-    """Kish's effective number of patients, which is lower if some have many more cases."""
+def share_of(flags: Labels, patients: NDArray[Any]) -> Estimate:
+    """The share of true flags. Its interval is for Kish's effective number of patients."""
     cases = np.unique(patients, return_counts=True)[1]
-    return float(cases.sum() ** 2 / np.square(cases).sum())
+    return proportion(float(flags.mean()), float(cases.sum() ** 2 / np.square(cases).sum()))
 
 
 def auc(labels: Labels, scores: Floats) -> Floats:
@@ -121,17 +124,3 @@ def workload(sensitivity: float, specificity: float, prevalence: float) -> dict[
     needless = 1000 * (1 - prevalence) * (1 - specificity)
     missed = 1000 * prevalence - found
     return {"referred": found + needless, "found": found, "needless": needless, "missed": missed}
-
-
-def kappa(first: ArrayLike, second: ArrayLike) -> float | None:
-    """Cohen's kappa of two readers' categories. It is None if they must agree by chance alone."""
-    first, second = np.asarray(first), np.asarray(second)
-    chance = sum((first == c).mean() * (second == c).mean() for c in np.unique(first))
-    return None if chance == 1 else float(((first == second).mean() - chance) / (1 - chance))
-
-
-def weighted_kappa(first: ArrayLike, second: ArrayLike) -> float | None:
-    """Kappa with quadratic weights, for grades that are numbered in their order."""
-    first, second = np.asarray(first, float), np.asarray(second, float)
-    by_chance = first.var() + second.var() + (first.mean() - second.mean()) ** 2
-    return float(1 - np.square(first - second).mean() / by_chance) if by_chance else None

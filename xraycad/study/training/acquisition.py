@@ -86,14 +86,19 @@ class Acquisition:
             for mine, theirs in zip(self.size_mm, other.size_mm, strict=True)
         )
 
-    def __str__(self) -> str:
+    @property
+    def device(self) -> str:
+        """The device in words, without the size."""
         parts = [self.name or self.scanner or "unnamed device"]
         if self.station:
             parts.append(f"station {self.station}")
         if self.software:
             parts.append(f"software {self.software}")
+        return ", ".join(parts)
+
+    def __str__(self) -> str:
         sizes = " to ".join(dict.fromkeys(f"{size:g}" for size in self.size_mm))
-        return ", ".join([*parts, f"{sizes} mm" if sizes else "no stated size"])
+        return f"{self.device}, {sizes} mm" if sizes else f"{self.device}, no stated size"
 
 
 def find_groups(acquisitions: Sequence[Acquisition]) -> tuple[list[Acquisition], NDArray[np.intp]]:

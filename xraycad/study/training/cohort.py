@@ -15,13 +15,17 @@ from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.status import Status
 from xraycad.study.batch.runner import Job
 from xraycad.study.batch.store import THUMBNAIL, Store
+from xraycad.study.io.case_names import HEADINGS
 from xraycad.study.io.columns import normalised
-from xraycad.study.io.sheets import Row, RowError, patient_key
+from xraycad.study.io.rows import Row, RowError, patient_key
 from xraycad.study.stats.metrics import Labels
 from xraycad.study.training.acquisition import Acquisition
+from xraycad.study.training.model_file import Model, image_mark
 
-LEAST_PATIENTS = 8
+LEAST_PATIENTS, LEAST_NEW_PATIENTS = 8, 2
 _MOST_THUMBNAILS = 120
+_NAMING = (*HEADINGS, "pixel_size_mm")
+_SEEN = "The model has already been trained or validated on an image of this patient."
 _BOTH_CLASSES = "The same image or lesion is listed with both classes."
 # A message can quote a file's name or its header, so a shared report has these sentences instead.
 _SHAREABLE_REASONS = {
@@ -90,14 +94,22 @@ def _failure(row: Mapping[str, Any]) -> InputError:
 
 
 def check_class_sizes(
-    labels: Labels, patients: NDArray[Any], classes: Sequence[str], exclusions: Exclusions
+    labels: Labels,
+    patients: NDArray[Any],
+    classes: Sequence[str],
+    exclusions: Exclusions,
+    model: Model | None = None,
 ) -> None:
-    """Refuse a cohort too small to validate; `classes` names the negative one first."""
+    """Refuse a cohort too small to train on, or to validate a `model` on.
+
+    `classes` names the negative class first.
+    """
+    work, least = ("Validation", LEAST_NEW_PATIENTS) if model else ("Training", LEAST_PATIENTS)
     counts = [np.unique(patients[labels == label]).size for label in (False, True)]
-    if min(counts) < LEAST_PATIENTS:
+    if min(counts) < least:
         left_out = exclusions.in_full()
         raise InputError(
-            f"Training needs {LEAST_PATIENTS} patients in each class, but the sheet has "
+            f"{work} needs {least} patients in each class, but the sheet has "
             f"{counts[1]} {classes[1]} and {counts[0]} {classes[0]}."
             + (
                 f" The number of rows that were left out is {len(left_out)}. {left_out[0]}"
@@ -130,6 +142,10 @@ class Cohort:
         classes: the negative class's name, then the positive's.
         exclusions: the rows left out.
         duplicates: how many cases repeat an earlier one's image.
+        names: what each case's file says about whose it is.
+        images: the `image_mark` of each image.
+        failed: how many images were read, but failed the technical check.
+        flagged: whether that check, and not a model, asked for a review of each case.
     """
 
     cases: Sequence[Case]
@@ -142,6 +158,10 @@ class Cohort:
     classes: tuple[str, str]
     exclusions: Exclusions
     duplicates: int
+    names: Sequence[Mapping[str, Any]] = ()
+    images: tuple[str, ...] = ()
+    failed: int = 0
+    flagged: Sequence[bool] = ()
 
     @classmethod
     def collect(
@@ -151,13 +171,18 @@ class Cohort:
         store: Store,
         classes: tuple[str, str],
         exclusions: Exclusions,
+        model: Model | None = None,
     ) -> Self:
-        """Collect a finished batch, whose rows have `values`, `acquisition` and `identity`."""
-        kept = []
+        """Collect a finished batch, whose rows have `values`, `acquisition` and `identity`.
+
+        To validate a `model`, the patients whose images it has seen are left out.
+        """
+        kept, failed = [], 0
         for case, key in zip(cases, keys, strict=True):
             row = store.row(key)
             if row["status"] == Status.FAILED:
                 exclusions.add(case.row, _failure(row))
+                failed += "error_kind" not in row
             else:
                 kept.append(_Measured.of(case, key, row))
         everyone = labels_and_patients([one.case for one in kept])[1]
@@ -165,12 +190,19 @@ class Cohort:
         conflicts, repeats = _conflicts_and_repeats(kept)
         for index in conflicts:
             exclusions.add(kept[index].case.row, RowError.in_fixed_words(_BOTH_CLASSES))
-        indices = [index for index in range(len(kept)) if index not in conflicts]
+        joined = _joined(everyone, images) if kept else everyone
+        seen = [
+            n for n, one in enumerate(kept) if model and model.has_seen(one.case_identity.image)
+        ]
+        is_seen = np.isin(joined, joined[seen])
+        for index in set(np.flatnonzero(is_seen).tolist()) - conflicts:
+            exclusions.add(kept[index].case.row, RowError.in_fixed_words(_SEEN))
+        indices = [n for n in range(len(kept)) if n not in conflicts and not is_seen[n]]
         kept = [kept[index] for index in indices]
         labels = np.array([one.case.label for one in kept], bool)
-        check_class_sizes(labels, everyone[indices], classes, exclusions)
-        patients = _joined(everyone, images)[indices]
-        check_class_sizes(labels, patients, classes, exclusions)
+        check_class_sizes(labels, everyone[indices], classes, exclusions, model)
+        patients = joined[indices]
+        check_class_sizes(labels, patients, classes, exclusions, model)
         thumbnails = []
         for one in sorted(kept, key=lambda one: not one.review)[:_MOST_THUMBNAILS]:
             caption = f"Row {one.case.row.number}: {classes[one.case.label]}"
@@ -187,7 +219,11 @@ class Cohort:
             thumbnails,
             classes,
             exclusions,
-            len(repeats - conflicts),
+            len(repeats.intersection(indices)),
+            [one.names for one in kept],
+            tuple(sorted({image_mark(one.case_identity.image) for one in kept})),
+            failed,
+            [one.is_flagged for one in kept],
         )
 
     def subset(self, indices: list[int]) -> Self:
@@ -216,12 +252,25 @@ class _Measured:
     acquisition: Acquisition
     case_identity: CaseIdentity
     review: str
+    names: Mapping[str, Any]
+    is_flagged: bool
 
     @classmethod
     def of(cls, case: Case, key: str, row: Mapping[str, Any]) -> Self:
         acquisition = replace(Acquisition(**row["acquisition"]), name=case.scanner)
         case_identity, review = CaseIdentity(**row["identity"]), " ".join(row["reasons"])
-        return cls(case, key, np.array(row["values"]), acquisition, case_identity, review)
+        is_flagged = not row.get("passed_check", not review)
+        names = {name: row[name] for name in _NAMING if row.get(name)}
+        return cls(
+            case,
+            key,
+            np.array(row["values"]),
+            acquisition,
+            case_identity,
+            review,
+            names,
+            is_flagged,
+        )
 
 
 def _conflicts_and_repeats(cases: Sequence[_Measured]) -> tuple[set[int], set[int]]:

@@ -3,12 +3,11 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from dataclasses import Field, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from types import UnionType
-from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,6 +19,8 @@ from xraycad.status import Method
 from xraycad.study.io.columns import normalised
 from xraycad.study.stats.novelty import Novelty
 from xraycad.study.training.acquisition import Acquisition
+from xraycad.study.training.records import Site, Usual, ValidationSummary
+from xraycad.study.training.stored import OPTIONAL, from_stored, to_stored
 
 FORMAT, FORMAT_VERSION = "xraycad-model", 2
 MAX_MODEL_MB = 20
@@ -30,36 +31,8 @@ DEMONSTRATION = (
 )
 NOVEL = "This case is unlike the cases that the model was trained on."
 UNPROVEN = "The model was not shown to be better than chance. Train it on more cases."
-# A file has such a field only if it is set, so a model that predates it keeps its identity.
-OPTIONAL = {"optional": True}
+_MARK_LENGTH = 10
 _MOST_GROUPS_LISTED = 4
-
-
-@dataclass(frozen=True)
-class ValidationSummary:
-    """How well a model's training pipeline did on held-out patients.
-
-    Attributes:
-        cases: the number of cases.
-        patients: the number of patients.
-        auc: the AUC, followed by the two ends of its 95% confidence interval.
-        sensitivity: the sensitivity, with its interval in the same form.
-        specificity: the specificity, with its interval in the same form.
-    """
-
-    cases: int
-    patients: int
-    auc: tuple[float, ...]
-    sensitivity: tuple[float, ...]
-    specificity: tuple[float, ...]
-
-    def __str__(self) -> str:
-        auc, low, high = self.auc
-        return (
-            f"On {self.cases} held-out cases, its AUC was {auc:.2f} (95% CI {low:.2f} to "
-            f"{high:.2f}), its sensitivity was {self.sensitivity[0]:.0%} and its specificity was "
-            f"{self.specificity[0]:.0%}."
-        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,6 +53,10 @@ class Model(ABC):
         networks: the neural networks that its features rest on, each with a hash of its weights.
         demonstration: whether it was trained on phantoms.
         software: the version of XRayCAD that trained it.
+        usual: the scores and the technical checks of its training cases. Older models have None.
+        sites: its validations on new cases, from the first to the latest.
+        images: a short hash of each image on which it was trained or validated.
+        is_on_trial: true only while it is being validated. It then accepts every case.
     """
 
     KIND: ClassVar[str]
@@ -96,6 +73,10 @@ class Model(ABC):
     networks: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     demonstration: bool = False
     software: str = xraycad.__version__
+    usual: Usual | None = field(default=None, metadata=OPTIONAL)
+    sites: tuple[Site, ...] = field(default=(), metadata=OPTIONAL)
+    images: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    is_on_trial: bool = field(default=False, metadata=OPTIONAL)
 
     @abstractmethod
     def probability(self, features: Floats) -> Floats:
@@ -109,20 +90,45 @@ class Model(ABC):
     @property
     def usable(self) -> bool:
         """Whether the model was shown to be better than chance, so that it may give classes."""
-        return self.validation.auc[1] > 0.5 and self.groups != ()
+        return (self.validation.auc[1] > 0.5 or bool(self.sites)) and self.groups != ()
+
+    @property
+    def latest_validation(self) -> ValidationSummary:
+        """Its performance at its present threshold."""
+        return self.sites[-1].validation if self.sites else self.validation
+
+    def has_seen(self, fingerprint: str) -> bool:
+        """Whether it was trained or validated on the image with this fingerprint."""
+        return image_mark(fingerprint) in self._images
+
+    @cached_property
+    def _images(self) -> frozenset[str]:
+        return frozenset(self.images)
+
+    def sites_of(self, acquisition: Acquisition) -> list[Site]:
+        """The validations on new cases in which an acquisition group passed."""
+        return [site for site in self.sites if any(map(acquisition.matches, site.groups))]
+
+    def is_novel(self, features: Floats, acquisition: Acquisition) -> bool:
+        """Whether a case is unlike the training cases, and unlike the new cases of its group."""
+        known = [self.novelty, *(site.novelty for site in self.sites_of(acquisition))]
+        return all(novelty.distance(features[None])[0] > novelty.limit for novelty in known)
 
     def review_reasons_for(self, features: Floats, acquisition: Acquisition) -> tuple[str, ...]:
         """Why the model should give no class for this case. The result is empty if it may."""
+        if self.is_on_trial:
+            return ()
         review_reasons = []
-        if self.novelty.distance(features[None])[0] > self.novelty.limit:
+        if self.is_novel(features, acquisition):
             review_reasons.append(NOVEL)
         if not self.usable:
             review_reasons.append(UNPROVEN)
-        elif not self._knows(acquisition):
+        elif not self.knows(acquisition):
             review_reasons.append(self._unseen(acquisition))
         return tuple(review_reasons)
 
-    def _knows(self, acquisition: Acquisition) -> bool:
+    def knows(self, acquisition: Acquisition) -> bool:
+        """Whether an image is from one of the groups for which it gives classes."""
         if self.groups is not None:
             # One header can fit two groups that only the user's names tell apart.
             could_fail = any(map(acquisition.matches, self.failed_groups))
@@ -143,11 +149,11 @@ class Model(ABC):
         could_be_known = not acquisition.scanner or any(map(acquisition.matches, self.groups or ()))
         if could_be_known and not acquisition.name:
             text += " If the image is from one of these scanners, name it with --scanner."
-        return text
+        return f"{text} To add a scanner, validate the model on cases from it."
 
     def _stored(self) -> Any:
         """The content of the file. A version 1 model keeps its fields, and so its identity."""
-        content = json.loads(to_json(_to_stored(self)))
+        content = json.loads(to_json(to_stored(self)))
         if self.groups is None:
             del content["groups"], content["failed_groups"]
         return content
@@ -160,7 +166,11 @@ class Model(ABC):
     def describe(self) -> str:
         """One line that names the model and gives its held-out performance."""
         kind = "demonstration model" if self.demonstration else "model"
-        text = f"The {kind} has the ID {self.identity}. {self.validation}"
+        text = f"The {kind} has the ID {self.identity}. {self.latest_validation}"
+        if self.sites:
+            text += f" It is a copy of the model {self.sites[-1].parent}, and those cases were new."
+        if self.sites and self.sites[-1].earlier_threshold != self.threshold:
+            text += f" Its threshold of {self.threshold:.3f} was set for their site."
         if self.groups is None:
             text += " It was not validated within acquisition groups. Train it again."
         return text
@@ -213,7 +223,7 @@ class Model(ABC):
                     f"{path.name} is larger than a model's limit of {MAX_MODEL_MB} MB.",
                     ErrorKind.TOO_LARGE,
                 )
-            model: Self = _from_stored(cls, cls._content(json.loads(path.read_bytes()), path))
+            model: Self = from_stored(cls, cls._content(json.loads(path.read_bytes()), path))
             typical = model.novelty.mean[None]
             probability = model.probability(typical[:, : len(model.features)])
             if not np.isfinite(probability + model.novelty.distance(typical)).all():
@@ -242,37 +252,10 @@ class Model(ABC):
         return {"groups": None, "failed_groups": []} | stored["model"]
 
 
+def image_mark(fingerprint: str) -> str:
+    """What a model keeps of an image's fingerprint: enough to know the image if it comes again."""
+    return fingerprint[:_MARK_LENGTH]
+
+
 def _checksum(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def _json_key(field: Field[Any]) -> str:
-    """A field's key in the file. A model's identity is a hash of these keys, so they are fixed."""
-    return field.metadata.get("json_key", field.name)
-
-
-def _is_optional(field: Field[Any]) -> bool:
-    return "optional" in field.metadata
-
-
-def _to_stored(value: Any) -> Any:
-    """A model, or one of its fields, as the values that its file holds."""
-    if is_dataclass(value):
-        used = [f for f in fields(value) if not _is_optional(f) or getattr(value, f.name)]
-        return {_json_key(f): _to_stored(getattr(value, f.name)) for f in used}
-    if isinstance(value, tuple):
-        return [_to_stored(item) for item in value]
-    return value
-
-
-def _from_stored(kind: Any, value: Any) -> Any:
-    """A JSON value as the type that a model's field declares."""
-    if is_dataclass(kind) and isinstance(kind, type):
-        hints = get_type_hints(kind)
-        used = [f for f in fields(kind) if not _is_optional(f) or _json_key(f) in value]
-        return kind(**{f.name: _from_stored(hints[f.name], value[_json_key(f)]) for f in used})
-    if get_origin(kind) is UnionType:
-        return None if value is None else _from_stored(get_args(kind)[0], value)
-    if get_origin(kind) is tuple:
-        return tuple(_from_stored(get_args(kind)[0], item) for item in value)
-    return np.array(value, float) if kind == Floats else kind(value)

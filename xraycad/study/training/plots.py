@@ -1,17 +1,16 @@
-"""The plots of a training report."""
+"""The ROC curves and the calibration plot of a report."""
 
 import io
-from collections.abc import Mapping
-from itertools import cycle
+from typing import Any
 
 import numpy as np
 
 from xraycad.imaging.grid import Floats
-from xraycad.study.stats.metrics import Confusion, Labels, proportion
-from xraycad.study.training.cross_validation import Prediction
-
-_BLUE, _ORANGE = "#1f5fa8", "#c77700"
-_CURVE_COLOURS = (_BLUE, "#2a9d6f", "#a8438f", "#56b4e9", "#555555", "#b3261e")
+from xraycad.study.io.figures import BLUE, COLOURS, ORANGE, as_plot, new_axes
+from xraycad.study.io.pages import Plot
+from xraycad.study.stats.metrics import Confusion, Labels, share_of
+from xraycad.study.training.cross_validation import MODEL
+from xraycad.study.training.evaluation import Evaluation
 
 
 def calibration_groups(probabilities: Floats) -> list[Labels]:
@@ -24,45 +23,39 @@ def calibration_groups(probabilities: Floats) -> list[Labels]:
     return [ranges == n for n in np.unique(ranges)]
 
 
-def roc_and_calibration(
-    labels: Labels, held_out: Prediction, groups: Mapping[str, Labels]
-) -> bytes:
-    """Draw the ROC curves and the calibration plot as one PNG, with a curve for each group."""
-    from matplotlib.figure import Figure
-
-    figure = Figure((8.4, 4), dpi=100, layout="constrained")
-    roc, calibration = figure.subplots(1, 2)
+def roc_and_calibration(evaluation: Evaluation) -> tuple[list[Plot], bytes]:
+    """Both plots as vector figures, and the ROC curves also as a PNG file."""
+    roc = _unit_axes("1 - specificity", "Sensitivity")
+    labels, held_out = evaluation.cohort.labels, evaluation.held_out[MODEL]
     scores, counts = held_out.scores, Confusion.of(labels, held_out.predicted)
-    for (name, here), colour in zip(groups.items(), cycle(_CURVE_COLOURS)):
+    largest = np.argsort(-np.bincount(evaluation.group_of), kind="stable")
+    plotted = sorted(largest[evaluation.has_both_classes[largest]][: len(COLOURS)])
+    for index, colour in zip(plotted, COLOURS, strict=False):
+        here = evaluation.group_of == index
         cuts = np.append(np.inf, np.unique(scores[here])[::-1])
         classes = here & ~labels, here & labels
         rates = [1 - np.searchsorted(np.sort(scores[c]), cuts) / c.sum() for c in classes]
-        roc.plot(*rates, color=colour, label=f"{name}, {here.sum()} cases")
-    roc.plot(
-        1 - counts.specificity,
-        counts.sensitivity,
-        "o",
-        color=_ORANGE,
-        label="Decision threshold, all cases",
-    )
-    roc.set(
-        title="Held-out ROC by acquisition group", xlabel="1 - specificity", ylabel="Sensitivity"
-    )
+        roc.plot(*rates, color=colour, label=f"Group {index + 1}, {here.sum()} cases")
+    point = 1 - counts.specificity, counts.sensitivity
+    roc.plot(*point, "o", color=ORANGE, label="Decision threshold, all cases")
     roc.legend(loc="lower right", frameon=False, fontsize="small")
+    roc.figure.savefig(png := io.BytesIO(), format="png")
 
+    calibration = _unit_axes("Predicted probability", "Observed fraction positive, with 95% CI")
     for group in calibration_groups(scores):
-        share, low, high = proportion(labels[group].mean(), int(group.sum()))
+        share, low, high = share_of(labels[group], evaluation.cohort.patients[group])
         bars = [[share - low], [high - share]]
-        calibration.errorbar(scores[group].mean(), share, bars, fmt="o", color=_BLUE)
-    calibration.plot(scores, np.where(labels, 1.02, -0.02), "|", color="grey", alpha=0.5)
-    calibration.set(
-        title=f"Calibration (Brier score {np.mean((scores - labels) ** 2):.3f})",
-        xlabel="Predicted probability",
-        ylabel="Observed fraction positive, with 95% CI",
-    )
-    for axes in (roc, calibration):
-        axes.plot([0, 1], [0, 1], ":", color="grey")
-        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(file := io.BytesIO(), format="png")
-    return file.getvalue()
+        calibration.errorbar(scores[group].mean(), share, bars, fmt="o", color=BLUE)
+    marks = np.unique(np.column_stack([scores.round(3), np.where(labels, 1.02, -0.02)]), axis=0)
+    calibration.plot(*marks.T, "|", color="grey", alpha=0.5)
+    plots = [
+        as_plot(roc, "roc", "The ROC curve of each acquisition group."),
+        as_plot(calibration, "calibration", "The calibration. Each grey mark is a case."),
+    ]
+    return plots, png.getvalue()
+
+
+def _unit_axes(xlabel: str, ylabel: str) -> Any:
+    axes = new_axes(xlabel=xlabel, ylabel=ylabel, xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect=1)
+    axes.plot([0, 1], [0, 1], ":", color="grey")
+    return axes

@@ -1,0 +1,1 @@
+"""Following a workforce: the films of each worker, and their final readings."""

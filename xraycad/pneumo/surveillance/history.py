@@ -1,0 +1,194 @@
+"""A table and a page that follow each worker across the years."""
+
+import os
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from xraycad.errors import as_path
+from xraycad.pneumo.pipeline import BELOW
+from xraycad.pneumo.readings.ilo import reading_text, spreadsheet_safe_code
+from xraycad.pneumo.report import NOT_REFERRED, NOT_SCORED, REFERRED, lead_of
+from xraycad.pneumo.surveillance.films import (
+    Film,
+    add_readings,
+    by_worker,
+    earlier_than,
+    read_films,
+    result_tables,
+)
+from xraycad.study.batch.sheet_study import StudyResult, study_folder
+from xraycad.study.io.matching import write_unmatched
+from xraycad.study.io.sheets import Sheet
+from xraycad.study.io.tables import write_tables
+from xraycad.study.io.worklist import FAILED, REVIEW, Lead, Listed, Worklist
+from xraycad.study.training.model_file import DEMONSTRATION
+
+File = str | PathLike[str]
+_FILES = ("history.csv", "history.xlsx", "history.html")
+_OF_THE_RESULT = ("patient_id", "accession", "status", "reasons", "finding", "model", "device")
+_COLUMNS = (
+    *("patient", "date", *_OF_THE_RESULT, "score", "opacity_index", "reading", "earlier_date"),
+    *("device_changed", "model_changed", "score_change", "profusion_change", "path"),
+)
+_NEWLY = Lead("Newly above threshold", "finding")
+_HEADINGS = {
+    "patient": "Worker",
+    "films": "Films",
+    "date": "Last film",
+    "score": "Score",
+    "score_change": "Change of score",
+    "shown_reading": "Reading",
+    "profusion_change": "Change in subcategories",
+    "device_changed": "Device changed",
+    "model_changed": "Model changed",
+}
+_LAYOUT = Worklist(
+    title="Workers across the years",
+    leads=[_NEWLY, REFERRED, REVIEW, FAILED, NOT_REFERRED, NOT_SCORED],
+    headings=_HEADINGS,
+    shown=list(_HEADINGS)[:-1],
+    filters=["films", "device_changed", "model_changed", "profusion_change"],
+    table=["Date", "Result", "Score", "Reading", "Device"],
+    legend=["The pictures are reduced copies. Classify the original images."],
+)
+_ABOUT = (
+    "Each worker is listed with their last film. A change of score is given only if the device "
+    "and the model are the same, because either can move a score without any change in the lungs."
+)
+
+
+def history(
+    results: File | Iterable[File],
+    out: File,
+    *,
+    readings: Sheet | File | Iterable[Sheet | File] = (),
+) -> StudyResult:
+    """List each worker's films across the years, with their scores and readings.
+
+    Args:
+        results: folders that `screen_files` wrote, or a folder that holds several of them.
+        out: the folder for history.csv, history.xlsx and history.html.
+        readings: sheets of readings. Each row names its film by `image`, by `accession`, or by
+            `patient` and `date`.
+
+    Returns:
+        A row for each film, and the number of workers with each result.
+
+    Raises:
+        InputError: if a folder holds no results, or a sheet cannot be read.
+        OutputError: if the results cannot be written, or would overwrite the user's work.
+    """
+    out, folders = as_path(out, "`out`"), [as_path(one, "Each folder") for one in _several(results)]
+    tables = result_tables(folders)
+    folder, films = study_folder("history", tables, out, _FILES), read_films(tables)
+    sheets, problems = [], []
+    for sheet in map(Sheet.of, _several(readings)):
+        rows, exclusions = add_readings(films, sheet)
+        sheets.append(rows)
+        problems += [f"{sheet.path.name}: {problem}" for problem in exclusions.in_full()]
+    workers, table, listed = by_worker(films), [], []
+    unknown = workers.pop("", [])
+    for number, own in enumerate(workers.values(), 1):
+        name = next((film.code for film in reversed(own) if film.code), own[0].result["patient_id"])
+        table += (lines := [_row(film, own) | {"patient": name} for film in own])
+        listed.append(_listed(number, own, lines[-1], out))
+    table += [_row(film, []) for film in unknown]
+    listed.sort(key=lambda case: (_LAYOUT.leads.index(case.lead), -(case.cells["score"] or 0)))
+    counts = {lead.text: count for lead, count in _LAYOUT.counts(listed).items()}
+    warnings = _warnings(films, unknown)
+    with folder.replacing(_FILES) as draft:
+        write_tables(draft, "history", _COLUMNS, table)
+        messages = [_ABOUT]
+        if write_unmatched(draft, *sheets):
+            messages.append(
+                "Readings without a film, and films without a reading, are in unmatched.csv."
+            )
+        _LAYOUT.write(draft / "history.html", listed, warnings, messages)
+    summary = f"{len(workers)} workers have {len(films) - len(unknown)} films. " + " ".join(
+        f"{text}: {count}." for text, count in counts.items() if count
+    )
+    return StudyResult(
+        counts, table, [*problems, *warnings, *messages[1:], summary], out / "history.html"
+    )
+
+
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def _warnings(films: Sequence[Film], unknown: Sequence[Film]) -> list[str]:
+    warnings = []
+    if any(film.result["demonstration"] == "yes" for film in films):
+        warnings.append(DEMONSTRATION)
+    if unknown:
+        warnings.append(
+            f"Films that name no worker, and so are only in the tables: {len(unknown)}. To name "
+            "them, screen them with --sheet."
+        )
+    if undated := sum(film.date is None for film in films):
+        warnings.append(f"Films that have no date, and so are compared with no other: {undated}.")
+    return warnings
+
+
+def shown_reading(film: Film) -> str:
+    """A film's reading in words, or an empty string."""
+    if film.is_disputed:
+        return "readers disagree"
+    return reading_text(film.reading) if film.reading else ""
+
+
+def _row(film: Film, films: Sequence[Film]) -> dict[str, Any]:
+    row: dict[str, Any] = {name: film.result[name] for name in _OF_THE_RESULT}
+    row |= {"date": film.date, "score": film.score, "opacity_index": film.number("opacity_index")}
+    row |= {"path": str(film.path), "shown_reading": shown_reading(film)}
+    row["reading"] = (
+        reading_text(film.reading, spreadsheet_safe_code) if film.reading else shown_reading(film)
+    )
+    if film.is_failed or (earlier := earlier_than(film.date, films)) is None:
+        return row
+    same = {
+        "device": film.has_device_of(earlier),
+        "model": film.result["model"] == earlier.result["model"],
+    }
+    row |= {f"{name}_changed": "no" if is_same else "yes" for name, is_same in same.items()}
+    row["earlier_date"] = earlier.date
+    if all(same.values()) and film.score is not None and earlier.score is not None:
+        row["score_change"] = film.score - earlier.score
+    now, before = (one.reading.profusion if one.reading else None for one in (film, earlier))
+    if now is not None and before is not None:
+        row["profusion_change"] = now - before
+    return row
+
+
+def _lead(film: Film) -> Lead:
+    return lead_of(film.result["status"], film.result["finding"])
+
+
+def _listed(number: int, films: Sequence[Film], last_row: dict[str, Any], out: Path) -> Listed:
+    last = films[-1]
+    lead, earlier = _lead(last), earlier_than(last.date, films)
+    if lead == REFERRED and earlier and earlier.result["finding"] == BELOW:
+        lead = _NEWLY
+    pictures = [
+        (
+            _address(film.result.folder / film.result["picture"], out),
+            f"{film.date or 'No date'}, {film.result['device']}",
+        )
+        for film in (earlier, last)
+        if film and film.result["picture"]
+    ]
+    table = [(f.date, _lead(f).text, f.score, shown_reading(f), f.result["device"]) for f in films]
+    cells = last_row | {"films": len(films)}
+    return Listed(number, f"Worker {last_row['patient']}", lead, cells, "", pictures, table)
+
+
+def _address(picture: Path, out: Path) -> str:
+    """A relative address still works after the folders have been moved together."""
+    if picture.absolute().anchor != out.absolute().anchor:
+        return picture.absolute().as_uri()
+    return quote(
+        Path(os.path.relpath(picture.resolve(), out.resolve())).as_posix(), errors="surrogateescape"
+    )
