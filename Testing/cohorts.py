@@ -33,7 +33,10 @@ def _cohort(shape, count, shift, repeats, seed):
         size=(len(labels), *shape)
     )
     values[labels] += shift
-    cases = [Case(Row(n + 2, {}, Path(), None), label, None) for n, label in enumerate(labels)]
+    cases = [
+        Case(Row(n + 2, {"patient": str(patients[n])}, Path(), None), label, None)
+        for n, label in enumerate(labels)
+    ]
     unknown, blank = [Acquisition()] * len(cases), [""] * len(cases)
     return Cohort(
         cases, values, labels, patients, unknown, blank, [], ("no", "yes"), Exclusions(), 0

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from xraycad import pneumo
+from xraycad import Workers, pneumo
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [*CHECKOUT.glob("*.md"), *sorted(CHECKOUT.glob("Docs/*.md"))]
 TRAINING, WORKED_REPORT = CHECKOUT / "Docs/training.md", CHECKOUT / "Docs/training-report.md"
+TUTORIALS = [CHECKOUT / "Docs/endodontic-study.md", CHECKOUT / "Docs/surveillance.md"]
 
 
 def examples(page, language):
@@ -29,7 +30,7 @@ def run_examples(page, run):
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in PAGES if examples(p, "sh") and p not in (TRAINING, WORKED_REPORT)],
+    [p for p in PAGES if examples(p, "sh") and p not in (TRAINING, WORKED_REPORT, *TUTORIALS)],
     ids=lambda p: p.name,
 )
 def test_commands(page, run, tmp_path, monkeypatch):
@@ -37,16 +38,29 @@ def test_commands(page, run, tmp_path, monkeypatch):
     run_examples(page, run)
 
 
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda p: p.name)
+def test_a_tutorial_prints_what_it_quotes_and_writes_what_it_names(
+    page, run, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Workers, "__post_init__", lambda self: vars(self).update(jobs=0))  # quicker
+    text, printed = page.read_text(encoding="utf-8"), ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "sh":
+            printed = "".join(run(*shlex.split(line)[1:]) for line in block.splitlines())
+        else:
+            assert [line for line in block.splitlines() if line not in printed] == []
+    named = re.findall(r"`([\w/-]+\.(?:csv|xlsx|html|json))`", text)
+    assert len(named) > 8
+    assert [name for name in named if not any(tmp_path.glob(f"**/{name}"))] == []
+
+
 def test_training_writes_the_report_that_the_docs_explain(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # The docs quote only the lesions' report, so fewer chests will do, in half the time.
-    write_chests = pneumo.simulation.write_cohort
-    monkeypatch.setattr(
-        pneumo.simulation, "write_cohort", lambda folder, _, *rest: write_chests(folder, 20, *rest)
-    )
+    # The docs use only the lesions, and the tutorial on surveillance trains on chests.
+    monkeypatch.setattr(pneumo.simulation, "write_cohort", lambda folder, *_: None)
     assert examples(TRAINING, "sh")[0].startswith(examples(WORKED_REPORT, "sh")[0])
-    printed = run_examples(TRAINING, run)
-    assert "1 ok, 0 review, 0 failed" in printed
+    assert "Diagnosis: cyst (demonstration)" in run_examples(TRAINING, run)
     report = (tmp_path / "lesion-model/report.html").read_text(encoding="utf-8")
     report = " ".join(html.unescape(re.sub("<[^>]*>", " ", report)).split())
     for line in examples(WORKED_REPORT, "text")[0].splitlines():

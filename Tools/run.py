@@ -23,14 +23,14 @@ _SLICER_TESTS = "Testing/scene Testing/imaging Testing/test_stored_files.py"
 # The environment and the extras that each job needs, and its commands.
 JOBS = {
     "demo": (LATEST, "", [["xraycad", "demo"]]),
-    "test-engine": (LATEST, "[test]", [[*_PYTEST, "--ignore=Testing/scene"]]),
+    "test-engine": (LATEST, "[test,browser]", [[*_PYTEST, "--ignore=Testing/scene"]]),
     "test-slicer": (SLICER, "[test,slicer]", [[*_PYTEST, "-o", f"testpaths={_SLICER_TESTS}"]]),
     "lint": (
         LATEST,
-        "[test,lint]",
+        "[test,browser,lint]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
-    "install": (LATEST, "[test,lint]", []),
+    "install": (LATEST, "[test,browser,lint]", []),
     "install-slicer": (SLICER, "[test,slicer]", []),
     "benchmark": (SLICER, "[test,slicer,benchmark]", [["python", "Testing/benchmarks"]]),
     "package": (LATEST, "[package]", [["python", "Tools/package_extension.py"]]),

@@ -17,6 +17,7 @@ from xraycad.errors import OutputError
 
 DRAFT_PREFIX = ".draft-"
 PICTURES_FOLDER = "worklist-pictures"
+YES_OR_NO = {True: "yes", False: "no", None: ""}
 _LOCK_FILE = ".xraycad.lock"
 _LOCK_WAIT_S = 120
 

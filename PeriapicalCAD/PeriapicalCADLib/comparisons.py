@@ -190,29 +190,60 @@ class FollowUpSection:
     def _saveReport(self) -> None:
         panel = self._panel
         name = f"{self.later.GetName()} follow-up"
-        panel.saveReport(name, partial(panel.logic.saveReport, self._result))
+        case = panel.caseCells() | {
+            "file": panel.volume.GetName(),
+            "later_file": self.later.GetName(),
+        }
+        panel.saveReport(name, partial(panel.logic.saveReport, self._result, **case))
 
 
 class AgreementSection:
-    """Compares the current lesion with any other segment."""
+    """Compares the current lesion with any other segment, or measures the distance to it."""
 
     def __init__(self, panel: Panel, lesion: CurrentLesion) -> None:
         self._panel, self._lesion, self._ui = panel, lesion, panel.ui
-        self._ui.otherComboBox.connect("activated(int)", lambda _index: self.forget())
+        self._ui.otherComboBox.connect("activated(int)", lambda _index: self.otherChanged())
         panel.onClick(self._ui.agreeButton, self._compare)
+        panel.onClick(self._ui.distanceButton, self._measureDistance)
         self.forget()
 
     def forget(self) -> None:
         """Clear the result."""
-        show_text(self._ui.agreementLabel)
+        self._measured: dict[str, tuple[Any, float]] = {}
+        self._show()
+
+    @property
+    def structures(self) -> dict[str, Any]:
+        """The masks whose distances are shown, by name."""
+        return {name: mask for name, (mask, _mm) in self._measured.items()}
 
     def refresh(self) -> None:
         """Fill the section."""
         ui = self._ui
         _listChoices(ui.otherComboBox, ui.otherSelector)
-        ui.agreeButton.setEnabled(bool(self._lesion.segment[1] and ui.otherComboBox.count))
+        for button in (ui.agreeButton, ui.distanceButton):
+            button.setEnabled(bool(self._lesion.segment[1] and ui.otherComboBox.count))
+
+    def otherChanged(self) -> None:
+        """The distances stay, because each names its segment."""
+        self._show()
+
+    def _show(self, *lines: str) -> None:
+        text = _("The distance to {name} is {mm:.1f} mm.")
+        distances = (text.format(name=name, mm=mm) for name, (_mask, mm) in self._measured.items())
+        show_text(self._ui.agreementLabel, *lines, *distances)
+
+    def _measureDistance(self) -> None:
+        other = self._ui.otherSelector.currentNode(), self._ui.otherComboBox.currentData
+        if (scan := overlays.volume_under(other[0])) and scan != self._panel.volume:
+            raise InputError(
+                _("That segment was drawn on another scan, {name}.").format(name=scan.GetName())
+            )
+        mm = self._panel.logic.distanceMm(*self._lesion.segment, *other)
+        self._measured[self._ui.otherComboBox.currentText] = scene.segments.mask_of(*other), mm
+        self._show()
 
     def _compare(self) -> None:
         other = self._ui.otherSelector.currentNode(), self._ui.otherComboBox.currentData
         agreement = self._panel.logic.agree(*self._lesion.segment, *other)
-        show_text(self._ui.agreementLabel, str(agreement))
+        self._show(str(agreement))

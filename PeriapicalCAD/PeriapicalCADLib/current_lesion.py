@@ -70,6 +70,11 @@ class CurrentLesion:
         return self._result if self.row.get(results.DIGEST) == self._resultDigest else None
 
     @property
+    def anatomy(self) -> dict[str, Any]:
+        """See `results.anatomyOf`."""
+        return results.anatomyOf(*self.segment, self._panel.volume)
+
+    @property
     def followsClicks(self) -> bool:
         """Whether the points and k decide the segment. They do not once it has been edited."""
         node, segmentID = self.segment
@@ -172,6 +177,10 @@ class CurrentLesion:
             self._show(self._panel.logic.withK(result, k), "k")
         elif self.followsClicks:
             self.update()
+
+    def describe(self, **anatomy: Any) -> None:
+        """Record the direction of the jaw, or the expansion."""
+        self.withResult(lambda result: self._show(self._panel.logic.describe(result, **anatomy)))
 
     def delete(self) -> None:
         """Remove the lesion, and choose the scan's first."""

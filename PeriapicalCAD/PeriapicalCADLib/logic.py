@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from xraycad.periapical.followup.volume_change import FollowUp
     from xraycad.periapical.lesion import Lesion
     from xraycad.periapical.segmentation.agreement import Agreement
+    from xraycad.study.batch.sheet_study import StudyResult
 
 
 class PeriapicalCADLogic(StudyLogic):
@@ -100,8 +101,8 @@ class PeriapicalCADLogic(StudyLogic):
             return results.showSegmentation(lesion, volumeNode, pointsNode)
 
         return Task(
-            lambda progress: periapical.segment_from_seeds(
-                volume, seeds, progress=progress, **options
+            lambda progress: _measured(
+                periapical.segment_from_seeds(volume, seeds, progress=progress, **options)
             ),
             show,
             (volumeNode, pointsNode),
@@ -156,10 +157,33 @@ class PeriapicalCADLogic(StudyLogic):
         volume = scene.volumes.volume_of(volumeNode, spacing_checked=spacingChecked)
         mask = scene.segments.mask_of(node, segmentID)
         return Task(
-            lambda _: periapical.measure(volume, mask, model=model, scanner=scanner),
+            lambda _: _measured(periapical.measure(volume, mask, model=model, scanner=scanner)),
             lambda lesion: results.showMeasurements(lesion, volumeNode, node, segmentID),
             (volumeNode, node),
         )
+
+    def describe(self, result: LesionResult, **anatomy: Any) -> LesionResult:
+        """Record what you know about a lesion's anatomy. It stays with the segment.
+
+        Args:
+            result: the result of `segment` or `measure`.
+            **anatomy: `jaw_direction` and `expansion`, as in `Lesion.with_anatomy`. One that you
+                leave out stays as it was.
+
+        Returns:
+            The new result.
+
+        Raises:
+            InputError: if the direction is not valid.
+        """
+        node, segmentID, volumeNode = result.segmentationNode, result.segmentID, result.volumeNode
+        lesion = result.lesion.with_anatomy(
+            **results.anatomyOf(node, segmentID, volumeNode) | anatomy
+        )
+        direction = lesion.jaw_direction_lps
+        kept = {"jaw_direction": None if direction is None else direction.tolist()}
+        results.setAnatomy(node, segmentID, kept | {"expansion": lesion.expansion})
+        return results.showMeasurements(lesion, volumeNode, node, segmentID)
 
     def followUp(self, result: LesionResult, laterNode: Node, **options: Any) -> FollowUp:
         """Find a lesion again in a later scan, and show both segmentations on that scan.
@@ -233,6 +257,22 @@ class PeriapicalCADLogic(StudyLogic):
             *map(scene.segments.mask_of, (firstNode, secondNode), (firstID, secondID))
         )
 
+    def distanceMm(self, firstNode: Node, firstID: str, secondNode: Node, secondID: str) -> float:
+        """The shortest distance between two segments, or 0 if they touch. See `agree`."""
+        from xraycad.periapical.anatomy.distance import distance_mm
+
+        return distance_mm(
+            *map(scene.segments.mask_of, (firstNode, secondNode), (firstID, secondID))
+        )
+
+    def outcomes(self, sheet: File, out: File, **options: Any) -> StudyResult:
+        """Run `xraycad.periapical.outcomes` in Slicer's own process."""
+        return self._engine().outcomes(sheet, out, workers=xraycad.Workers(0), **options)
+
+    def reliability(self, sheet: File, out: File) -> StudyResult:
+        """Run `xraycad.periapical.reliability` in Slicer's own process."""
+        return self._engine().reliability(sheet, out, workers=xraycad.Workers(0))
+
     def addToStudy(
         self,
         result: LesionResult,
@@ -255,7 +295,7 @@ class PeriapicalCADLogic(StudyLogic):
             OutputError: if the sheet cannot be written.
         """
         from xraycad.imaging.fingerprint import fingerprint
-        from xraycad.periapical.sheet import add_lesion
+        from xraycad.periapical.sheet import add_lesion, anatomy_cells
 
         scan = scene.volumes.volume_of(result.volumeNode, spacing_checked=True)
         pointsNode = results.pointsFor(result.segmentationNode, result.segmentID)
@@ -263,20 +303,31 @@ class PeriapicalCADLogic(StudyLogic):
         key = sha256((fingerprint(scan.voxels) + lesionID).encode()).hexdigest()
         stem = case_stem(sheet, patient, key)
         cells = {"patient": patient.strip(), "diagnosis": diagnosis or None}
+        anatomy = results.anatomyOf(result.segmentationNode, result.segmentID, result.volumeNode)
+        if any((given := anatomy_cells(**anatomy)).values()):
+            cells |= given
         if scanner:
             cells["scanner"] = scanner
         add_lesion(Path(sheet), stem, result.lesion, scan, cells)
 
-    def saveReport(self, result: LesionResult | FollowUp, path: File) -> None:
+    def saveReport(self, result: LesionResult | Lesion | FollowUp, path: File, **case: str) -> None:
         """Write a printable HTML page about a lesion or a follow-up.
 
         Args:
             result: the result of `segment`, `measure` or `followUp`.
             path: the file to write.
+            **case: the `patient` and the `tooth`, if the page should name them.
 
         Raises:
             OutputError: if the file cannot be written.
         """
         packages.ensure(packages.REPORTS)
-        shown = result.lesion if isinstance(result, LesionResult) else result
-        periapical.report.write_report(Path(path), shown)
+        if isinstance(result, LesionResult):
+            case, result = {"file": result.volumeNode.GetName()} | case, result.lesion
+        periapical.report.write_report(Path(path), result, case)
+
+
+def _measured(lesion: Lesion) -> Lesion:
+    """Do the slow measurements on the thread, since showing the lesion needs them."""
+    lesion.summary()
+    return lesion

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import slicer
 
 from xraycad import periapical, scene
+from xraycad.output import YES_OR_NO
 from xraycad.scene import overlays, tables
 from xraycad.scene.nodes import Node, link, linked, linking_to, recall, remember
 
@@ -23,7 +25,13 @@ NUMBERS = {
     "Expected Dice": "expected_dice",
     "Sensitivity to clicks (mm3)": "sensitivity_mm3",
     "Largest diameter (mm)": "diameter_mm",
+    "Buccolingual extent (mm)": "buccolingual_mm",
+    "Mesiodistal extent (mm)": "mesiodistal_mm",
+    "Diagonal extent (mm)": "diagonal_mm",
+    "Thinnest cortical plate (mm)": "thinnest_plate_mm",
 }
+FLAGS = {"Perforation": "perforation", "Expansion": "expansion"}
+_ANATOMY_TAG = "XRayCAD.anatomy"
 INDEX, PROBABILITY = "Periapical index (approximate)", "Probability of a cyst"
 GREY = "Grey "
 SENTENCES = ("Reasons", "Notes", "Model")
@@ -129,11 +137,32 @@ def showSegmentation(lesion: Lesion, volumeNode: Node, pointsNode: Node) -> Lesi
     return showMeasurements(lesion, volumeNode, node, segmentID)
 
 
+def anatomyOf(node: Node, segmentID: str, volumeNode: Node) -> dict[str, Any]:
+    """The `jaw_direction` and the `expansion` that the user, or else a sheet, gave a lesion."""
+    if segmentID and (tag := scene.segments.tag_of(node, segmentID, _ANATOMY_TAG)):
+        return dict(json.loads(tag))
+    return dict(recall(volumeNode, "anatomy", {"jaw_direction": None, "expansion": None}))
+
+
+def setAnatomy(node: Node, segmentID: str, anatomy: dict[str, Any]) -> None:
+    """Keep what `anatomyOf` gives with the segment, so that it outlasts a new measurement."""
+    # A scene saves its tags as name:value|, so the value must hold no colon.
+    scene.segments.segment_of(node, segmentID).SetTag(
+        _ANATOMY_TAG, json.dumps(list(anatomy.items()))
+    )
+
+
 def showMeasurements(lesion: Lesion, volumeNode: Node, node: Node, segmentID: str) -> LesionResult:
     """Put a lesion's measurements in the table of its segmentation."""
-    found = lesion.diagnosis
-    summary = lesion.summary()
+    anatomy = anatomyOf(node, segmentID, volumeNode)
+    if any(
+        value is not None
+        for value in (*anatomy.values(), lesion.expansion, lesion.jaw_direction_lps)
+    ):
+        lesion = lesion.with_anatomy(**anatomy)
+    found, summary = lesion.diagnosis, lesion.summary()
     numbers = {column: summary[name] for column, name in NUMBERS.items()}
+    numbers |= {column: YES_OR_NO[summary[name]] for column, name in FLAGS.items()}
     features = {GREY + name: value for name, value in lesion.features.items()}
     row = {"Lesion": "", "Status": lesion.status, **numbers, INDEX: lesion.periapical_index}
     row |= {"Diagnosis": found and found.name, PROBABILITY: found and found.probability, **features}

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from xraycad.imaging.volume import Mask
     from xraycad.periapical.marking import OpenRow
     from xraycad.periapical.segmentation.seeds import Seeds
+    from xraycad.periapical.sheet import LesionRow
     from xraycad.study.io.rows import Row
 
 DIAGNOSES = ("", "cyst", "granuloma")
@@ -147,17 +148,25 @@ class QueueSection:
         self.refresh()
 
     def _putCells(self) -> None:
+        from xraycad.periapical.sheet import anatomy_cells
+
         if (row := self.row) is None:
             return
-        cells = {}
+        volumeNode, cells = self._panel.volume, {}
         if (patient := self._ui.patientEdit.text.strip()) != row.cells["patient"]:
             cells["patient"] = patient
         if self.isInChosenSheet and (
             diagnosis := DIAGNOSES[self._ui.referenceComboBox.currentIndex]
         ):
             cells["diagnosis"] = diagnosis
+        anatomy = self._lesion.anatomy
+        before, now = (
+            anatomy_cells(**one) for one in (recall(volumeNode, "anatomy", anatomy), anatomy)
+        )
+        cells |= {name: cell for name, cell in now.items() if cell != before[name]}
         if cells:
-            remember(self._panel.volume, "row", asdict(row.with_cells(**cells)))
+            remember(volumeNode, "row", asdict(row.with_cells(**cells)))
+            remember(volumeNode, "anatomy", anatomy)
 
     def _onDiagnosis(self, index: int) -> None:
         """Going back to the first choice gives the row what it had when it was opened."""
@@ -232,17 +241,22 @@ class QueueSection:
             lesionRow = LesionRow.of_any(rows[place])
             return Task(
                 lambda _: (scene.volumes.in_memory(lesionRow.volume()), lesionRow.marks()),
-                lambda read: self._show(sheet, rows[place], lesionRow.scan, *read),
+                lambda read: self._show(sheet, rows[place], lesionRow, *read),
             )
 
         panel.load(prepare, lambda _: self._lesion.update(lambda _: self._lesion.centreViews()))
 
-    def _show(self, sheet: Path, row: Row, scan: Path, volume: Any, marks: Any) -> None:
+    def _show(self, sheet: Path, row: Row, read: LesionRow, volume: Any, marks: Any) -> None:
         panel, lesion = self._panel, self._lesion
         if marks and not isinstance(marks, periapical.Seeds):
             marks = volume.placed(marks)
             marks = marks.on(volume.grid.cropped(volume.grid.box_around(marks.grid.corners_lps())))
-        volumeNode = scene.volumes.add_from_file(volume, scan)
+        volumeNode = scene.volumes.add_from_file(volume, read.scan)
+        remember(
+            volumeNode,
+            "anatomy",
+            {"jaw_direction": read.jaw_direction_lps, "expansion": read.expansion},
+        )
         link(panel.state, "case", volumeNode)
         remember(volumeNode, "scanner", row["scanner"])
         if row["patient"]:

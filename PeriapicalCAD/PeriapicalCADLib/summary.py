@@ -30,16 +30,28 @@ def mainRows(row: Row) -> list[tuple[str, str]]:
     if value["sensitivity_mm3"] is not None:
         rows.append((_("Sensitivity to clicks"), f"{value['sensitivity_mm3']:.1f} mm³"))
     rows.append((_("Largest diameter"), f"{value['diameter_mm']:.1f} mm"))
-    if row[results.INDEX] is not None:
+    if value["diagonal_mm"] is not None:
+        rows += _anatomyRows(row)[3:]
+    elif row[results.INDEX] is not None:
         rows.append((_("Periapical index"), _("{n} (approximate)").format(n=row[results.INDEX])))
     if row[results.PROBABILITY] is not None:
         rows.append((_("Probability of a cyst"), f"{row[results.PROBABILITY]:.2f}"))
     return rows
 
 
+def _anatomyRows(row: Row) -> list[tuple[str, str]]:
+    """The three extents, and then the index and the plate unless the lesion is under review."""
+    from xraycad.periapical.lesion import anatomy_facts
+
+    cells = {name: row[column] for column, name in results.NUMBERS.items()}
+    cells |= {name: row[column] and row[column] == "yes" for column, name in results.FLAGS.items()}
+    return anatomy_facts(cells | {"periapical_index": row[results.INDEX]})
+
+
 def detailRows(row: Row) -> list[tuple[str, str]]:
-    """The expected Dice coefficient and the grey values."""
+    """The extents, the expected Dice coefficient and the grey values."""
     from xraycad.study.io.pages import cell_text
 
     names = [name for name in row if name == "Expected Dice" or name.startswith(results.GREY)]
-    return [(name, cell_text(row[name])) for name in names if row[name] is not None]
+    extents = _anatomyRows(row)[:3] if row.get("Diagonal extent (mm)") else []
+    return extents + [(name, cell_text(row[name])) for name in names if row[name] is not None]

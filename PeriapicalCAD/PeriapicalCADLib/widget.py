@@ -1,5 +1,6 @@
 """The PeriapicalCAD panel."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,16 @@ from PeriapicalCADLib.current_lesion import CurrentLesion
 from PeriapicalCADLib.logic import PeriapicalCADLogic
 from PeriapicalCADLib.results import LesionResult
 from PeriapicalCADLib.scan_queue import DIAGNOSES, QueueSection
+from xraycad import scene
+from xraycad.errors import InputError
 from xraycad.scene import overlays, tables
 from xraycad.scene.gui import views
 from xraycad.scene.gui.messages import Card, Tone, fill_table, show_text
 from xraycad.scene.gui.panel import Panel
 from xraycad.scene.identity import identity_of
 from xraycad.scene.nodes import Node, linked
+
+_EXPANSIONS = (None, True, False)
 
 
 class PeriapicalCADWidget(Panel):
@@ -27,7 +32,7 @@ class PeriapicalCADWidget(Panel):
     SEGMENTS_MAY_OVERLAP = True
     SETTINGS = (
         *("kSlider", "sensitivityCheckBox", "laterCheckBox"),
-        *("segmentationSelector", "otherSelector"),
+        *("segmentationSelector", "otherSelector", "directionSelector"),
     )
     PER_VOLUME = ("spacingCheckBox", "laterSelector", "nearSelector", "ownSelector")
 
@@ -43,6 +48,14 @@ class PeriapicalCADWidget(Panel):
         ui.studySection.layout().addWidget(ui.queueFrame, 1, 0, 1, 2)
         ui.referenceComboBox.addItems([_("Not known yet"), _("Cyst"), _("Granuloma")])
         ui.segmentComboBox.connect("activated(int)", lambda _index: self._chooseSegment())
+        ui.expansionComboBox.addItems([_("Not judged"), _("Expanded"), _("Not expanded")])
+        ui.expansionComboBox.connect("activated(int)", self._onExpansion)
+        self.onClick(ui.directionButton, self._useDirection)
+        for button, command in (
+            (ui.outcomesButton, "outcomes"),
+            (ui.reliabilityButton, "reliability"),
+        ):
+            self.onClick(button, partial(self.study.analyse, command), self.study.runner)
         self.onClick(ui.oneClickButton, partial(self.markLesion, 1))
         self.onClick(ui.markButton, partial(self.markLesion, 3))
         self.onClick(ui.undoButton, partial(lesion.undo, -1))
@@ -192,7 +205,7 @@ class PeriapicalCADWidget(Panel):
             if self.isOpen:
                 (self.followUp if self.followUp.isShown else lesion).centreViews()
         elif name == "otherSelector":
-            self.agreement.forget()
+            self.agreement.otherChanged()
         elif name == "segmentationSelector":
             self._chooseSegmentation(lesion.segment[0])
         elif name == "kSlider":
@@ -213,6 +226,11 @@ class PeriapicalCADWidget(Panel):
                 return [_("Later scan of patient {}, but earlier scan of {}").format(*patients)]
             return [_("Later scan {later}, after {earlier}").format(**names), *parts[:-2]]
         return parts
+
+    def caseCells(self) -> dict[str, str]:
+        """See `Panel`."""
+        row = self.queue.row
+        return super().caseCells() | {"tooth": row.cells["tooth"] if row else ""}
 
     def emptyCard(self) -> Card:
         """See `Panel`."""
@@ -264,8 +282,15 @@ class PeriapicalCADWidget(Panel):
             button.setEnabled(bool(self.volume))
         for widget in (ui.insideButton, ui.outsideButton, ui.kSlider):
             widget.setEnabled(lesion.followsClicks and lesion.points.count >= 3)
-        for button in (ui.editButton, ui.reportButton, ui.addButton):
-            button.setEnabled(bool(segmentID) and not isLater)
+        for widget in (
+            ui.editButton,
+            ui.reportButton,
+            ui.addButton,
+            ui.expansionComboBox,
+            ui.directionButton,
+        ):
+            widget.setEnabled(bool(segmentID) and not isLater)
+        ui.expansionComboBox.setCurrentIndex(_EXPANSIONS.index(lesion.anatomy["expansion"]))
         ui.measureButton.setEnabled(bool(segmentID) or lesion.points.isComplete)
         isOwn = linked(node, "lesions") == self.volume
         ui.deleteButton.setEnabled(bool(segmentID and isOwn) or lesion.points.isComplete)
@@ -309,4 +334,21 @@ class PeriapicalCADWidget(Panel):
         self.refresh()
 
     def _saveReport(self, result: LesionResult) -> None:
-        self.saveReport(self.volume.GetName(), partial(self.logic.saveReport, result))
+        result = replace(
+            result, lesion=replace(result.lesion, structures=self.agreement.structures)
+        )
+        write = partial(self.logic.saveReport, result, **self.caseCells())
+        self.saveReport(self.volume.GetName(), write)
+
+    def _onExpansion(self, index: int) -> None:
+        with self.runner.reporting():
+            self.lesion.describe(expansion=_EXPANSIONS[index])
+
+    def _useDirection(self) -> None:
+        direction = None
+        if line := self.ui.directionSelector.currentNode():
+            ends = scene.geometry.points_of(line)[0]
+            if len(ends) < 2:
+                raise InputError(_("Place both ends of the line first."))
+            direction = ends[1] - ends[0]
+        self.lesion.describe(jaw_direction=direction)

@@ -180,19 +180,23 @@ class PneumoCADLogic(StudyLogic):
             image = self._caseFiles(volumeNode, sheet, "any")[1]
             results.restore(volumeNode, saved_case(Path(sheet), image))
 
-    def saveReport(self, result: ScreeningResult, path: File, grades: Grades | None = None) -> None:
+    def saveReport(
+        self, result: ScreeningResult, path: File, grades: Grades | None = None, **case: str
+    ) -> None:
         """Write a printable HTML page about one radiograph.
 
         Args:
             result: the result of `screen`.
             path: the file to write.
             grades: the reader's grades, if they should be on the page.
+            **case: the `patient`, if the page should name another code than the file's.
 
         Raises:
             OutputError: if the file cannot be written.
         """
         packages.ensure(packages.REPORTS)
-        pneumo.report.write_report(Path(path), result.screening, grades)
+        case = {"file": result.volumeNode.GetName()} | case
+        pneumo.report.write_report(Path(path), result.screening, grades, case)
 
     def _caseFiles(self, volumeNode: Node, sheet: File, patient: str) -> tuple[Path, Path]:
         """The stem of a case's own files, and its image: the original where there is one."""

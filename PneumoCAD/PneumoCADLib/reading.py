@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from PneumoCADLib import results
+from PneumoCADLib.ilo_form import IloForm
 from xraycad import pneumo
 from xraycad.errors import InputError, XRayCADError
 from xraycad.scene.gui.messages import Tone, show_message, show_text
@@ -43,6 +44,7 @@ class ReadingSection:
             box.connect("currentIndexChanged(int)", self._onEntered)
         for box in (ui.longAxisSpinBox, ui.shortAxisSpinBox):
             box.connect("valueChanged(double)", self._onEntered)
+        self.form = IloForm(ui, self._onEntered)
         ui.aggregationCheckBox.connect("toggled(bool)", self._onEntered)
         for edit in (ui.readerEdit, ui.patientEdit):
             edit.connect("editingFinished()", self._onNamed)
@@ -59,6 +61,7 @@ class ReadingSection:
             pneumo.LARGE_OPACITIES[ui.largeComboBox.currentIndex],
             (ui.longAxisSpinBox.value, ui.shortAxisSpinBox.value),
             ui.aggregationCheckBox.checked,
+            **self.form.fields,
         )
 
     @property
@@ -72,6 +75,7 @@ class ReadingSection:
             self._load()
         label = self._ui.savedLabel
         show_text(self._ui.stageLabel, "" if self.isBlank else str(self.grades.stage()))
+        show_message(self._ui.questionsLabel, "\n".join(self.grades.questions()), Tone.REVIEW)
         if self._problem:
             message = _("The grades are not saved. {cause}").format(cause=self._problem)
             show_message(label, message, Tone.ERROR)
@@ -149,6 +153,7 @@ class ReadingSection:
         ui.longAxisSpinBox.setValue(grades.large_opacity_mm[0])
         ui.shortAxisSpinBox.setValue(grades.large_opacity_mm[1])
         ui.aggregationCheckBox.setChecked(grades.aggregation)
+        self.form.fill(grades)
         self._loading = False
 
     def _onNamed(self) -> None:

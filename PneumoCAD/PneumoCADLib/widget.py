@@ -7,6 +7,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from PneumoCADLib import heat_map, results, summary
+from PneumoCADLib.earlier_films import EarlierFilmsSection
 from PneumoCADLib.grade_keys import GradeKeys
 from PneumoCADLib.logic import PneumoCADLogic
 from PneumoCADLib.reading import ReadingSection
@@ -25,7 +26,16 @@ class PneumoCADWidget(Panel):
     """The case is one radiograph. Everything shown is read from its nodes."""
 
     LOGIC, FLAT = PneumoCADLogic, True
-    SETTINGS = ("readerEdit", "blindCheckBox", "heatCheckBox", "folderPath", "resultsPath")
+    SETTINGS = (
+        "readerEdit",
+        "blindCheckBox",
+        "heatCheckBox",
+        "folderPath",
+        "resultsPath",
+        "historyPath",
+        "besideCheckBox",
+    )
+    KEPT = (*Panel.KEPT, "historyPath")
     PER_VOLUME = ("polarityComboBox", "pixelSizeSpinBox")
     PERSONAL = ("readerEdit", "blindCheckBox")
 
@@ -35,7 +45,10 @@ class PneumoCADWidget(Panel):
         self.reading = ReadingSection(self, changed=self.present)
         self.keys = GradeKeys(self, self.reading)
         self.worklist = WorklistSection(self, self._screenTask, self._onWorklistCase)
+        self.earlier = earlier = EarlierFilmsSection(self)
         self.runners += [self.worklist.runner, self.worklist.preloader]
+        self.runners += [earlier.runner, earlier.filmRunner, earlier.pageRunner]
+        self.onClick(ui.reconcileButton, lambda: self.study.analyse("reconcile"), self.study.runner)
         ui.volumeLabel.setText(_("Radiograph:"))
         ui.volumeSelector.nodeTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"]
         self.onClick(ui.screenButton, self.screen)
@@ -101,6 +114,10 @@ class PneumoCADWidget(Panel):
     def editableSegment(self) -> tuple[Node, str]:
         """See `Panel`."""
         return results.zonesOf(self.volume) or self.logic.editableLungs(self.volume), ""
+
+    def leaveCase(self) -> None:
+        """See `Panel`."""
+        self.earlier.release()
 
     def enterCase(self) -> None:
         """See `Panel`."""
@@ -170,6 +187,7 @@ class PneumoCADWidget(Panel):
     def showOverlays(self) -> None:
         """See `Panel`."""
         self.reading.refresh()
+        self.earlier.show()
         if zones := results.zonesOf(self.volume):
             results.colourZones(zones, byScore=not self._isBlind)
         if self.isOpen:
@@ -192,10 +210,17 @@ class PneumoCADWidget(Panel):
         fill_table(ui.zonesTable, [summary.zoneCells(row) for row in zoneRows])
         show_text(ui.notesLabel, overall.get("Notes"), overall.get("Model"))
         ui.detailsSection.setVisible(bool(overall))
-        for widget in (ui.screenButton, ui.editButton, ui.addButton, ui.gradesFrame):
+        for widget in (
+            ui.screenButton,
+            ui.editButton,
+            ui.addButton,
+            ui.gradesFrame,
+            ui.formSection,
+        ):
             widget.setEnabled(bool(self.volume))
         ui.reportButton.setEnabled(bool(overall))
         self.worklist.refresh()
+        self.earlier.refresh(blind=self._isBlind)
 
     @property
     def _rows(self) -> list[dict[str, Any]]:
@@ -242,4 +267,5 @@ class PneumoCADWidget(Panel):
     def _saveReport(self, result: ScreeningResult) -> None:
         grades = None if self.reading.isBlank else self.reading.grades
         name = result.volumeNode.GetName()
-        self.saveReport(name, lambda path: self.logic.saveReport(result, path, grades))
+        case = self.caseCells()
+        self.saveReport(name, lambda path: self.logic.saveReport(result, path, grades, **case))

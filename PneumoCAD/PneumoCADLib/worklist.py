@@ -91,6 +91,7 @@ class WorklistSection:
         file, unsaved = self._files[place], recall(panel.volume, "unsaved") and panel.volume
         remember(panel.state, "place", self._ranked.index(file))
         self.preloader.cancel()
+        questions = ui.questionsLabel.text  # a quick reader may not have seen them
 
         def show(volumeNode: Node) -> None:
             panel.choose(volumeNode)
@@ -99,6 +100,9 @@ class WorklistSection:
             if unsaved:
                 message = _("The grades of {name} are not saved.").format(name=unsaved.GetName())
                 panel.runner.say(message, Tone.REVIEW)
+            elif questions:
+                message = _("Check the reading that you have just left. {questions}")
+                panel.runner.say(message.format(questions=questions), Tone.REVIEW)
 
         if volumeNode := _nodeOf(file):
             show(volumeNode)

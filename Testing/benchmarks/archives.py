@@ -116,13 +116,15 @@ def trials():
 def worklist():
     """Resuming a finished batch of 20,000, which writes its tables and pages again."""
     with TemporaryDirectory() as work:
-        one = pneumo_batch._screen_file(_archive(work, 1) / "0.dcm", masks=False, model="demo")
+        one = pneumo_batch._screen_file(
+            _archive(work, 1) / "0.dcm", masks=False, model="demo", scanner=""
+        )
         (images := Path(work, "images")).mkdir()
         for n in range(20_000):
             (images / f"{n}.dcm").touch()
 
         def copied(path, *_masks, **_options):
-            return Outcome(one.row | {"fingerprint": path.stem}, one.files)
+            return Outcome(one.row | {"fingerprint": path.stem}, one.files, one.pictures)
 
         with patch.object(pneumo_batch, "_screen_file", copied):
             pneumo.screen_files(
@@ -130,7 +132,7 @@ def worklist():
             )
         time_s, peak_mb, _ = in_process(*_screen(images, out))
         row("seconds, peak MB", time_s, round(peak_mb))
-        row("MB of one page of the worklist", (out / "worklist.html").stat().st_size / 2**20)
+        row("MB of the worklist", (out / "worklist.html").stat().st_size / 2**20)
 
 
 def limits():

@@ -8,7 +8,6 @@ import SimpleITK as sitk
 
 from xraycad import periapical, pneumo, read_radiograph, read_volume
 from xraycad.imaging.radiograph_files import write_dicom
-from xraycad.periapical.lesion import with_scan_fingerprint
 from xraycad.periapical.sheet import add_lesion
 from xraycad.study.io.tables import write_csv
 from xraycad.study.training.results import CACHE_FILE
@@ -39,8 +38,11 @@ def test_lesions_from_sheet_to_diagnosis(run, jaw_sheet, tmp_path):
     assert "Secret Name" in printed
     assert "not used: 'Secret age'" in printed
     assert "&lt;i&gt;scar" in (private := (tmp_path / "a/private.html").read_text())
-    assert (private.count("<img"), page.count("<img")) == (16, 1)
-    for file in set((tmp_path / "a").iterdir()) - {tmp_path / "a/private.html"}:
+    assert (private.count("<img"), page.count("<img")) == (16, 3)
+    for file in set((tmp_path / "a").iterdir()) - {
+        tmp_path / "a/private.html",
+        tmp_path / "a/held_out.csv",
+    }:
         words = b"Secret", b"scar", b"jaw-0", b"P003,"
         assert not any(word in file.read_bytes() for word in words)
     model = periapical.PeriapicalModel.load(tmp_path / "a/model.json")
@@ -118,7 +120,7 @@ def test_radiographs_with_two_readers(run, chest, chest_sheet, tmp_path):
     )
     found = figures(tmp_path)
     assert (found["cases"], found["working_pixel_mm"]) == (17, 0.3)
-    assert found["agreement"][0] == ["Reader 1 and reader 2", 18, pytest.approx(8 / 9)]
+    assert found["agreement"][0][:3] == ["Reader 1 and reader 2", 18, pytest.approx(8 / 9)]
     assert "37.53" in found["excluded"][0]["reason"]
     assert found["per_1000"]["found"] + found["per_1000"]["missed"] == pytest.approx(20)
     assert pneumo.screen(chest.radiograph, model=tmp_path / "model.json").score > 0.5
@@ -172,8 +174,8 @@ def test_one_patient_or_scan_under_two_codes_is_in_one_fold(run, jaw_sheet, tmp_
     sitk.WriteImage(sitk.ReadImage(jaw_sheet.with_name("jaw-001.nrrd")), tmp_path / "copy.mha")
     clicks = periapical.Seeds.read(jaw_sheet.with_name("jaw-001.mrk.json")).perturbed(0.3, 0.9, 1.1)
     (points := tmp_path / "again.mrk.json").write_text(clicks.to_markups())
-    lesion = with_scan_fingerprint(periapical.segment_from_seeds(first, clicks), first)
-    add_lesion(tmp_path / "added.csv", tmp_path / "part", lesion, "Y", "")
+    lesion = periapical.segment_from_seeds(first, clicks)
+    add_lesion(tmp_path / "added.csv", tmp_path / "part", lesion, first, {"patient": "Y"})
 
     def recoded(rows):
         rows[2]["patient"], rows[4]["patient"] = "007", "7"

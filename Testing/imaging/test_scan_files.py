@@ -264,7 +264,7 @@ def test_the_device_and_the_date_of_a_series(tmp_path):
     stated = {"StationName": "Room 1", "DeviceSerialNumber": "77", "SoftwareVersions": ["2", "b"]}
     write_slices(tmp_path, VOXELS, SeriesDate="20200131", StudyDate="20200130", **stated)
     volume = read_volume(tmp_path)
-    assert (volume.station, volume.software, volume.date) == ("Room 1 77", "2 b", "2020-01-31")
+    assert (volume.station, volume.software, volume.date) == ("Room 1 77", "2 b", "2020-01-30")
 
 
 def test_inventory_lists_problems_and_no_patient(tmp_path):

@@ -17,7 +17,7 @@ from xraycad import Grid, Mask, Volume, periapical, pneumo
 from xraycad.imaging.separable import axes_of, resampled
 from xraycad.output import write_text
 from xraycad.periapical.phantom import JawPhantom, scanned_grey, simulated_content
-from xraycad.study.training.evaluation import SIMULATED_SCANNER
+from xraycad.study.training.acquisition import SIMULATED_SCANNER
 
 PATIENTS = 240
 MODELS = Path(xraycad.__file__).with_name("models")

@@ -11,6 +11,7 @@ from xraycad.errors import InputError, as_path
 from xraycad.imaging.fingerprint import mask_fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume_files import mask_bytes, read_mask
+from xraycad.output import YES_OR_NO
 from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel
 from xraycad.periapical.features import FEATURES
 from xraycad.periapical.lesion import NO_MODEL, Lesion
@@ -114,7 +115,7 @@ def measure_sheet(
         worklist=_worklist(carried.names, has_model=bool(model)),
         listed=_listed,
         audit=lambda _: (warnings, []),
-        messages=[model.describe() if model else NO_MODEL, *column_notes(rows, are_copied=True)],
+        messages=[model.describe() if model else NO_MODEL, *column_notes(rows, carried.columns)],
         sheet_rows=rows,
         mask_stem=lambda job, case: f"{job.reads[0].name.split('.')[0]}-{case[:6]}",
         mask_suffix=".seg.nrrd",
@@ -149,7 +150,7 @@ def cells_of(lesion: Lesion) -> dict[str, Any]:
     del cells["clicks"]
     cells |= cells.pop("features")
     for name in ("perforation", "expansion"):
-        cells[name] = {True: "yes", False: "no", None: None}[cells[name]]
+        cells[name] = YES_OR_NO[cells[name]]
     cells["more"] = {f"distance_mm_{name}": mm for name, mm in cells.pop("distances_mm").items()}
     if found := lesion.diagnosis:
         cells |= {"diagnosis": found.label, "probability": found.probability, "score": found.score}

@@ -346,7 +346,7 @@ def anatomy_facts(cells: Mapping[str, Any]) -> list[tuple[str, str]]:
     if cells["perforation"]:
         index += " + D"
     if cells["mesiodistal_mm"] is None:
-        index += " (approximate, as the direction of the jaw is unknown)"
+        index += " (jaw direction unknown)"
     plate = "unclear in this scan"
     if cells["perforation"] is not None:
         plate = "perforated" if cells["perforation"] else f"{cells['thinnest_plate_mm']:.1f} mm"

@@ -73,7 +73,7 @@ def _centre_lps(mask: Mask) -> Floats:
 
 
 def _side_mm(mask: Mask) -> float:
-    return float(np.ptp(mask.grid.corners_lps(), axis=0).max()) + 8
+    return float(np.ptp(mask.grid.corners_lps(), axis=0).max()) + 12
 
 
 def _planes(centre_lps: Floats, side_mm: float, side_px: int) -> list[Grid]:

@@ -19,7 +19,7 @@ from xraycad.imaging.volume_files import (
     read_volume,
     volume_bytes,
 )
-from xraycad.output import check_writable, write_bytes, write_text
+from xraycad.output import YES_OR_NO, check_writable, write_bytes, write_text
 from xraycad.periapical.anatomy.surroundings import REACH_MM
 from xraycad.periapical.classifier.model import CLASSES
 from xraycad.periapical.lesion import Lesion, with_scan_fingerprint
@@ -138,6 +138,12 @@ def _direction(row: Row) -> tuple[float, ...] | None:
         x, y, z = (float(part.strip(",").replace(",", ".")) for part in parts)
         return x, y, z
     raise row.problem("jaw_direction", "is not three numbers, such as 1 0.5 0")
+
+
+def anatomy_cells(jaw_direction: Sequence[float] | None, expansion: bool | None) -> dict[str, str]:
+    """The cells from which a row gives these again."""
+    direction = " ".join(f"{part:.4f}" for part in jaw_direction or ())
+    return {"jaw_direction": direction, "expansion": YES_OR_NO[expansion]}
 
 
 def lesion_key(row: Row) -> tuple[str, str]:

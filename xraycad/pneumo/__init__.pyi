@@ -13,6 +13,7 @@ from .pipeline import Screening as Screening
 from .pipeline import screen as screen
 from .readings.form import PLEURA as PLEURA
 from .readings.form import SHAPES as SHAPES
+from .readings.form import SYMBOLS as SYMBOLS
 from .readings.gbz import Stage as Stage
 from .readings.grades import LARGE_OPACITIES as LARGE_OPACITIES
 from .readings.grades import Grades as Grades

@@ -126,7 +126,7 @@ def screen_files(
     cells = (model.cells | {"threshold": model.threshold} if model else {}) | {"method": method}
     rows = [] if sheet is None else _sheet_rows(Sheet.of(sheet), files)
     carried = CarriedColumns(rows, _COLUMNS, ("image", "patient", "accession", "date"))
-    messages += column_notes(rows, are_copied=True)
+    messages += column_notes(rows, carried.columns)
     batch = Batch(
         work=partial(_screen_file, model=model, masks=masks, **options),
         settings=[cells, options, masks],

@@ -1,6 +1,7 @@
 """Whether the scores or the technical checks of a batch differ from its model's own record."""
 
 import datetime
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -32,7 +33,12 @@ def audit(model: PneumoModel | None, rows: Rows) -> tuple[list[str], list[str]]:
     if len(drifts) > _MOST_WARNINGS:
         warnings.append(f"There are {len(drifts) - _MOST_WARNINGS} more warnings of drift.")
     messages = []
-    if checked and not drifts:
+    if unknown := _from_unknown_groups(model, rows):
+        warnings.append(
+            f"Images from a scanner or protocol for which the model was not validated: {unknown}. "
+            "They have no finding. Have a sample of them read, and validate the model on it."
+        )
+    if checked and not warnings:
         count = sum(map(len, checked.values()))
         messages.append(f"No drift from the model's record was found in {count:,} images.")
     if checked and model.usual is None:
@@ -44,6 +50,11 @@ def audit(model: PneumoModel | None, rows: Rows) -> tuple[list[str], list[str]]:
             f"Drift is not checked for a device with fewer than {LEAST_IMAGES} new images."
         )
     return [DEMONSTRATION, *warnings] if model.demonstration else warnings, messages
+
+
+def _from_unknown_groups(model: PneumoModel, rows: Rows) -> int:
+    counts = Counter(Acquisition(**row["acquisition"]) for row in rows if "acquisition" in row)
+    return sum(count for group, count in counts.items() if model.usable and not model.knows(group))
 
 
 def _of_device(model: PneumoModel, device: str, rows: Rows) -> Iterator[str]:

@@ -18,7 +18,7 @@ from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.io.worklist import FAILED, REVIEW, Lead
 
 _MOST_PAGES = 100_000
-REFERRED, NOT_REFERRED = Lead("Above threshold", "finding"), Lead("Below threshold")
+REFERRED, NOT_REFERRED = Lead("Referral: above threshold", "finding"), Lead("Below threshold")
 NOT_SCORED = Lead("Checked, but not scored")
 
 

@@ -7,22 +7,19 @@ from xraycad.scene.nodes import Node, recall, remember, source_file
 
 
 def identity_of(node: Node) -> dict[str, str]:
-    """The `patient` and the `date` in the node's DICOM file. Each is empty if it is unknown.
+    """The `patient`, `date` and `accession` in the node's DICOM file, or empty strings.
 
     They are kept on the node, because the files of a saved scene do not hold them.
     """
-    if (identity := recall(node, "identity")) is not None:
-        return dict(identity)
-    identity = {"patient": "", "date": ""}
+    identity = {"patient": "", "date": "", "accession": ""}
+    if (kept := recall(node, "identity")) is not None:
+        return identity | dict(kept)
     if path := source_file(node):
         from xraycad.imaging.formats import dicom, discovery
 
         with suppress(InputError):
             if discovery.kind_of(path) is discovery.Kind.DICOM:
-                header = dicom.read_header(path)
-                identity = {
-                    "patient": dicom.text(header, "PatientID"),
-                    "date": dicom.date_of(header),
-                }
+                identity |= dicom.exam_of(dicom.read_header(path))
+                identity["patient"] = identity.pop("patient_id")
         remember(node, "identity", identity)
     return identity

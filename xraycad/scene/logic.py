@@ -38,11 +38,30 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         Raises:
             InputError: if the sheet cannot be read, or a class has fewer than 8 usable patients.
         """
-        packages.ensure(packages.EVERYTHING)
-        from xraycad.study.batch.runner import Workers
+        engine = self._engine()
+        return engine.train(sheet, out, engine.Options(**options), workers=xraycad.Workers(0))
 
-        engine = getattr(xraycad, self.ENGINE)
-        return engine.train(sheet, out, engine.Options(**options), workers=Workers(0))
+    def validate(self, model: Any, sheet: File, out: File, **options: Any) -> TrainingResult[Any]:
+        """Validate a frozen model on new cases, in Slicer's own process.
+
+        Args:
+            model: the model, or the path of its file.
+            sheet: a sheet as for `train`, with patients that the model has not seen.
+            out: the folder for validation.json, report.html and any copy of the model.
+            **options: the fields of `xraycad.ValidationOptions`.
+
+        Returns:
+            The copy or else the model, its results on the new cases and the warnings.
+
+        Raises:
+            InputError: if the model or the sheet cannot be used.
+        """
+        engine, chosen = self._engine(), xraycad.ValidationOptions(**options)
+        return engine.validate(model, sheet, out, chosen, workers=xraycad.Workers(0))
+
+    def _engine(self) -> Any:
+        packages.ensure(packages.EVERYTHING)
+        return getattr(xraycad, self.ENGINE)
 
 
 def case_stem(sheet: File, patient: str, key: str) -> Path:

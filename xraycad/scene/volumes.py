@@ -16,6 +16,7 @@ from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.volume import Volume, slice_spacing_reasons
 from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
 from xraycad.scene.geometry import grid_of, ijk_to_ras
+from xraycad.scene.identity import identity_of
 from xraycad.scene.nodes import Node, free_name, recall, remember, require, source_file
 
 _CHECK_VOXEL_SIZE = (
@@ -40,6 +41,8 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
         grid,
         notes=tuple(notes),
         review_reasons=(*reasons, *(() if spacing_checked else size_reasons)),
+        patient_id=identity_of(node)["patient"],
+        accession=identity_of(node)["accession"],
         **provenance,
     )
     if spacing_checked or states_size:
@@ -124,5 +127,6 @@ def add_from_file(volume: Volume, path: Path) -> Node:
     for suffix in VOLUME_SUFFIXES:
         name = name.removesuffix(suffix)
     node = add_volume(volume, name)
-    remember(node, "identity", {"patient": volume.patient_id, "date": volume.date})
+    identity = {"patient": volume.patient_id, "date": volume.date, "accession": volume.accession}
+    remember(node, "identity", identity)
     return node

@@ -11,6 +11,7 @@ from realistic_jaws import realistic_jaw
 from user_clicks import careless_clicks, one_click
 from xraycad import Grid, InputError, Volume
 from xraycad.periapical import Seeds, measure, segment, segment_from_seeds
+from xraycad.periapical.sheet import add_lesion
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,15 @@ def test_a_users_mask_is_not_judged(jaw):
     lesion = measure(jaw.volume, jaw.lesion)
     assert lesion.expected_dice is lesion.volume_range_mm3 is lesion.seeds is None
     assert (lesion.status, lesion.periapical_index) == ("ok", 5)
+
+
+@pytest.mark.parametrize("given", [{}, {"outside": [[6, 6, 6]]}, {"outer": 9}])
+def test_a_saved_lesion_is_no_surer_than_it_was(jaws, given, tmp_path):
+    volume = jaws[0].volume
+    lesion = segment(volume, one_click(jaws[0].lesion, np.random.default_rng(0)), **given)
+    add_lesion(tmp_path / "a.csv", tmp_path / "a", lesion, volume, {"patient": "1"})
+    saved = Seeds.read(tmp_path / "a.mrk.json")
+    assert (saved.inner_mm, saved.outer_mm) == (None, pytest.approx(given.get("outer")))
+    again = segment_from_seeds(tmp_path / "a.nrrd", saved)
+    assert again.volume_range_mm3 == pytest.approx(lesion.volume_range_mm3, rel=1e-3)
+    assert (again.reasons, again.perforation) == (lesion.reasons, lesion.perforation)

@@ -1,7 +1,5 @@
 import numpy as np
-import pytest
 from sklearn.linear_model import Ridge
-from sklearn.metrics import cohen_kappa_score
 from sklearn.preprocessing import scale
 
 from cohorts import chest_cohort
@@ -9,17 +7,9 @@ from xraycad.pneumo.classifier.profusion import ProfusionEstimate
 from xraycad.pneumo.classifier.profusion_study import study_profusion
 from xraycad.pneumo.readings.ilo import Reading
 from xraycad.pneumo.readings.sheet import ImageReadings
-from xraycad.study.stats.metrics import weighted_kappa
 from xraycad.study.training.study import Study
 
 GRADES = np.random.default_rng(0).integers(1, 10, 80)
-
-
-def test_weighted_kappa_is_scikit_learns():
-    other = np.clip(GRADES + np.random.default_rng(1).integers(-1, 4, 80), 0, 11)
-    expected = cohen_kappa_score(GRADES, other, labels=range(12), weights="quadratic")
-    assert weighted_kappa(GRADES, other) == pytest.approx(expected)
-    assert weighted_kappa([3, 3], [3, 3]) is None
 
 
 def test_the_estimate_is_a_ridge_regression_within_the_trained_grades():
@@ -35,7 +25,7 @@ def studied(inputs, grades):
     images = []
     for case, grade in zip(study.cohort.cases, grades, strict=True):
         reading = Reading(True, grade)
-        images.append(ImageReadings(case.row, None, {"Ann": reading, "Bo": reading}, reading))
+        images.append(ImageReadings([case.row], None, {"Ann": reading, "Bo": reading}, reading))
     return study_profusion(study, inputs, images), study.figures.get("profusion")
 
 
@@ -43,7 +33,7 @@ def test_the_models_kappa_stands_beside_the_readers():
     inputs = GRADES[:, None] + np.random.default_rng(2).normal(0, 2, (80, 10))
     estimate, figures = studied(inputs, GRADES.tolist())
     assert 0.8 < estimate.kappa[1] < figures["weighted_kappa"] < estimate.kappa[2] < 1
-    assert figures["agreement"][:2] == [
+    assert [row[:3] for row in figures["agreement"][:2]] == [
         ("Reader 1 and reader 2", 80, 1),
         ("Reader 1 and this model", 80, figures["weighted_kappa"]),
     ]

@@ -170,7 +170,7 @@ def test_kappa_needs_no_reader_names(read, names):
     pairs = [("1/1", "1/1")] * 9 + [("0/0", "0/0")] * 9 + [("1/1", "0/0"), ("0/0", "1/1")]
     lines = [f"{n},{n},{names[k]},{pair[k]}" for n, pair in enumerate(pairs) for k in (0, 1)]
     table = agreement_table(read("image,patient,reader,reading", *lines), {})
-    assert table.rows[0][1:] == (20, pytest.approx(0.8))
+    assert table.rows[0][1:3] == (20, pytest.approx(0.8))
 
 
 def test_equal_readings_under_no_name_outvote_a_third(read):

@@ -51,7 +51,7 @@ def test_an_untidy_folder(run, chest, tmp_path):
         "masks/<b>=x-2.png",
     )
     page = (out / "worklist.html").read_text()
-    assert page.index("cut.dcm") < page.index("&lt;b&gt;=x")
+    assert page.index("cut.dcm") < page.index(r"\u003cb\u003e=x")
     assert not any(PATIENT.encode() in file.read_bytes() for file in out.glob("*.*"))
 
 
@@ -143,7 +143,7 @@ def test_measuring_a_sheet_with_a_bad_row(run, jaw_sheet, tmp_path):
     (sheet := tmp_path / "a.csv").write_text(
         f"scan,points,age\n{scan},{points},5\ngone.nrrd,{points}\n{scan},\n"
     )
-    printed = run(
+    run(
         "periapical", "measure", sheet, "--out", tmp_path, "--masks", "--model", "demo", "--jobs", 0
     )
     run("periapical", "segment", scan, "--points", points, "--out", tmp_path)
@@ -154,7 +154,7 @@ def test_measuring_a_sheet_with_a_bad_row(run, jaw_sheet, tmp_path):
         == json.loads((tmp_path / "result.json").read_text())["volume_mm3"]
     )
     assert (tmp_path / rows[0]["mask"]).is_file()
-    assert "columns were not used: 'age'" in printed
+    assert "age" in rows[0]
 
 
 def test_masks_are_never_deleted_as_input_or_given_to_another_image(run, chest_sheet, tmp_path):

@@ -169,7 +169,7 @@ def test_unused_columns_are_listed_and_look_alikes_pointed_out(rows_of):
     rows = rows_of("scan,Diagnosis 2,Scan date,Age,Scaner\na,cyst,today,50,X\n")
     assert rows[0]["diagnosis_2"] == "cyst"
     assert column_notes(rows) == [
-        "These columns were not used: 'Scan date', 'Age', 'Scaner'.",
+        "These columns were not used: 'Age', 'Scaner'.",
         "The column 'Scaner' looks like the column 'scanner'. "
         'To use it, add --column "scanner=Scaner".',
     ]

@@ -12,7 +12,7 @@ from xraycad.errors import OutputError
 from xraycad.pneumo import Grades
 from xraycad.study.io.sheet_editing import put_row
 from xraycad.study.io.sheets import Sheet
-from xraycad.study.io.tables import write_csv, write_xlsx
+from xraycad.study.io.tables import Worksheet, write_csv, write_xlsx
 
 RETYPED = [
     *("1.10", "1.0", "007", ".5", "-1.50", "1,000", "1,5", "1E5", "1.5e-3", "0.00001", "(5)", "$5"),
@@ -50,7 +50,7 @@ def test_only_what_a_spreadsheet_would_retype_is_guarded(sheet):
 
 def test_a_workbook_needs_no_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    write_xlsx(path := tmp_path / "a.xlsx", ["a"], [{"a": "007"}])
+    write_xlsx(path := tmp_path / "a.xlsx", Worksheet("A", ["a"], [{"a": "007"}]))
     page = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
     assert (page.to_python(), list(tmp_path.iterdir())) == ([["a"], ["007"]], [path])
 
@@ -60,11 +60,12 @@ def test_a_full_disk_is_one_error_and_leaves_nothing(tmp_path):
     script = f"""
 import pathlib, resource, xlsxwriter
 from xraycad.errors import OutputError
-from xraycad.study.io.tables import write_xlsx
+from xraycad.study.io.tables import Worksheet, write_xlsx
 resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 for count in (1, 5000):
     try:
-        write_xlsx(pathlib.Path({str(tmp_path)!r}, "a.xlsx"), ["a"], [{{"a": "text"}}] * count)
+        sheet = Worksheet("A", ["a"], [{{"a": "text"}}] * count)
+        write_xlsx(pathlib.Path({str(tmp_path)!r}, "a.xlsx"), sheet)
     except OutputError:
         print("refused")
 """
@@ -124,7 +125,7 @@ def test_parallel_saves_lose_no_row_also_through_a_link(sheet, tmp_path):
 
 
 def test_a_read_only_sheet_or_a_workbook_is_left_alone(sheet):
-    write_xlsx(sheet, ["image"], [{"image": "a"}])
+    write_xlsx(sheet, Worksheet("A", ["image"], [{"image": "a"}]))
     assert Grades.load(sheet, sheet.with_name("a"), "") == (Grades({}), "")
     before = sheet.read_bytes()
     with pytest.raises(InputError, match="is a workbook"):

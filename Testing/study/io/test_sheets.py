@@ -14,7 +14,7 @@ from xraycad.pneumo.readings.sheet import read_image_readings
 from xraycad.pneumo.readings.sheet_entry import add_radiograph
 from xraycad.study.io.sheet_editing import put_row
 from xraycad.study.io.sheets import Sheet, column_notes
-from xraycad.study.io.tables import write_csv, write_xlsx
+from xraycad.study.io.tables import Worksheet, write_csv, write_xlsx
 from xraycad.study.training.cohort import Exclusions
 
 CLEAN = "scan,patient,inner\nscans/a.nrrd,007,1.5\nscans/b.nrrd,张三,2\n"
@@ -119,7 +119,9 @@ def test_a_diagnosis_is_never_guessed(sheet):
 def test_text_stays_text_in_spreadsheets(tmp_path):
     texts = ["=1+1", "+a", "@x", "-a", "1/0", "007", "1e5"]
     write_csv(tmp_path / "a.csv", ["a", "b"], [{"a": text, "b": -1.5} for text in texts])
-    write_xlsx(tmp_path / "a.xlsx", ["a", "b"], [{"a": text, "b": -1.5} for text in texts])
+    write_xlsx(
+        tmp_path / "a.xlsx", Worksheet("A", ["a", "b"], [{"a": text, "b": -1.5} for text in texts])
+    )
     with (tmp_path / "a.csv").open() as file:
         assert list(csv.reader(file))[1:] == [[f"'{text}", "-1.5"] for text in texts]
     book = CalamineWorkbook.from_path(tmp_path / "a.xlsx")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import cohen_kappa_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from xraycad.pneumo.classifier import comparisons
 from xraycad.study.stats import metrics
@@ -53,11 +53,10 @@ def test_the_workload_at_zhus_operating_point():
 
 
 @given(st.integers(0, 10**6))
-def test_auc_and_kappa_agree_with_scikit_learn(seed):
+def test_the_auc_agrees_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     labels, scores = rng.permutation(40) < 13, rng.integers(4, size=40)
     assert metrics.auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
-    assert metrics.kappa(labels, scores > 1) == pytest.approx(cohen_kappa_score(labels, scores > 1))
 
 
 @given(st.integers(0, 10**6))

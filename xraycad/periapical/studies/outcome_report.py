@@ -19,6 +19,7 @@ from xraycad.study.io.sheets import Sheet
 from xraycad.study.io.subgroups import subgroups
 from xraycad.study.stats.agreement import kappa
 from xraycad.study.stats.metrics import Estimate, share_of
+from xraycad.study.training.acquisition import SIMULATED, SIMULATED_SCANNER
 
 OUTCOMES = SUCCESS, *_ = "success", "healing", "unchanged", "enlarged"
 _OF_FINDING = {
@@ -116,8 +117,10 @@ class OutcomeReport:
     def _warnings(self) -> list[str]:
         warnings = [
             "Do not share this page, because it names and shows patients. You can share the "
-            "files in the folder figures, and outcomes.json."
+            ".svg files and outcomes.json."
         ]
+        if any(course.visits[0].get("scanner") == SIMULATED_SCANNER for course in self._courses):
+            warnings.append(SIMULATED)
         if missing := len(self._followed) - len(self._judged):
             successes, count = self._counts[SUCCESS], len(self._followed)
             warnings.append(
@@ -166,6 +169,7 @@ class OutcomeReport:
             axes.plot(months, percents, ".-", color=colours[outcome], alpha=0.7, label=label)
             named.add(outcome)
         axes.axhline(100 - self._success_percent, color=ORANGE, linestyle="--", label="Rule")
+        axes.set_ylim(bottom=-3)
         axes.figure.legend(loc="outside right upper", frameon=False)
         return as_plot(axes, "courses", "The course of each lesion, coloured by its last outcome.")
 

@@ -98,7 +98,7 @@ def outcomes(
     failed = [
         f"Row {v['row']} failed: {v['reasons']}" for v in table if v["status"] == Status.FAILED
     ]
-    messages = [*failed, *column_notes(rows, are_copied=True), report.summary]
+    messages = [*failed, *column_notes(rows, carried.columns), report.summary]
     return StudyResult(report.figures, table, messages, out / "report.html")
 
 

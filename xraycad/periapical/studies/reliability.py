@@ -99,7 +99,7 @@ def reliability(
     key_line = " ".join(f"{name} is {typed[reader]}." for reader, name in names.items())
     messages = [
         *failed,
-        *column_notes(rows, are_copied=True),
+        *column_notes(rows, carried.columns),
         key_line,
         *report.warnings,
         report.summary,

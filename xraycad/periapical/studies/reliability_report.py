@@ -21,6 +21,7 @@ from xraycad.study.io.pages import Plot, Table, write_report
 from xraycad.study.io.rows import Row, patient_key
 from xraycad.study.stats.agreement import bland_altman, icc, kappa
 from xraycad.study.stats.metrics import Estimate
+from xraycad.study.training.acquisition import SIMULATED, SIMULATED_SCANNER
 
 _OVERLAP = {
     "dice": "Dice",
@@ -127,6 +128,9 @@ class ReliabilityReport:
         return figures
 
     def _warnings(self) -> Iterator[str]:
+        readings = (reading for subject in self._subjects for reading in subject.values())
+        if any(reading.cells.get("scanner") == SIMULATED_SCANNER for reading in readings):
+            yield SIMULATED
         if len(self._complete) < _FEW_LESIONS:
             yield (
                 f"With fewer than {_FEW_LESIONS} lesions, read the intervals and not only the "

@@ -8,9 +8,8 @@ from xraycad.pneumo.readings.ilo import Reading
 from xraycad.pneumo.readings.sheet import ImageReadings
 from xraycad.study.io.rows import patient_key
 from xraycad.study.stats.agreement import kappa
-from xraycad.study.stats.metrics import Estimate
 
-KAPPA_COLUMNS = ("Pair", "Images", "Kappa (95% CI)")
+KAPPA_COLUMNS = ("Pair", "Images", "Kappa", "95% CI")
 _MOST_READERS = 8
 
 
@@ -32,12 +31,15 @@ def readers_values[T](
 
 def kappa_rows(
     values: Mapping[str, Mapping[int, int]], images: Sequence[ImageReadings], *, weighted: bool
-) -> list[tuple[str, int, Estimate | None]]:
+) -> list[tuple[str, int, float | None, str]]:
     """Each pair of readers, the number of images that both read, and their kappa."""
     rows, patients = [], {image.row.number: patient_key(image.row["patient"]) for image in images}
     for (first, one), (second, other) in combinations(values.items(), 2):
         if shared := sorted(one.keys() & other.keys()):
             firsts, seconds = ([column[n] for n in shared] for column in (one, other))
             found = kappa(firsts, seconds, [patients[n] for n in shared], weighted=weighted)
-            rows.append((f"{first} and {second.lower()}", len(shared), found))
+            interval = f"{found.low:.3f} to {found.high:.3f}" if found else ""
+            rows.append(
+                (f"{first} and {second.lower()}", len(shared), found and found.value, interval)
+            )
     return rows

@@ -7,10 +7,37 @@ from xraycad.errors import InputError
 from xraycad.study.io.columns import normalised
 
 SHAPES = tuple("pqrstu")
-SYMBOLS = (
-    *("aa", "at", "ax", "bu", "ca", "cg", "cn", "co", "cp", "cv", "di", "ef", "em", "es", "fr"),
-    *("hi", "ho", "id", "ih", "kl", "me", "pa", "pb", "pi", "px", "ra", "rp", "tb", "od"),
-)
+SYMBOLS = {
+    "aa": "atherosclerotic aorta",
+    "at": "apical pleural thickening",
+    "ax": "coalescence of small opacities",
+    "bu": "bullae",
+    "ca": "cancer, other than mesothelioma",
+    "cg": "calcified nodules or nodes that are not pneumoconiotic",
+    "cn": "calcification in small pneumoconiotic opacities",
+    "co": "abnormal size or shape of the heart",
+    "cp": "cor pulmonale",
+    "cv": "cavity",
+    "di": "marked distortion of a structure in the chest",
+    "ef": "pleural effusion",
+    "em": "emphysema",
+    "es": "eggshell calcification of lymph nodes",
+    "fr": "fractured ribs",
+    "hi": "enlarged lymph nodes that are not calcified",
+    "ho": "honeycomb lung",
+    "id": "ill-defined diaphragm",
+    "ih": "ill-defined heart border",
+    "kl": "septal (Kerley) lines",
+    "me": "mesothelioma",
+    "pa": "plate atelectasis",
+    "pb": "parenchymal bands",
+    "pi": "pleural thickening of a fissure",
+    "px": "pneumothorax",
+    "ra": "rounded atelectasis",
+    "rp": "rheumatoid pneumoconiosis",
+    "tb": "tuberculosis",
+    "od": "another disease or abnormality",
+}
 _SIDES, _EXTENTS, _WIDTHS = ("R", "L", "RL"), ("1", "2", "3"), ("a", "b", "c")
 # Each field of the pleural part, with its choices. A field that is left out is negative.
 PLEURA: Mapping[str, tuple[str, ...]] = {

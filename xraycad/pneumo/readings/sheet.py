@@ -9,6 +9,7 @@ from typing import Any
 
 from xraycad.errors import InputError
 from xraycad.imaging.catalogue import Entry
+from xraycad.pneumo.readings.grades import FORM_COLUMNS
 from xraycad.pneumo.readings.ilo import (
     UNREADABLE,
     Reading,
@@ -24,7 +25,7 @@ from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import Sheet, refuse_look_alikes
 from xraycad.study.training.cohort import Exclusions
 
-_OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner")
+_OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner", *FORM_COLUMNS)
 _BY_READER = ("reading", "large_opacity", "quality")
 
 

@@ -13,7 +13,7 @@ from xraycad.imaging.formats.itk_files import nrrd_bytes
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph
-from xraycad.output import check_writable, write_bytes
+from xraycad.output import YES_OR_NO, check_writable, write_bytes
 from xraycad.pneumo.readings.grades import Grades
 from xraycad.pneumo.readings.ilo import parse_reading
 from xraycad.study.io.columns import normalised
@@ -47,7 +47,7 @@ def add_radiograph(
     if "pixel_size_mm" in overrides:
         cells["pixel_size"] = overrides["pixel_size_mm"] or ""
     if "inverted" in overrides:
-        cells["inverted"] = {True: "yes", False: "no", None: ""}[overrides["inverted"]]
+        cells["inverted"] = YES_OR_NO[overrides["inverted"]]
     if lungs is not None:
         cells["mask"] = stem.with_name(f"{stem.name}-lungs.png")
         write_bytes(cells["mask"], encoded(Image.fromarray(lungs)))

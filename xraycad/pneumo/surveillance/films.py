@@ -5,18 +5,24 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from xraycad.errors import InputError
+from xraycad.errors import InputError, reading
 from xraycad.imaging.catalogue import Entry
-from xraycad.pneumo.readings.ilo import Reading
+from xraycad.imaging.radiograph import Radiograph
+from xraycad.imaging.radiograph_files import read_radiograph
+from xraycad.pneumo.readings.ilo import Reading, reading_text
 from xraycad.pneumo.readings.sheet import read_image_readings, reading_rows
+from xraycad.pneumo.report import lead_of
 from xraycad.status import Status
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.dates import meanings
 from xraycad.study.io.rows import Row, patient_key
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import Sheet, read_sheet
+from xraycad.study.io.worklist import Lead
 from xraycad.study.training.cohort import Exclusions
 
 _COLUMNS = (
@@ -35,7 +41,7 @@ _NO_ID = re.compile(r"(anon(ym\w*)?|unknown|none|removed|n/?a|x+|0*)\W*")
 _SAME_PIXEL_WITHIN = 0.15  # a size that was estimated from the lungs varies this much
 
 
-@dataclass
+@dataclass(eq=False)
 class Film:
     """One radiograph.
 
@@ -65,6 +71,29 @@ class Film:
         """Whether it could not be screened, as with a lateral view."""
         return self.result["status"] == Status.FAILED
 
+    @property
+    def lead(self) -> Lead:
+        """Its result in a few words."""
+        return lead_of(self.result["status"], self.result["finding"])
+
+    @property
+    def reading_text(self) -> str:
+        """Its reading in words, or an empty string."""
+        if self.is_disputed:
+            return "readers disagree"
+        return reading_text(self.reading) if self.reading else ""
+
+    def read(self) -> Radiograph:
+        """Read its file, unless another film has been saved there since it was screened."""
+        radiograph = read_radiograph(self.path)
+        if not self.has_header(radiograph.patient_id, radiograph.date):
+            raise InputError(f"{self.path} is no longer the film that was screened.")
+        return radiograph
+
+    def has_header(self, patient_id: str, date: str) -> bool:
+        """Whether the Patient ID and the date of a file are those of this film."""
+        return patient_id == self.result["patient_id"] and date in ("", str(self.date))
+
     def number(self, column: str) -> float | None:
         """A number among its results."""
         with suppress(ValueError):
@@ -78,19 +107,93 @@ class Film:
         return self.result["device"] == other.result["device"] and not is_resized
 
 
+@dataclass(frozen=True)
+class Archive:
+    """The films of some batches.
+
+    Attributes:
+        workers: each worker's films in order of date, by a key.
+        unknown: the films that name no worker.
+        sheets: the rows of each sheet of readings.
+        problems: why some of those rows were not used.
+    """
+
+    workers: dict[str, list[Film]]
+    unknown: list[Film]
+    sheets: list[list[Row]]
+    problems: list[str]
+
+    @classmethod
+    def read(cls, folders: Iterable[Path], sheets: Iterable[Sheet]) -> Self:
+        """Read the results in some folders, and give the films their readings."""
+        films, rows, problems = _read_films(result_tables(folders)), [], []
+        for sheet in sheets:
+            own, exclusions = _add_readings(films, sheet)
+            rows.append(own)
+            problems += [f"{sheet.path.name}: {problem}" for problem in exclusions.in_full()]
+        workers = _by_worker(films)
+        return cls(workers, workers.pop("", []), rows, problems)
+
+    def film_at(self, path: Path, patient_id: str, date: str) -> Film | None:
+        """The film that a file with this header holds."""
+        return next(
+            (f for f in self._by_path.get(path, []) if f.has_header(patient_id, date)), None
+        )
+
+    def films_with(self, film: Film) -> list[Film]:
+        """All films of the worker of one film."""
+        return self._of_film.get(film, [])
+
+    def films_of_code(self, code: str) -> list[Film]:
+        """The films of the worker with a code."""
+        return self.workers.get(patient_key(code), [])
+
+    def films_of_id(self, patient_id: str) -> list[Film]:
+        """The films of the one worker whose files have exactly this ID."""
+        found = self._by_id.get(patient_id, {})
+        return next(iter(found.values())) if patient_id and len(found) == 1 else []
+
+    @cached_property
+    def _of_film(self) -> dict[Film, list[Film]]:
+        return {film: films for films in self.workers.values() for film in films}
+
+    @cached_property
+    def _by_path(self) -> dict[Path, list[Film]]:
+        by_path: dict[Path, list[Film]] = {}
+        for film in (*self._of_film, *self.unknown):
+            by_path.setdefault(film.path, []).append(film)
+        return by_path
+
+    @cached_property
+    def _by_id(self) -> dict[str, dict[str, list[Film]]]:
+        by_id: dict[str, dict[str, list[Film]]] = {}
+        for key, films in self.workers.items():
+            for film in films:
+                if not _NO_ID.fullmatch(normalised(film.result["patient_id"])):
+                    by_id.setdefault(film.result["patient_id"], {})[key] = films
+        return by_id
+
+
 def result_tables(folders: Iterable[Path]) -> list[Path]:
     """The results.csv in each folder or in its subfolders, from the oldest to the newest."""
     tables = []
     for folder in folders:
         own = folder / "results.csv"
-        found = [own] if own.is_file() else sorted(folder.glob("*/results.csv"))
+        found = (
+            [own] if own.is_file() else list(filter(_is_of_screen, folder.glob("*/results.csv")))
+        )
         if not found:
             raise InputError(f"{folder} holds no results of 'xraycad pneumo screen'.")
         tables += found
     return sorted(dict.fromkeys(tables), key=lambda table: table.stat().st_mtime_ns)
 
 
-def read_films(tables: Sequence[Path]) -> list[Film]:
+def _is_of_screen(table: Path) -> bool:
+    with reading(table), table.open("rb") as file:
+        return b"score_RU" in file.readline()
+
+
+def _read_films(tables: Sequence[Path]) -> list[Film]:
     """The films of some tables. A film that was screened twice keeps its newest result."""
     films: dict[object, Film] = {}
     for table in tables:
@@ -104,7 +207,7 @@ def read_films(tables: Sequence[Path]) -> list[Film]:
     return list(films.values())
 
 
-def add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclusions]:
+def _add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclusions]:
     """Give films their readings. Returns the sheet's rows, and those that could not be used."""
     entries = [
         Entry(
@@ -138,7 +241,7 @@ def add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclus
     return rows, exclusions
 
 
-def by_worker(films: Sequence[Film]) -> dict[str, list[Film]]:
+def _by_worker(films: Sequence[Film]) -> dict[str, list[Film]]:
     """Each worker's films in order of date. Those of no known worker have an empty key.
 
     A sheet's code comes before the ID in the file. An ID that stands for several codes is not

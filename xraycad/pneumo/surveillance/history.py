@@ -10,13 +10,11 @@ from urllib.parse import quote
 from xraycad.errors import as_path
 from xraycad.pneumo.pipeline import BELOW
 from xraycad.pneumo.readings.ilo import reading_text, spreadsheet_safe_code
-from xraycad.pneumo.report import NOT_REFERRED, NOT_SCORED, REFERRED, lead_of
+from xraycad.pneumo.report import NOT_REFERRED, NOT_SCORED, REFERRED
 from xraycad.pneumo.surveillance.films import (
+    Archive,
     Film,
-    add_readings,
-    by_worker,
     earlier_than,
-    read_films,
     result_tables,
 )
 from xraycad.study.batch.sheet_study import StudyResult, study_folder
@@ -33,7 +31,7 @@ _COLUMNS = (
     *("patient", "date", *_OF_THE_RESULT, "score", "opacity_index", "reading", "earlier_date"),
     *("device_changed", "model_changed", "score_change", "profusion_change", "path"),
 )
-_NEWLY = Lead("Newly above threshold", "finding")
+_NEWLY = Lead("New referral", "finding")
 _HEADINGS = {
     "patient": "Worker",
     "films": "Films",
@@ -82,15 +80,10 @@ def history(
         OutputError: if the results cannot be written, or would overwrite the user's work.
     """
     out, folders = as_path(out, "`out`"), [as_path(one, "Each folder") for one in _several(results)]
-    tables = result_tables(folders)
-    folder, films = study_folder("history", tables, out, _FILES), read_films(tables)
-    sheets, problems = [], []
-    for sheet in map(Sheet.of, _several(readings)):
-        rows, exclusions = add_readings(films, sheet)
-        sheets.append(rows)
-        problems += [f"{sheet.path.name}: {problem}" for problem in exclusions.in_full()]
-    workers, table, listed = by_worker(films), [], []
-    unknown = workers.pop("", [])
+    folder = study_folder("history", result_tables(folders), out, _FILES)
+    archive, table, listed = Archive.read(folders, map(Sheet.of, _several(readings))), [], []
+    workers, unknown = archive.workers, archive.unknown
+    films = [film for own in (*workers.values(), unknown) for film in own]
     for number, own in enumerate(workers.values(), 1):
         name = next((film.code for film in reversed(own) if film.code), own[0].result["patient_id"])
         table += (lines := [_row(film, own) | {"patient": name} for film in own])
@@ -102,16 +95,16 @@ def history(
     with folder.replacing(_FILES) as draft:
         write_tables(draft, "history", _COLUMNS, table)
         messages = [_ABOUT]
-        if write_unmatched(draft, *sheets):
+        if write_unmatched(draft, *archive.sheets):
             messages.append(
                 "Readings without a film, and films without a reading, are in unmatched.csv."
             )
         _LAYOUT.write(draft / "history.html", listed, warnings, messages)
     summary = f"{len(workers)} workers have {len(films) - len(unknown)} films. " + " ".join(
-        f"{text}: {count}." for text, count in counts.items() if count
+        f"{text} ({count})." for text, count in counts.items() if count
     )
     return StudyResult(
-        counts, table, [*problems, *warnings, *messages[1:], summary], out / "history.html"
+        counts, table, [*archive.problems, *warnings, *messages[1:], summary], out / "history.html"
     )
 
 
@@ -133,19 +126,12 @@ def _warnings(films: Sequence[Film], unknown: Sequence[Film]) -> list[str]:
     return warnings
 
 
-def shown_reading(film: Film) -> str:
-    """A film's reading in words, or an empty string."""
-    if film.is_disputed:
-        return "readers disagree"
-    return reading_text(film.reading) if film.reading else ""
-
-
 def _row(film: Film, films: Sequence[Film]) -> dict[str, Any]:
     row: dict[str, Any] = {name: film.result[name] for name in _OF_THE_RESULT}
     row |= {"date": film.date, "score": film.score, "opacity_index": film.number("opacity_index")}
-    row |= {"path": str(film.path), "shown_reading": shown_reading(film)}
+    row |= {"path": str(film.path), "shown_reading": film.reading_text}
     row["reading"] = (
-        reading_text(film.reading, spreadsheet_safe_code) if film.reading else shown_reading(film)
+        reading_text(film.reading, spreadsheet_safe_code) if film.reading else film.reading_text
     )
     if film.is_failed or (earlier := earlier_than(film.date, films)) is None:
         return row
@@ -163,13 +149,9 @@ def _row(film: Film, films: Sequence[Film]) -> dict[str, Any]:
     return row
 
 
-def _lead(film: Film) -> Lead:
-    return lead_of(film.result["status"], film.result["finding"])
-
-
 def _listed(number: int, films: Sequence[Film], last_row: dict[str, Any], out: Path) -> Listed:
     last = films[-1]
-    lead, earlier = _lead(last), earlier_than(last.date, films)
+    lead, earlier = last.lead, earlier_than(last.date, films)
     if lead == REFERRED and earlier and earlier.result["finding"] == BELOW:
         lead = _NEWLY
     pictures = [
@@ -180,7 +162,7 @@ def _listed(number: int, films: Sequence[Film], last_row: dict[str, Any], out: P
         for film in (earlier, last)
         if film and film.result["picture"]
     ]
-    table = [(f.date, _lead(f).text, f.score, shown_reading(f), f.result["device"]) for f in films]
+    table = [(f.date, f.lead.text, f.score, f.reading_text, f.result["device"]) for f in films]
     cells = last_row | {"films": len(films)}
     return Listed(number, f"Worker {last_row['patient']}", lead, cells, "", pictures, table)
 

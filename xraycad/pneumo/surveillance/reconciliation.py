@@ -25,6 +25,7 @@ from xraycad.study.training.cohort import Exclusions
 
 _FILES = ("reconciled.csv", "reconciled.xlsx", "report.html")
 _AGREED, _SINGLE, _OPEN, _UNUSED = "agreed", "read once", "needs another reading", "not used"
+_UNDECIDED = "undecided"  # a blank could be taken for a negative reading
 _COLUMNS = (
     *("image", "patient", "date", "accession", "status", "reading", "large_opacity", "class"),
     *("shape_size", "symbols", "rows", "codes", "questions", "reason"),
@@ -66,7 +67,10 @@ def reconcile(sheet: Sheet | str | PathLike[str], out: str | PathLike[str]) -> S
     used = {row.number for image in images for row in image.rows}
     for row, reason, _ in exclusions.entries:
         if row.number not in used:
-            table.append(_named([row], carried) | {"status": _UNUSED, "reason": reason})
+            table.append(
+                _named([row], carried)
+                | {"status": _UNUSED, "reading": _UNDECIDED, "reason": reason}
+            )
     counted = Counter(line["status"] for line in table)
     counts = {status: counted[status] for status in (_AGREED, _SINGLE, _OPEN, _UNUSED)}
     questioned = [line for line in table if line.get("questions")]
@@ -79,7 +83,7 @@ def reconcile(sheet: Sheet | str | PathLike[str], out: str | PathLike[str]) -> S
         _write_page(draft, table, images, summary)
     figures = counts | {"questioned": len(questioned)}
     return StudyResult(
-        figures, table, [*column_notes(rows, are_copied=True), summary], out / "report.html"
+        figures, table, [*column_notes(rows, carried.columns), summary], out / "report.html"
     )
 
 
@@ -99,7 +103,7 @@ def _named(rows: Sequence[Row], carried: CarriedColumns) -> dict[str, Any]:
 def _reconciled(image: ImageReadings) -> dict[str, Any]:
     final = ilo.reconcile(list(image.by_reader.values()))
     codes = (f"{name or 'reader'}: {reading_text(one)}" for name, one in image.by_reader.items())
-    cells: dict[str, Any] = {"status": _OPEN, "codes": "; ".join(codes)}
+    cells: dict[str, Any] = {"status": _OPEN, "reading": _UNDECIDED, "codes": "; ".join(codes)}
     if image.final:
         cells["class"] = "positive" if image.final.positive else "negative"
     forms, questions = [], []

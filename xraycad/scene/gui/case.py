@@ -85,7 +85,7 @@ class CaseWatcher(VTKObservationMixin):
             self._chosen(node)
 
     def _onViewed(self, layers: Node, _event: str) -> None:
-        if self._isUsers:
+        if self._isUsers and not views.shows_companion(layers):
             self._viewed(views.background(layers))
 
     @vtk.calldata_type(vtk.VTK_OBJECT)

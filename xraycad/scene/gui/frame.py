@@ -32,6 +32,7 @@ class Frame(ScriptedLoadableModuleWidget):
         own = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
         shared, sections = map(slicer.util.childWidgetVariables, (self._frame, own))
         shared.actionsSlot.layout().addWidget(sections.actionsFrame)
+        shared.studiesSlot.layout().addWidget(sections.studiesFrame)
         shared.sectionsSlot.layout().addWidget(own)
         self.layout.addWidget(self._frame)
         self.ui = slicer.util.childWidgetVariables(self._frame)

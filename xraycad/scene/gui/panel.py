@@ -25,7 +25,10 @@ from xraycad.scene.nodes import Node, is_present, link, linked, recall
 from xraycad.scene.tasks import Task
 from xraycad.status import Method
 
-_SETTINGS = ("modelPath", "methodComboBox", "scannerEdit", "sheetPath", "overlayCheckBox")
+_SETTINGS = (
+    *("modelPath", "methodComboBox", "scannerEdit", "overlayCheckBox"),
+    *("sheetPath", "imagesPath", "subgroupsEdit", "targetSpinBox"),
+)
 _LOADING = "loading"
 
 
@@ -198,6 +201,10 @@ class Panel(Frame, VTKObservationMixin):
             self.volume.GetName(),
         ]
 
+    def caseCells(self) -> dict[str, str]:
+        """What names the case in a report, besides the header of its file."""
+        return {"patient": self.ui.patientEdit.text.strip()}
+
     def loadPerVolume(self) -> None:
         """Show the settings that the volume's node holds."""
         self._perVolume.load(patientEdit=self.defaultPatient() if self.volume else "")
@@ -255,6 +262,7 @@ class Panel(Frame, VTKObservationMixin):
         self.onClick(ui.nextButton, lambda: self._step(1))
         self.onClick(ui.addButton, self.addToStudy, study.runner)
         self.onClick(ui.trainButton, lambda: study.train(self.method), study.runner)
+        self.onClick(ui.validateButton, study.validate, study.runner)
         self.onClick(ui.trainingReportButton, study.openReport)
         ui.patientEdit.connect("editingFinished()", self.refresh)
         self._modelEdit = ui.modelPath.findChild(qt.QLineEdit)

@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from xraycad.scene.nodes import Node
+from xraycad.scene.nodes import Node, recall, remember
 
 _LEAST_VIEW_MM, _VIEW_PER_LESION = 40.0, 3.0
 
@@ -31,18 +31,48 @@ def background(layers: Node = None) -> Node:
 
 def show_volume(volume_node: Node) -> None:
     """Show a volume alone, and whole. If every view shows it already, the zoom is kept."""
-    if any(background(layers) != volume_node for layers in slice_layers()):
+    own = (layers for layers in slice_layers() if not shows_companion(layers))
+    if any(background(layers) != volume_node for layers in own):
         slicer.util.setSliceViewerLayers(volume_node, None, label=None, fit=bool(volume_node))
+
+
+def shows_companion(layers: Node) -> bool:
+    """Whether a view shows the film that `show_beside` gave it, and not the case."""
+    return bool(recall(background(layers), "companion"))
+
+
+def show_beside(companion: Node) -> None:
+    """Show another film in the yellow view, next to the red one. None ends that."""
+    layers = slicer.mrmlScene.GetSingletonNode("Yellow", "vtkMRMLSliceCompositeNode")
+    if layers is None or companion == (background(layers) if shows_companion(layers) else None):
+        return
+    if companion:
+        remember(companion, "companion", True)
+    shown = companion or background()
+    layers.SetBackgroundVolumeID(shown and shown.GetID())
+    if not (layouts := slicer.app.layoutManager()):
+        return
+    layouts.setLayout(_film_layout())
+    yellow = layouts.sliceWidget("Yellow")
+    yellow.mrmlSliceNode().SetOrientation("Axial" if companion else "Sagittal")
+    for view in (yellow, layouts.sliceWidget("Red")):
+        view.sliceLogic().FitSliceToBackground()
+
+
+def _film_layout() -> int:
+    kinds = slicer.vtkMRMLLayoutNode
+    if any(map(shows_companion, slice_layers())):
+        return int(kinds.SlicerLayoutSideBySideView)
+    return int(kinds.SlicerLayoutOneUpRedSliceView)
 
 
 def use_film_layout(volume_node: Node) -> None:
     """Give the whole layout to the red view, in the plane of a radiograph."""
     if not (layouts := slicer.app.layoutManager()):
         return
-    one_up = slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView
-    is_new = layouts.layout != one_up
+    is_new = layouts.layout != _film_layout()
     if is_new:
-        layouts.setLayout(one_up)
+        layouts.setLayout(_film_layout())
     red = layouts.sliceWidget("Red")
     view = red.mrmlSliceNode()
     normal = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 2]

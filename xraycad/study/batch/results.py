@@ -231,7 +231,9 @@ class _Results:
             write_unmatched(draft, batch.sheet_rows)
             order = _ORDER.format(batch.ranked_by.replace("_", " "))
             worklist.write(draft / "worklist.html", listed, warnings, [*messages, order])
-        findings = [f"{lead.text}: {n}." for lead, n in counts.items() if lead.tone == "finding"]
+        findings = [
+            f"{lead.text} ({n})" for lead, n in counts.items() if n and lead.tone == "finding"
+        ]
         return BatchSummary(
             Counter(Status(row["status"]) for row in rows),
             self.folder.path,

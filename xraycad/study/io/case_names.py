@@ -81,6 +81,11 @@ class CarriedColumns:
         """Their names in the results."""
         return list(self._headings.values())
 
+    @property
+    def columns(self) -> list[str]:
+        """Their names in a `Row`."""
+        return list(self._headings)
+
     def of(self, row: Row) -> dict[str, str]:
         """Their cells in one row."""
         return {heading: row[name] for name, heading in self._headings.items()}

@@ -103,6 +103,8 @@ class Columns:
     def recognise(self, typed: str) -> str:
         """XRayCAD's name for a column that it recognises, or else an empty string."""
         words = _words(typed)
+        if words in self.known:  # such as patient_id, which is also a spelling of patient
+            return words
         unit = _UNIT.fullmatch(words)
         for name in self.known:
             letters = (unit[1] if unit and name in _LENGTHS else words).replace("_", "")
@@ -169,7 +171,7 @@ class Columns:
     def stem(self, name: str) -> str:
         """A name without its reader's number or letter."""
         stem = name.rpartition("_")[0]
-        return stem if stem in self.by_reader else name
+        return stem if stem in self.by_reader and name not in self.known else name
 
 
 def chosen_columns(

@@ -50,7 +50,7 @@ def flow_diagram(steps: Sequence[tuple[str, Sequence[str]]], ends: Sequence[str]
     axes.set(xlim=(0, 1), ylim=(height, 0))
     axes.set_axis_off()
     chain_x, fork_y = 0.22, tops[-1] - 1.6
-    xs = [(n + 0.5) / len(ends) for n in range(len(ends))]
+    xs = [(n + 0.5) / len(ends) for n in range(len(ends))] if ends[1:] else [chain_x]
     axes.plot([chain_x] * 2, [tops[0], fork_y], color="black", linewidth=0.8)
     axes.plot([min(*xs, chain_x), max(xs)], [fork_y] * 2, color="black", linewidth=0.8)
     for (text, _), aside, top in zip(steps, asides, tops, strict=False):

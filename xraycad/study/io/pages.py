@@ -24,7 +24,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """A vector figure of a report. It is also saved as figures/NAME.svg."""
+    """A vector figure of a report. It is also saved as NAME.svg."""
 
     name: str
     caption: str
@@ -35,7 +35,7 @@ def write_report(folder: Path, parts: Sequence[Table | Plot], **content: Any) ->
     """Write the report.html of a study, and its figures as files of their own."""
     for part in parts:
         if isinstance(part, Plot):
-            write_bytes(folder / "figures" / f"{part.name}.svg", part.svg)
+            write_bytes(folder / f"{part.name}.svg", part.svg)
     write_page(
         folder / "report.html", content.pop("template", "study.html"), parts=parts, **content
     )

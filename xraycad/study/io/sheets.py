@@ -250,15 +250,12 @@ def _visible(cell: str) -> str:
     return cell.replace("\ufeff", "").replace("\u200b", "").strip("\0").strip()
 
 
-def column_notes(rows: Sequence[Row], *, are_copied: bool = False) -> list[str]:
-    """Sentences on what was not used. They quote the sheet, so do not share them.
-
-    If the other columns `are_copied` into the results, they are not listed as unused.
-    """
+def column_notes(rows: Sequence[Row], also_used: Collection[str] = ()) -> list[str]:
+    """Sentences on what was not used. They quote the sheet, so do not share them."""
     if not rows:
         return []
     header = rows[0].header
-    unused = [f"'{header.typed[name]}'" for name in header.unused if not are_copied]
+    unused = [f"'{header.typed[name]}'" for name in header.unused if name not in also_used]
     unnamed = {name for name in header.names if not header.typed[name]}
     filled = {name for cells in header.below for name in unnamed & cells.keys()} if unnamed else ()
     unused += [f"column {n} (no name)" for n, name in enumerate(header.names, 1) if name in filled]

@@ -1,10 +1,11 @@
-"""Converting scores to probabilities by Platt scaling."""
+"""Converting scores to probabilities by Platt scaling, and judging probabilities."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from xraycad.imaging.grid import Floats
+from xraycad.study.stats.metrics import Estimate
 
 _LEAST_SLOPE = 1e-3  # of the standardised score
 
@@ -37,3 +38,24 @@ def fit_sigmoid(held_out: Floats, labels: NDArray[np.bool_]) -> Floats:
 def apply_sigmoid(sigmoid: Floats, scores: Floats) -> Floats:
     """The probability of each score in each row."""
     return np.asarray(special.expit(sigmoid[..., :1] * scores + sigmoid[..., 1:]))
+
+
+def calibration_slope(labels: NDArray[np.bool_], probabilities: Floats) -> Estimate | None:
+    """The logistic slope on the log-odds, with Wald's interval. Separated classes have none."""
+    from scipy import optimize  # slow to import, and applying a model does not need it
+
+    log_odds = special.logit(np.clip(probabilities, 1e-6, 1 - 1e-6))
+    positives, negatives = log_odds[labels], log_odds[~labels]
+    if positives.min() >= negatives.max() or negatives.min() >= positives.max():
+        return None
+    design = np.column_stack([log_odds - log_odds.mean(), np.ones_like(log_odds)])
+
+    def loss(fit: Floats) -> tuple[float, Floats]:
+        linear = design @ fit
+        gradient = (special.expit(linear) - labels) @ design
+        return np.sum(np.logaddexp(0, linear) - labels * linear), gradient
+
+    fit = optimize.minimize(loss, np.zeros(2), jac=True).x
+    fitted = special.expit(design @ fit)
+    reach = 1.96 * float(np.linalg.pinv(design.T * fitted * (1 - fitted) @ design)[0, 0]) ** 0.5
+    return Estimate(float(fit[0]), float(fit[0]) - reach, float(fit[0]) + reach)

@@ -17,6 +17,8 @@ from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.volume import Volume
 from xraycad.study.io.columns import normalised
 
+SIMULATED_SCANNER = "XRayCAD phantom"
+SIMULATED = "Some of these images are phantoms, so the figures say nothing about patients."
 _SAME_SIZE_WITHIN = 0.03  # headers round sizes, and calibration to the patient moves them a little
 
 

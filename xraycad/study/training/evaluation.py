@@ -11,12 +11,10 @@ from xraycad.study.io.pages import Table
 from xraycad.study.stats import metrics
 from xraycad.study.stats.held_out_auc import HeldOutPairs
 from xraycad.study.stats.metrics import Estimate, Labels, Performance
-from xraycad.study.training.acquisition import find_groups
+from xraycad.study.training.acquisition import SIMULATED_SCANNER, find_groups
 from xraycad.study.training.cohort import Cohort
 from xraycad.study.training.cross_validation import MODEL, HeldOut
 from xraycad.study.training.records import Usual, ValidationSummary
-
-SIMULATED_SCANNER = "XRayCAD phantom"
 
 
 class Evaluation:

@@ -166,11 +166,14 @@ class Model(ABC):
     def describe(self) -> str:
         """One line that names the model and gives its held-out performance."""
         kind = "demonstration model" if self.demonstration else "model"
-        text = f"The {kind} has the ID {self.identity}. {self.latest_validation}"
+        text = f"The {kind} has the ID {self.identity}."
+        if any(site.earlier_threshold != self.threshold for site in self.sites):
+            text += f" Its threshold of {self.threshold:.3f} was set for one site."
+        else:
+            text += f" {self.validation}"
         if self.sites:
-            text += f" It is a copy of the model {self.sites[-1].parent}, and those cases were new."
-        if self.sites and self.sites[-1].earlier_threshold != self.threshold:
-            text += f" Its threshold of {self.threshold:.3f} was set for their site."
+            site = self.sites[-1]
+            text += f" It is a copy of {site.parent}, which was validated again. {site.validation}"
         if self.groups is None:
             text += " It was not validated within acquisition groups. Train it again."
         return text

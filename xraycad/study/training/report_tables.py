@@ -4,15 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
-from sklearn.linear_model import LogisticRegression
 
-from xraycad.imaging.grid import Floats
 from xraycad.study.io.dates import meanings
 from xraycad.study.io.figures import flow_diagram
 from xraycad.study.io.pages import Plot, Table
 from xraycad.study.io.subgroups import subgroups
 from xraycad.study.stats.agreement import kappa
+from xraycad.study.stats.calibration import calibration_slope
 from xraycad.study.stats.metrics import Confusion, Estimate, Labels, share_of, workload
 from xraycad.study.training.cross_validation import MODEL
 from xraycad.study.training.evaluation import Evaluation
@@ -147,24 +145,6 @@ def calibration_table(evaluation: Evaluation) -> Table:
         "as independent."
     )
     return Table("Calibration", [], rows, note)
-
-
-def calibration_slope(labels: Labels, probabilities: Floats) -> Estimate | None:
-    """The logistic slope on the log-odds, with Wald's interval. Separated classes have none."""
-    log_odds = special.logit(np.clip(probabilities, 1e-6, 1 - 1e-6))
-    positives, negatives = log_odds[labels], log_odds[~labels]
-    if positives.min() >= negatives.max() or negatives.min() >= positives.max():
-        return None
-    centred = log_odds - log_odds.mean()
-    scaled = centred[:, None] / centred.std()
-    fit = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000).fit(scaled, labels)
-    design, weights = (
-        np.column_stack([centred, np.ones_like(centred)]),
-        fit.predict_proba(scaled).prod(axis=1),
-    )
-    reach = 1.96 * float(np.sqrt(np.linalg.pinv(design.T * weights @ design)[0, 0]))
-    slope = float(fit.coef_[0, 0] / centred.std())
-    return Estimate(slope, slope - reach, slope + reach)
 
 
 def operating_points(evaluation: Evaluation, own: float | None, prevalence: float | None) -> Table:

@@ -20,6 +20,7 @@ from xraycad.study.io.sheets import column_notes
 from xraycad.study.io.subgroups import subgroup_columns
 from xraycad.study.io.tables import write_csv
 from xraycad.study.training import report_tables
+from xraycad.study.training.acquisition import SIMULATED
 from xraycad.study.training.cross_validation import MODEL
 from xraycad.study.training.evaluation import Evaluation
 from xraycad.study.training.model_file import DEMONSTRATION, Model
@@ -27,7 +28,6 @@ from xraycad.study.training.plots import roc_and_calibration
 
 CACHE_FILE = ".xraycad-features.sqlite"
 _FILES = ("model.json", "validation.json", "report.html", "private.html", "held_out.csv", "roc.png")
-_SIMULATED = "Some of these images are phantoms, so the figures say nothing about patients."
 _FOR_AUTHORS = (
     "For STARD and TRIPOD+AI, add what the software cannot know: the setting and the dates, who "
     "was eligible and how they were chosen, the reference standard and who gave it, who was blind "
@@ -108,7 +108,10 @@ class StudyFiles:
         )
         versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "SimpleITK"))
         methods = [*methods, f"The software was XRayCAD {xraycad.__version__}, with {versions}."]
-        private = [*cohort.exclusions.in_full(), *column_notes(self._rows)]
+        private = [
+            *cohort.exclusions.in_full(),
+            *column_notes(self._rows, also_used=self._columns.values()),
+        ]
         with ResultFolder(self._out, []).replacing(_FILES) as draft:
             write_bytes(draft / "roc.png", png)
             content = {"title": title, "summary": summary, "warnings": warnings}
@@ -161,7 +164,7 @@ def _warnings(evaluation: Evaluation, model: Model) -> list[str]:
     if model.demonstration:
         warnings.insert(0, DEMONSTRATION)
     elif evaluation.is_simulated:
-        warnings.insert(0, _SIMULATED)
+        warnings.insert(0, SIMULATED)
     if duplicates := evaluation.cohort.duplicates:
         warnings.append(
             f"Some cases ({duplicates}) repeat the image of another case. Copies of an image "

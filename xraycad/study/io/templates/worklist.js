@@ -108,7 +108,7 @@ function showCase(one) {
 function followAddress() {
   const one = cases.find((each) => addressOf(each) === location.hash);
   if (one && !byId("list").hidden) state.scroll = scrollY;
-  byId("list").hidden = Boolean(one);
+  byId("list").hidden = byId("counts").hidden = Boolean(one);
   byId("case").hidden = !one;
   if (one) showCase(one);
   scrollTo(0, one ? 0 : state.scroll);
