@@ -46,6 +46,10 @@ class InputError(XRayCADError, ValueError):
         self.kind = kind
 
 
+class MissingColumnError(InputError):
+    """A sheet lacks a column that is needed."""
+
+
 class UnusableImageError(InputError):
     """An image was read, but it shows nothing that can be measured."""
 

@@ -19,7 +19,7 @@ from xraycad.progress import Progress, ignore_progress
 _SUFFIX = re.compile(r"(\.seg|\.nii)?\.[a-z][a-z0-9]{1,4}$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """One scan or radiograph. A text is empty where its file does not state it.
 

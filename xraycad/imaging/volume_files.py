@@ -1,5 +1,6 @@
 """Scans and masks from files and folders."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -157,12 +158,11 @@ def read_masks(path: Path, wanted: Sequence[str] = ()) -> dict[str, Mask]:
             f"{path.name} has more than {_MOST_SEGMENTS} segments. Name the ones that you need.",
             ErrorKind.NO_SEGMENT_CHOSEN,
         )
-    masks = {}
-    for name in wanted or [segment.name for segment in segments]:
-        chosen = choose_segment(segments, name, path.name)
+    masks, uses = {}, Counter(segment.name for segment in segments)
+    for chosen in [choose_segment(segments, name, path.name) for name in wanted] or segments:
         mask = Mask(chosen.voxels_in(layers), grid).tight()
         if wanted or mask.voxels.any():
-            masks[chosen.name] = mask
+            masks[f"{chosen.name} ({chosen.id})" if uses[chosen.name] > 1 else chosen.name] = mask
     return masks
 
 

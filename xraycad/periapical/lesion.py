@@ -13,7 +13,7 @@ from xraycad.imaging.grid import Floats
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import MaskOrPath, as_mask
 from xraycad.periapical.anatomy.direction import checked_direction
-from xraycad.periapical.anatomy.distance import distance_mm
+from xraycad.periapical.anatomy.distance import check_structure, distance_mm
 from xraycad.periapical.anatomy.measurements import Anatomy
 from xraycad.periapical.anatomy.surroundings import Surroundings
 from xraycad.periapical.classifier.model import CYST, GRANULOMA, PeriapicalModel
@@ -162,11 +162,14 @@ class Lesion:
         """
         expect(expansion, bool | None, "`expansion` must be True, False or None")
         expect(structures, Mapping | None, "`structures` must be a dict of masks by name")
+        masks = {name: self.scan.placed(as_mask(mask)) for name, mask in (structures or {}).items()}
+        for name, mask in masks.items():
+            check_structure(name, mask, self.mask)
         return replace(
             self,
             jaw_direction_lps=None if jaw_direction is None else checked_direction(jaw_direction),
             expansion=expansion,
-            structures={n: self.scan.placed(as_mask(m)) for n, m in (structures or {}).items()},
+            structures=masks,
         )
 
     @property

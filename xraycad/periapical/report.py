@@ -67,14 +67,12 @@ def _of_lesion(lesion: Lesion, cells: Mapping[str, str]) -> dict[str, Any]:
 
 def _of_visits(result: FollowUp, cells: Mapping[str, str]) -> dict[str, Any]:
     shown, caption = visits_picture(result)
+    later = {**result.later_case, "file": cells.get("later_file", "")}
     tables = [
         Table("Measurements", [], result.facts()),
         Table("Earlier scan", [], case_facts(cells)),
+        Table("Later scan", [], case_facts(later)),
     ]
-    scan = result.later.scan if result.later else result.scan
-    if scan:
-        later = naming_cells(scan) | {"file": cells.get("later_file", "")}
-        tables.append(Table("Later scan", [], case_facts(later)))
     return {
         "kind": "Periapical follow-up",
         "lead": Lead(f"Finding: {result.finding}", "finding"),

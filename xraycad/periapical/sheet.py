@@ -148,7 +148,8 @@ def anatomy_cells(jaw_direction: Sequence[float] | None, expansion: bool | None)
 
 def lesion_key(row: Row) -> tuple[str, str]:
     """The same for all rows of one tooth, however its codes were typed."""
-    return patient_key(row.require("patient")), patient_key(row.text("tooth"))
+    tooth = re.sub(r"^([1-8])-([1-8])$", r"\1\2", patient_key(row.text("tooth")))  # 4.5 is 45
+    return patient_key(row.require("patient")), tooth
 
 
 def is_marked(row: Row) -> bool:

@@ -47,7 +47,7 @@ _COLUMNS = (
     *(f"score_{zone}" for zone in ZONES),
     *("estimated_profusion", "opacity_index"),
     *(f"opacity_index_{zone}" for zone in ZONES),
-    *("path", "picture"),
+    *("path", "picture", "fingerprint"),
 )
 _ZONES_PX = 300
 _SEEN = "The model was trained or validated on this image, so its score may look too good."

@@ -77,7 +77,13 @@ def measure_cohort(
 def read_cases(images: Sequence[ImageReadings], pixel_size_mm: float | None = None) -> list[Case]:
     """The images that have a final reading. A job's arguments end with those of `read_files`."""
     return [
-        Case(image.row, bool(image.final.positive), _job(image, pixel_size_mm), image.scanner)
+        Case(
+            image.row,
+            bool(image.final.positive),
+            _job(image, pixel_size_mm),
+            image.scanner,
+            image.rows[1:],
+        )
         for image in images
         if image.final is not None
     ]

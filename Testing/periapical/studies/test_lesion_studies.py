@@ -1,11 +1,12 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from xraycad import Grid, InputError, Mask, Volume, Workers, periapical
+from xraycad import Grid, InputError, Mask, Volume, Workers, periapical, read_volume
 from xraycad.imaging.volume_files import mask_bytes, volume_bytes
 from xraycad.periapical.studies.outcome_report import outcome_of
 
@@ -20,10 +21,10 @@ def ball(radius_mm, center=(0, 0, 0)):
 def case(tmp_path):
     """Writes a scan of one patient's bone with a hole, and its mask. Returns their two cells."""
 
-    def write(name, mask, patient=0):
+    def write(name, mask, patient=0, date=""):
         bone = ndimage.gaussian_filter(np.random.default_rng(patient).normal(size=GRID.shape), 1.5)
         voxels = np.where(mask.voxels, 0, 600 + 2000 * bone)
-        (tmp_path / f"{name}.nrrd").write_bytes(volume_bytes(Volume(voxels, GRID)))
+        (tmp_path / f"{name}.nrrd").write_bytes(volume_bytes(Volume(voxels, GRID, date=date)))
         (tmp_path / f"{name}.seg.nrrd").write_bytes(mask_bytes(mask))
         return f"{name}.nrrd,{name}.seg.nrrd"
 
@@ -88,6 +89,66 @@ def test_outcomes_of_an_untidy_sheet(case, tmp_path):
         "unchanged": 0,
         "enlarged": 0,
     }
+
+
+def test_a_mistake_in_a_visits_row_never_gives_an_outcome_in_silence(case, tmp_path):
+    first, half, small = (
+        case(f"r{radius}", ball(radius), date=date)
+        for radius, date in ((4, "2026-01-10"), (3, "2026-07-10"), (2, "2027-01-10"))
+    )
+    (sheet := tmp_path / "visits.csv").write_text(
+        "scan,mask,patient,tooth,date\n"
+        f"{first},1,45,2026-01-10\n{half},1,4.5,2026-07-10\n{small},1,,2027-01-10\n"
+        f"{first},2,45,2026-01-10\n{small},2,45,2026-07-10\n{small},2,45,2027-01-10\n"
+        f"{first},3,45,2026-01-10\nr2.nrrd,,3,54,2027-01-10\n"
+    )
+    result = periapical.outcomes(sheet, tmp_path / "out", workers=Workers(0))
+    assert [row.get("outcome") for row in result.rows[:6]] == [
+        None,
+        "healing",
+        "success",
+        *[None] * 3,
+    ]
+    assert "another interval" in result.rows[4]["reasons"]
+    assert "same scan" in result.rows[5]["reasons"]
+    assert any("Check the tooth" in line and "rows 8." in line for line in result.messages)
+
+
+def test_another_patients_scan_is_not_compared_on_the_users_word(case, tmp_path):
+    scans = [
+        replace(read_volume(tmp_path / case(name, ball(4), seed).split(",")[0]), patient_id=name)
+        for name, seed in (("ours", 0), ("theirs", 1), ("renumbered", 0))
+    ]
+    lesion = periapical.measure(scans[0], ball(4))
+    other, same = (periapical.follow_up(lesion, scans[0], scan, healed=True) for scan in scans[1:])
+    assert (other.finding, "Patient IDs" in other.reasons[0]) == (None, True)
+    assert (same.finding, "Patient IDs" in same.notes[-1]) == ("healed", True)
+
+
+@pytest.mark.parametrize(
+    ("sessions", "sign"),
+    [("Baseline Repeat", 1), ("15/02/2026 02/03/2026", 1), ("T10 T2", -1), ("2.0 1.0", -1)],
+)
+def test_the_sessions_give_the_order_of_repeats(case, tmp_path, sessions, sign):
+    lines = ["scan,mask,patient,tooth,reader,session"]
+    for n in range(3):
+        scan = case(f"scan{n}", ball(2 + n), n).split(",")[0]
+        for k, session in enumerate(sessions.split()[: 2 if n else 1]):
+            mask = case(f"m{n}{k}", ball(2 + n + k / 2)).split(",")[1]
+            lines.append(f"{scan},{mask},{n},11,Ann,{session}")
+    (sheet := tmp_path / "a.csv").write_text("\n".join(lines))
+    found = periapical.reliability(sheet, tmp_path / "out", workers=Workers(0))
+    (pair,) = found.figures["pairs"].values()
+    assert np.sign(pair["bland_altman_mm3"]["bias"].value) == sign
+    assert any(line.endswith("Their rows are 2.") for line in found.messages)
+
+
+def test_a_structure_that_has_no_distance_is_named(case, tmp_path):
+    lesion = periapical.measure(tmp_path / case("a", ball(3)).split(",")[0], ball(3))
+    far = Mask(ball(2).voxels, Grid.aligned(GRID.shape, 0.5, (300, 0, 0)))
+    for mask, words in ((ball(0), "Sinus is empty"), (far, "Sinus is more than")):
+        with pytest.raises(InputError, match=words):
+            lesion.with_anatomy(structures={"Sinus": mask})
 
 
 def test_reliability_pairs_readings_by_lesion_and_not_by_order(case, tmp_path):

@@ -25,7 +25,8 @@ def studied(inputs, grades):
     images = []
     for case, grade in zip(study.cohort.cases, grades, strict=True):
         reading = Reading(True, grade)
-        images.append(ImageReadings([case.row], None, {"Ann": reading, "Bo": reading}, reading))
+        readers = {"Ann": reading, "Bo": reading}
+        images.append(ImageReadings([case.row], None, readers, [*readers.items()], reading))
     return study_profusion(study, inputs, images), study.figures.get("profusion")
 
 

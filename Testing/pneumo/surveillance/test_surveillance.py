@@ -6,24 +6,35 @@ import pytest
 from scipy import special
 
 from xraycad import InputError
-from xraycad.pneumo import PneumoModel, history
+from xraycad.pneumo import Grades, PneumoModel, history, reconcile
 from xraycad.pneumo.drift import audit
 from xraycad.study.io.tables import write_csv
 from xraycad.study.training.acquisition import Acquisition
 from xraycad.study.training.records import Usual
 
-COLUMNS = "file", "patient_id", "study_date", "accession", "score", "device", "model"
+COLUMNS = (
+    "file",
+    "patient_id",
+    "study_date",
+    "accession",
+    "score",
+    "device",
+    "fingerprint",
+    "patient",
+)
 
 
 @pytest.fixture
 def results(tmp_path):
-    def write(year, *films):
+    def write(year, *films, name="results.csv"):
         rows = [dict(zip(COLUMNS, film, strict=False)) for film in films]
         for row in rows:
             finding = "above threshold" if row["score"] > 0.5 else "below threshold"
             row |= {"status": "ok", "finding": finding, "path": str(tmp_path / row["file"])}
-        columns = [*COLUMNS, "status", "finding", "path", "score_RU"]
-        write_csv(tmp_path / f"results/{year}/results.csv", columns, rows)
+            if row["score"] < 0:
+                row |= {"status": "failed", "finding": "", "score": None}
+        columns = [*COLUMNS, "model", "status", "finding", "path", "score_RU"]
+        write_csv(tmp_path / f"results/{year}/{name}", columns, rows)
         return tmp_path / "results"
 
     return write
@@ -58,13 +69,99 @@ def test_a_workers_films_follow_each_other_with_readings_and_changes(results, tm
 
 
 def test_two_people_are_never_taken_for_one_worker(results, tmp_path):
-    ids = "ANONYMOUS", "ANONYMOUS", "", "", "007", "7", "same", "same", "same"
+    ids = (
+        "ANON0000",
+        "ANON0000",
+        "Anonymized Patient",
+        "Anonymized Patient",
+        "007",
+        "7",
+        "same",
+        "same",
+        "same",
+    )
     folder = results(
         2025, *((f"f{n}", id_, f"202{n}-01-01", f"A{n}", 0.1) for n, id_ in enumerate(ids))
     )
     (sheet := tmp_path / "a.csv").write_text("accession,patient,reading\nA6,X,0/0\nA7,Y,0/0\n")
     rows = history(folder, tmp_path / "out", readings=sheet).rows
     assert (len(rows), any("earlier_date" in row for row in rows)) == (9, False)
+
+
+def test_no_later_view_or_retake_hides_a_referral(results, tmp_path):
+    folder = results(
+        2026,
+        *(("a", "1", "2026-03-01", "", 0.9), ("b", "1", "2026-03-03", "", -1)),
+        *(("c", "2", "2026-03-01", "", 0.9), ("d", "2", "2026-03-01", "", 0.1)),
+        *(("e", "3", "2025-03-01", "", 0.1), ("f", "3", "2026-03-01", "", -1)),
+    )
+    counts = history(folder, tmp_path / "out").figures
+    assert [count for count in counts.values() if count] == [2, 1]
+    assert counts["Failed"] == 1
+
+
+def test_each_film_counts_once_whatever_its_path(results, tmp_path):
+    results(1, ("IM1", "1", "2026-03-01", "1", 0.9, "", "x"), name="earlier/results-0.csv")
+    results(1, ("IM1", "2", "2026-03-02", "1", 0.1, "", "y"), ("p", "", "", "", 0.1, "", "v", "W1"))
+    results(
+        2, ("copy", "2", "2026-03-02", "1", 0.1, "", "y"), ("p", "", "", "", 0.1, "", "w", "W2")
+    )
+    folder = results(3, ("misfiled", "3", "2026-03-02", "3", 0.1, "", "y"))
+    (sheet := tmp_path / "a.csv").write_text(
+        "image,patient,date,reading\nIM1,1,2026-03-01,2/2\nIM1,2,2026-03-02,0/0\n"
+        "misfiled,1,2025-01-01,3/3\n"
+    )
+    found = history(folder, tmp_path / "out", readings=sheet)
+    readings = sorted((row["patient"], row["reading"]) for row in found.rows)
+    assert readings == [("1", "P2_2"), ("2", "P0_0"), ("3", ""), ("W1", ""), ("W2", "")]
+    assert any("same film" in message and "2 and 3" in message for message in found.messages)
+
+
+@pytest.mark.parametrize(("codes", "final"), [("2/2 0/0", "readers disagree"), ("1/0 1/1", "P1_1")])
+def test_readers_with_sheets_of_their_own_are_reconciled(results, tmp_path, codes, final):
+    folder, sheets = (
+        results(2026, ("a", "1", "", "A1", 0.9)),
+        [tmp_path / "a.csv", tmp_path / "b.csv"],
+    )
+    for sheet, code in zip(sheets, codes.split(), strict=True):
+        sheet.write_text(f"accession,patient,reading\nA1,1,{code}\n")
+    assert history(folder, tmp_path / "out", readings=sheets).rows[0]["reading"] == final
+
+
+@pytest.mark.parametrize(
+    ("readings", "expected"),
+    [
+        ("A,1/1,yes B,1/1,no", ["needs another reading", "undecided"]),
+        ("A,1/1,yes B,1/2,yes", ["agreed", "P1_2 large opacity"]),
+        ("A,2/2,A B,3/3,yes", ["agreed", "P2_2 A"]),
+        ("A,0/1, B,1/0, A,0/0,", ["needs another reading", "undecided"]),
+        ("A,0/1, A,0/1,", ["read once", "P0_1"]),
+    ],
+)
+def test_the_final_reading_that_is_exported(tmp_path, readings, expected):
+    lines = "\n".join(f"a.png,1,{reading}" for reading in readings.split())
+    (sheet := tmp_path / "a.csv").write_text(f"image,patient,reader,reading,large_opacity\n{lines}")
+    (row,) = reconcile(sheet, tmp_path / "out").rows
+    assert [row["status"], row["reading"]] == expected
+    if row["status"] == "agreed":
+        (again,) = reconcile(tmp_path / "out/reconciled.csv", tmp_path / "again").rows
+        assert again["reading"] == row["reading"]
+
+
+def test_no_finding_of_any_reader_is_lost(tmp_path):
+    (sheet := tmp_path / "a.csv").write_text(
+        "image,patient,reading,reading_2,symbols,symbols_2,pleura\n"
+        "a,1,1/1 q/t,1/2 r/r,em,ca tb,plaque_face_on=R; plaque_face_on=L\nb,2,U/R,U/R,ca,,\n"
+    )
+    read, unreadable = reconcile(sheet, tmp_path / "out").rows
+    assert [read[name] for name in ("symbols", "shape_size", "plaque_face_on")] == [
+        "ca em tb",
+        "r/r",
+        "RL",
+    ]
+    assert unreadable["symbols"] == "ca"
+    Grades({}, "0/0", large_opacity_mm=(30, 20)).save(tmp_path / "b.csv", tmp_path / "a", "1", "A")
+    assert reconcile(tmp_path / "b.csv", tmp_path / "other").rows[0]["large_opacity"] == "yes"
 
 
 MODEL = replace(

@@ -11,7 +11,8 @@ from python_calamine import CalamineWorkbook
 
 from dicom_files import PATIENT, write, write_slices
 from xraycad import InputError, Sheet, read_volume
-from xraycad.study.io.subgroups import subgroup_columns, subgroups
+from xraycad.study.io.columns import is_personal
+from xraycad.study.io.subgroups import row_for, subgroup_columns, subgroups
 
 PIXELS = np.arange(16, dtype=np.uint16).reshape(4, 4)
 
@@ -80,6 +81,9 @@ def films(tmp_path):
         ("99,7,2026-03-04", "No image matches"),
         (",7,", "No image matches"),
         ("13,,", "Several images"),
+        ("12,7,2026-03-20", "pa"),
+        ("12,,2026-03-05", "another date"),
+        ("12,7,2025-03-04", "another date"),
     ],
 )
 def test_a_row_finds_its_one_image_or_says_why_not(rows_of, films, cells, found):
@@ -90,6 +94,32 @@ def test_a_row_finds_its_one_image_or_says_why_not(rows_of, films, cells, found)
     else:
         with pytest.raises(InputError, match=found):
             row.path("image")
+
+
+def test_a_reused_or_mistyped_accession_never_joins_two_patients(rows_of, tmp_path):
+    for name, date, accession in (("a", "20250101", "1"), ("b", "20260101", "1"), ("c", "", "2")):
+        write(
+            tmp_path / "in" / name,
+            PIXELS,
+            PatientID=name,
+            StudyDate=date,
+            AccessionNumber=accession,
+        )
+
+    def found(*lines):
+        rows = rows_of("accession,patient,date,image", *lines, images=tmp_path / "in")
+        return [row["image"][-1:] for row in rows]
+
+    assert found("1,W2,2026-01-01", "1,W1,2025-01-01") == ["b", "a"]
+    assert found("1,a,", "1,b,", "2,absent,") == ["a", "b", ""]
+    assert found("2,W1,", "2,W2,") == ["", ""]
+    assert found(",a,,in/b", ",,2025-01-01,in/b", ",b,,in/b") == ["", "", "b"]
+
+
+def test_personal_columns_are_known_by_their_headings():
+    personal = "Pt name", "EmployeeName", "Name of worker", "Miner", "Phone", "Patient full name"
+    others = "Enamel", "Site name", "File name", "Mine", "patient", "Unnamed: 0", "Receipt"
+    assert [*filter(is_personal, (*personal, *others))] == [*personal]
 
 
 def test_a_scan_is_found_by_its_series(rows_of, tmp_path):
@@ -151,3 +181,13 @@ def test_subgroups_hide_rare_values_and_divide_numbers(rows_of):
     for wrong, message in (("patient", "identifies"), ("sex", "It has: image, patient")):
         with pytest.raises(InputError, match=message):
             subgroup_columns(rows[0].header, wrong)
+
+
+def test_numbers_that_name_people_give_no_subgroups(rows_of):
+    lines = [f"a,{n},{n},{70200 + n},{2000 + n % 8},{'AB'[n % 2]}" for n in range(18)]
+    rows = rows_of("image,patient,Worker no,Badge,Hired,Reader", *lines)
+    assert subgroup_columns(rows[0].header, "Hired") == {"Hired": "hired"}
+    for column in ("Worker no", "Badge"):
+        with pytest.raises(InputError, match="identifies"):
+            subgroup_columns(rows[0].header, column)
+    assert row_for(rows[:2], "reader")["reader"] == "(several values)"

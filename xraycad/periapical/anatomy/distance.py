@@ -12,6 +12,21 @@ from xraycad.periapical.anatomy.surface import border_centres_lps, contains, sur
 
 _JUST_BEYOND_KJI = 0.501 * np.array(list(product((-1, 0, 1), repeat=3)))
 
+_HEAD_MM = 150
+
+
+def check_structure(name: str, structure: Mask, lesion: Mask) -> None:
+    """Refuse a structure that is empty, or that cannot lie in the same head as the lesion."""
+    if not structure.voxels.any():
+        raise InputError(f"The segment {name} is empty, so it has no distance.")
+    corners_lps, center_lps = structure.grid.corners_lps(), lesion.grid.corners_lps().mean(axis=0)
+    nearest_lps = np.clip(center_lps, corners_lps.min(axis=0), corners_lps.max(axis=0))
+    if np.linalg.norm(nearest_lps - center_lps) > _HEAD_MM:
+        raise InputError(
+            f"The segment {name} is more than {_HEAD_MM} mm from the lesion. Check that it was "
+            "drawn on this scan."
+        )
+
 
 def distance_mm(lesion: Mask, other: Mask) -> float:
     """The shortest distance between the surfaces of two masks.

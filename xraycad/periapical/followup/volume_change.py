@@ -1,12 +1,14 @@
 """Follow-up: the same lesion in a later scan, and how much it has changed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from xraycad.errors import ErrorKind, InputError, expect
+from xraycad.imaging.fingerprint import scan_fingerprint
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import MaskOrPath, VolumeOrPath, as_volume
 from xraycad.periapical.anatomy.distance import distance_mm
@@ -23,6 +25,7 @@ from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method, Status
+from xraycad.study.io.case_names import naming_cells
 
 # On phantoms, wrong registrations gave up to 0.44, and nearly all right ones gave more than this.
 MIN_CORRELATION = 0.5
@@ -56,6 +59,12 @@ ELSEWHERE = (
     "The lesion that was marked in the later scan is not at the place of the earlier one. Check "
     "that both belong to the same tooth."
 )
+OTHER_PATIENT = (
+    "The scans could not be registered, and their Patient IDs differ. Check that both are of the "
+    "same patient."
+)
+OTHER_ID = "The two scans have different Patient IDs."
+SAME_SCAN = "The two scans are the same scan."
 _MOST_APART_MM = 1.0
 _MOST_LOST_MM3 = 20.0  # the dark bands of a new root filling can mimic a smaller loss
 _MOST_ERROR = 0.35  # of the change, as a share of the larger volume
@@ -72,6 +81,7 @@ class FollowUp:
         later: the lesion on the later scan's grid, or None if it has healed or was not found.
         comparison_reasons: the review reasons that concern the comparison itself.
         notes: remarks for the user that do not affect the status.
+        later_case: the ID, date, accession, scanner and voxel size of the later scan.
     """
 
     earlier: Lesion
@@ -80,6 +90,7 @@ class FollowUp:
     later: Lesion | None = None
     comparison_reasons: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    later_case: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -241,11 +252,25 @@ def follow_up(
     if again and near is None:
         near = again.mask.grid.corners_lps().mean(axis=0)
     result = _placed(lesion, earlier, later, near, any(given), part_of(progress, 0, 0.7))
-    if any(given):
-        return _with_users_lesion(result, again)
-    if result.comparison_reasons:
-        return result
-    return _with_later_lesion(result, earlier, later, part_of(progress, 0.7, 1))
+    notes = _identity_notes(lesion, earlier, later, result.scan)
+    if OTHER_ID in notes and NOT_REGISTERED in result.comparison_reasons:
+        # Two clinics give one patient two IDs, so an ID alone proves nothing.
+        result, notes = replace(result, later=again, comparison_reasons=(OTHER_PATIENT,)), ()
+    elif any(given):
+        result = _with_users_lesion(result, again)
+    elif not result.comparison_reasons:
+        result = _with_later_lesion(result, earlier, later, part_of(progress, 0.7, 1))
+    return replace(result, notes=result.notes + notes, later_case=naming_cells(later))
+
+
+def _identity_notes(
+    lesion: Lesion, earlier: Volume, later: Volume, later_part: Volume | None
+) -> tuple[str, ...]:
+    if earlier.patient_id and later.patient_id not in ("", earlier.patient_id):
+        return (OTHER_ID,)
+    if later_part and scan_fingerprint(later, later_part) == scan_fingerprint(earlier, lesion.scan):
+        return (SAME_SCAN,)
+    return ()
 
 
 def _with_users_lesion(result: FollowUp, again: Lesion | None) -> FollowUp:

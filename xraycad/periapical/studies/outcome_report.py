@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import xraycad
-from xraycad.periapical.followup.volume_change import UNCHANGED
+from xraycad.periapical.followup.volume_change import UNCHANGED, UNCHECKED_PLACE
 from xraycad.status import Status
 from xraycad.study.io.case_names import case_title
 from xraycad.study.io.figures import COLOURS, ORANGE, as_plot, flow_diagram, new_axes
@@ -121,6 +121,24 @@ class OutcomeReport:
         ]
         if any(course.visits[0].get("scanner") == SIMULATED_SCANNER for course in self._courses):
             warnings.append(SIMULATED)
+        return warnings + self.doubts()
+
+    def doubts(self) -> list[str]:
+        """What could make the summary wrong, with the rows to look at."""
+        warnings = []
+        for rows, text in (
+            (
+                [v["row"] for v in self._last if UNCHECKED_PLACE in v["notes"]],
+                "Some outcomes rest on your marks alone, because the scans could not be aligned.",
+            ),
+            (
+                list(_left_behind(self._courses)),
+                "Some lesions end before the last visit of their patient. Check the tooth in that "
+                "patient's later rows.",
+            ),
+        ):
+            if rows:
+                warnings.append(f"{text} See the rows {', '.join(map(str, rows))}.")
         if missing := len(self._followed) - len(self._judged):
             successes, count = self._counts[SUCCESS], len(self._followed)
             warnings.append(
@@ -258,6 +276,17 @@ class OutcomeReport:
             "Shares have Clopper-Pearson intervals for the effective number of patients. The "
             f"software was XRayCAD {xraycad.__version__}."
         )
+
+
+def _left_behind(courses: Sequence[Course]) -> Iterator[int]:
+    """The last row of each lesion whose patient has a later row of no marked lesion."""
+    strays: dict[str, list[Any]] = {}
+    for course in (course for course in courses if "volume_mm3" not in course.visits[0]):
+        dates = [visit["date"] for visit in course.visits if "interval_days" in visit]
+        strays.setdefault(patient_key(course.rows[0]["patient"]), []).extend(dates)
+    for last in (course.visits[-1] for course in courses if "volume_mm3" in course.visits[0]):
+        if any(date > last["date"] for date in strays.get(patient_key(last["patient"]), [])):
+            yield last["row"]
 
 
 def _share(visits: Sequence[Visit], outcome: str) -> Estimate:

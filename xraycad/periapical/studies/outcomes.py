@@ -20,9 +20,10 @@ from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
 from xraycad.study.batch.results import STATE_FILE
 from xraycad.study.batch.runner import Job, Workers, run_batch
-from xraycad.study.batch.sheet_study import StudyResult, study_folder
+from xraycad.study.batch.sheet_study import StudyResult, failures, study_folder
 from xraycad.study.batch.store import THUMBNAIL, Outcome, open_store
 from xraycad.study.io.case_names import CarriedColumns, naming_cells, with_dates
+from xraycad.study.io.dates import SAME_VISIT_DAYS
 from xraycad.study.io.matching import write_unmatched
 from xraycad.study.io.rows import Row, RowError
 from xraycad.study.io.sheets import Sheet, column_notes
@@ -38,7 +39,11 @@ _COLUMNS = (
 _CHANGE = ("status", "reasons", "notes", "finding", "change_mm3", "change_percent")
 _DAYS_A_MONTH = 30.44
 _PICTURE_PX = 240
-SAME_SCAN = "This is the same scan as at the first visit. Correct its path or its date."
+SAME_SCAN = "This is the same scan as at an earlier visit. Correct its path or its date."
+OTHER_INTERVAL = (
+    "The dates in the two scans give another interval than the dates in the sheet. Check that each "
+    "row has the right scan and date."
+)
 
 
 def outcomes(
@@ -95,21 +100,27 @@ def outcomes(
         write_unmatched(draft, rows)
         write_text(draft / "outcomes.json", to_json(report.figures))
         report.write(draft)
-    failed = [
-        f"Row {v['row']} failed: {v['reasons']}" for v in table if v["status"] == Status.FAILED
+    messages = [
+        *failures(table),
+        *column_notes(rows, carried.columns),
+        *report.doubts(),
+        report.summary,
     ]
-    messages = [*failed, *column_notes(rows, carried.columns), report.summary]
     return StudyResult(report.figures, table, messages, out / "report.html")
 
 
 def _lesions(rows: Sequence[Row]) -> list[list[tuple[Row, Job]]]:
     """Each lesion's visits in order, with their jobs."""
-    by_lesion: dict[object, list[Row]] = {}
+    by_lesion: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
         try:
             by_lesion.setdefault(lesion_key(row), []).append(row)
         except RowError:
-            by_lesion[row.number] = [row]
+            by_lesion["", str(row.number)] = [row]
+    for patient, _ in [key for key in by_lesion if key[0] and not key[1]]:
+        teeth = [key for key in by_lesion if key[0] == patient and key[1]]
+        if len(teeth) == 1:  # people type the tooth only at the first visit
+            by_lesion[teeth[0]] += by_lesion.pop((patient, ""))
     return [_visits(visits) for visits in by_lesion.values()]
 
 
@@ -147,13 +158,16 @@ def _measure(
     if later is None:
         return Outcome(cells_of(lesion))
     volume, marks = later.volume(), later.marks()
-    if scan_fingerprint(volume) == scan_fingerprint(earlier):
+    if (image := scan_fingerprint(volume)) == scan_fingerprint(earlier):
         return Outcome.failure(SAME_SCAN)
     given: Any = {"later_seeds" if isinstance(marks, Seeds) else "later_mask": marks}
     result = follow_up(lesion, earlier, volume, healed=healed, **given)
     cells = cells_of(later.described(result.later)) if result.later else {}
     cells |= naming_cells(volume) | {name: getattr(result, name) for name in _CHANGE}
-    cells["volume_mm3"] = result.later_volume_mm3
+    cells |= {"volume_mm3": result.later_volume_mm3, "image": image}
+    if earlier.date and volume.date:
+        first_day, day = map(datetime.date.fromisoformat, (earlier.date, volume.date))
+        cells["days_in_files"] = (day - first_day).days
     if result.finding:
         cells |= {"limit_mm3": result.limit_mm3}
         cells |= {"limit_percent": 100 * result.limit_mm3 / lesion.volume_mm3}
@@ -161,8 +175,6 @@ def _measure(
         cells |= dict.fromkeys(("periapical_index", "thinnest_plate_mm", "perforation"))
     if result.healed:
         cells["periapical_index"] = 0
-    if volume.patient_id and earlier.patient_id not in ("", volume.patient_id):
-        cells["notes"] += ("The two scans have different Patient IDs.",)
     shown, cells["caption"] = visits_picture(result, _PICTURE_PX)
     return Outcome(cells, {THUMBNAIL: encoded(shown, "JPEG")})
 
@@ -183,6 +195,21 @@ def _cells(
         cells["interval_months"] = round(days / _DAYS_A_MONTH, 1)
         if cells["study_date"] != cells["date"]:
             notes.append(f"The file is dated {cells['study_date']}, but the sheet's date was used.")
-    if cells.get("finding"):
+    reasons = list(measured["reasons"])
+    if doubt := _doubt(cells, course):
+        reasons.append(doubt)
+        cells |= {"status": Status.REVIEW} | dict.fromkeys(_CHANGE[3:])
+    elif cells.get("finding"):
         cells |= outcome_of(cells, success_percent)
-    return cells | {"reasons": " ".join(measured["reasons"]), "notes": " ".join(notes)}
+    return cells | {"reasons": " ".join(reasons), "notes": " ".join(notes)}
+
+
+def _doubt(cells: dict[str, Any], course: Course) -> str:
+    """Why a scan may not be of this visit. Anonymisers shift all dates, or make them equal."""
+    if "image" in cells and cells["image"] in (visit.get("image") for visit in course.visits):
+        return SAME_SCAN
+    if (days := cells.get("days_in_files")) and abs(
+        days - cells["interval_days"]
+    ) > SAME_VISIT_DAYS:
+        return OTHER_INTERVAL
+    return ""

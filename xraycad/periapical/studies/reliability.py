@@ -1,6 +1,7 @@
 """Measuring the same lesions as marked by several readers, or by one reader several times."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,15 +23,15 @@ from xraycad.periapical.studies.reliability_report import (
     Subject,
 )
 from xraycad.progress import Progress, ignore_progress
-from xraycad.status import Status
 from xraycad.study.batch.results import STATE_FILE
 from xraycad.study.batch.runner import Job, Workers, run_batch
-from xraycad.study.batch.sheet_study import StudyResult, study_folder
+from xraycad.study.batch.sheet_study import StudyResult, failures, study_folder
 from xraycad.study.batch.store import MASK, Outcome, open_store
 from xraycad.study.io.case_names import CarriedColumns, with_dates
 from xraycad.study.io.columns import normalised
+from xraycad.study.io.dates import meanings, order_of
 from xraycad.study.io.matching import write_unmatched
-from xraycad.study.io.rows import Row, patient_key
+from xraycad.study.io.rows import Row, patient_key, whole_number_text
 from xraycad.study.io.sheets import Sheet, column_notes
 from xraycad.study.io.tables import write_csv, write_tables
 
@@ -78,17 +79,12 @@ def reliability(
             cells |= {"reader": row["reader"], "reasons": " ".join(measured["reasons"])}
             mask = _unpacked(saved) if (saved := store.file(key, MASK)) else None
             readings.append(Reading(row, carried.of(row) | with_dates(cells), mask))
-    failed = [
-        f"Row {reading.row.number} failed: {reading.cells['reasons']}"
-        for reading in readings
-        if reading.cells["status"] == Status.FAILED
-    ]
-    names = _reader_names(rows)
+    table, names = [reading.cells for reading in readings], _reader_names(rows)
+    failed = failures(table)
     try:
         report = ReliabilityReport(_subjects(readings, names), len(rows), len(failed))
     except InputError as error:
         raise InputError(" ".join([str(error), *failed[:1]])) from error
-    table = [reading.cells for reading in readings]
     with folder.replacing(_FILES) as draft:
         write_tables(draft, "readings", [*_COLUMNS, *carried.names], table)
         write_csv(draft / "pairs.csv", PAIR_COLUMNS, report.pairs)
@@ -146,7 +142,7 @@ def _subjects(readings: Sequence[Reading], names: dict[str, str]) -> list[Subjec
     subjects: list[Subject] = []
     for visit in (visit for lesion in by_lesion.values() for visit in _visits(lesion)):
         repeats, subject = Counter[str](), {}
-        for reading in sorted(visit, key=lambda reading: _session_order(reading.row)):
+        for reading in _in_order(visit):
             if name := names.get(normalised(reading.row["reader"])):
                 repeats[name] += 1
                 reading.cells.update(reader_in_report=name, repeat=repeats[name])
@@ -165,6 +161,16 @@ def _visits(readings: list[Reading]) -> list[list[Reading]]:
     return measured if len(measured) > 1 and max(map(len, measured)) > 1 else [readings]
 
 
-def _session_order(row: Row) -> tuple[int, str]:
-    session = patient_key(row["session"])
-    return len(session), session
+def _in_order(readings: list[Reading]) -> list[Reading]:
+    """By session, if each is a date or has one number. Words keep the order of the rows."""
+    first = order_of({cells.get("session", "") for cells in readings[0].row.header.below})
+    keys: list[Any] = []
+    for session in (whole_number_text(reading.row["session"]) for reading in readings):
+        days, numbers = meanings(session), re.findall(r"\d+", session)
+        if day := days.get("any") or days.get(first):
+            keys.append(day.toordinal())
+        elif len(numbers) == 1:
+            keys.append(int(numbers[0]))
+        else:
+            return readings
+    return [readings[index] for index in np.argsort(keys, kind="stable")]

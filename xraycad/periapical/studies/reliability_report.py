@@ -136,6 +136,12 @@ class ReliabilityReport:
                 f"With fewer than {_FEW_LESIONS} lesions, read the intervals and not only the "
                 "estimates."
             )
+        lacking = (s for s in self._subjects if not all(rater in s for rater in self._raters))
+        if numbers := sorted(reading.row.number for s in lacking for reading in s.values()):
+            yield (
+                "Some readings are not in the ICC, because another reading of the same patient, "
+                f"tooth and scan is missing. Their rows are {', '.join(map(str, numbers))}."
+            )
         if apart := [pair for pair in self.pairs if pair.get("dice") == 0]:
             rows = "; ".join(f"{pair['first_row']} and {pair['second_row']}" for pair in apart)
             yield (

@@ -81,7 +81,7 @@ def parse_symbols(text: str) -> tuple[str, ...]:
 
 def parse_pleura(text: str) -> dict[str, str]:
     """The fields of a list such as "plaque_face_on=R; plaque_extent_right=2"."""
-    pleura = {}
+    pleura: dict[str, str] = {}
     for part in re.split(r"[;,]", normalised(text)):
         name, _, typed = (word.strip() for word in part.partition("="))
         if name in NOTHING:
@@ -91,7 +91,10 @@ def parse_pleura(text: str) -> dict[str, str]:
         choices = {"".join(sorted(choice.lower())): choice for choice in PLEURA[name]}
         if (choice := choices.get("".join(sorted(typed)))) is None:
             raise InputError(f"The field {name} must be one of {', '.join(PLEURA[name])}.")
-        pleura[name] = choice
+        if pleura.setdefault(name, choice) != choice:
+            if PLEURA[name] != _SIDES:
+                raise InputError(f"The field {name} has two values. Give it only one.")
+            pleura[name] = "RL"
     return pleura
 
 

@@ -53,7 +53,10 @@ def stage_of(
     if large and not short_mm:
         return Stage(
             "undecided",
-            ("Give the axes of the large opacity. From 20 x 10 mm, the stage is III.",),
+            (
+                "Give the axes of the large opacity. The stage is III if it is at least 20 mm "
+                "long and more than 10 mm wide.",
+            ),
         )
     if (highest == 2 and extent > 4) or (highest == 3 and extent >= 4):
         return Stage("II", tuple(caveats))

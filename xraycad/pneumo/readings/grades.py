@@ -24,6 +24,7 @@ from xraycad.pneumo.readings.gbz import Stage, stage_of
 from xraycad.pneumo.readings.ilo import (
     PROFUSIONS,
     SHAPES_IN_READING,
+    UNGRADED,
     UNREADABLE,
     parse_large_opacity,
     parse_quality,
@@ -196,7 +197,7 @@ class Grades:
         if quality is None:
             raise row.problem("quality", "is not a quality from 1 (good) to 4 (unreadable)")
         large = parse_large_opacity(row["large_opacity"])
-        if large is None or (large.positive and not large.large_opacity):
+        if large is None or large.large_opacity == UNGRADED:
             raise row.problem("large_opacity", "is not A, B, C or no")
         axes = _AXES.fullmatch(normalised(row["large_opacity_mm"]) or "0")
         if axes is None:
@@ -238,7 +239,7 @@ class Grades:
             and not self.large_opacity
             and reading != "U/R"
         ):
-            reading = "yes"  # a large opacity, though its category has not been given
+            reading = f"{overall} large opacity".strip()  # its category has not been given
         stage = self.stage()
         row = {"image": as_path(image, "The image"), "patient": patient, "reader": reader}
         row |= {"reading": reading, "quality": str(self.quality or ""), "overall": overall}
@@ -267,8 +268,19 @@ def _parsed[T](row: Row, column: str, parse: Callable[[str], T], expected: str) 
         raise row.problem(column, f"is not {expected}") from error
 
 
-def grades_in(row: Row) -> Grades:
-    """The grades in a row of any sheet of readings, whose `reading` may stand for `overall`."""
+def grades_in(row: Row) -> list[Grades]:
+    """Each reader's grades in a row of any sheet. `symbols_2` belongs to `reading_2`."""
+    endings = [name.removeprefix("reading") for name in row.cells if name.startswith("reading_")]
+    others = (
+        replace(row, cells={name: row[name + ending] for name in ("reading", *FORM_COLUMNS)})
+        for ending in endings
+        if f"reading{ending}" in row.header.ours.values()
+    )
+    return [_one_readers_grades(own) for own in (row, *others)]
+
+
+def _one_readers_grades(row: Row) -> Grades:
+    """The column `reading` may stand for `overall`."""
     # These two belong to the reading itself, and have more spellings there than `of_row` takes.
     cells = {
         name: cell for name, cell in row.cells.items() if name not in ("quality", "large_opacity")
@@ -281,7 +293,7 @@ def grades_in(row: Row) -> Grades:
     shapes = SHAPES_IN_READING.search(normalised(row["reading"])) if grades.overall else None
     return replace(
         grades,
-        large_opacity=category,
+        large_opacity=category.replace(UNGRADED, ""),
         shape_size=grades.shape_size or (shapes[0] if shapes else ""),
     )
 
@@ -291,7 +303,7 @@ def contradiction_warnings(rows: Sequence[Row]) -> list[str]:
     numbers = []
     for row in rows:
         with suppress(InputError):
-            if grades_in(row).questions():
+            if any(grades.questions() for grades in grades_in(row)):
                 numbers.append(str(row.number))
     if not numbers:
         return []

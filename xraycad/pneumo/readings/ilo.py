@@ -3,9 +3,9 @@
 import datetime
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 from typing import Self
 
 from xraycad.study.io.columns import normalised
@@ -25,6 +25,7 @@ OPACITY_SIZES_MM = {
 }
 IRREGULAR_OPACITIES = "stu"
 UNREADABLE = 4  # the lowest image quality
+UNGRADED = "?"  # a large opacity with no category. It sorts before A.
 
 _MONTHS = {"jan": "1", "feb": "2", "mar": "3", "mär": "3", "mrz": "3", "fév": "2", "ene": "1"}
 _WORDS = {
@@ -39,7 +40,13 @@ _QUALITIES = {
     **dict.fromkeys(("unacceptable", "iv", "四级", *_WORDS[None]), UNREADABLE),
 }
 _STAGE = re.compile(r"(?:stage ?|category ?|尘肺)?(0|o|i{1,3}|[123一二三壹贰叁])期?\+?")
-_LARGE_OPACITY = re.compile(r"(?:^|[ ,;])([abc])$")
+_CATEGORIES = (
+    ("0", "o"),
+    ("1", "i", "一", "壹"),
+    ("2", "ii", "二", "贰"),
+    ("3", "iii", "三", "叁"),
+)
+_LARGE_OPACITY = re.compile(r"(?:^|[ ,;])([abc]|large opacity)$")
 SHAPES_IN_READING = re.compile(r"\b[pqrstu] ?/ ?[pqrstu]\b")
 
 
@@ -51,12 +58,14 @@ class Reading:
         positive: true for 1/0 or more, a large opacity, a stage or a yes. It is None if the image
             is unreadable.
         profusion: the index in `PROFUSIONS`, or None unless the sheet gives it unambiguously.
-        large_opacity: "A", "B", "C" or "".
+        large_opacity: "A", "B", "C", `UNGRADED` or "".
+        possible: the profusions that it may mean, if it is a category or a date. It may be empty.
     """
 
     positive: bool | None
     profusion: int | None = None
     large_opacity: str = ""
+    possible: tuple[int, ...] = field(default=(), compare=False)
 
     @classmethod
     def graded(cls, profusion: int | None, large_opacity: str = "") -> Self:
@@ -79,10 +88,12 @@ def parse_reading(text: str) -> Reading | None:
         if text in words:
             return Reading(positive)
     if stage := _STAGE.fullmatch(text):
-        return Reading(stage[1] not in "0o")
+        category = next(n for n, marks in enumerate(_CATEGORIES) if stage[1] in marks)
+        return Reading(category > 0, possible=tuple(range(3 * category, 3 * category + 3)))
     large = ""
     if match := _LARGE_OPACITY.search(text):
-        large, text = match[1].upper(), text[: match.start()].strip(" ,;")
+        large = match[1].upper() if len(match[1]) == 1 else UNGRADED
+        text = text[: match.start()].strip(" ,;")
         if not text:
             return Reading.graded(None, large)
     text = text.replace("_minus", "_-").replace("_plus", "_+")
@@ -90,7 +101,8 @@ def parse_reading(text: str) -> Reading | None:
     if code in PROFUSIONS:
         return Reading.graded(PROFUSIONS.index(code), large)
     if codes := _codes_behind_date(text):
-        return Reading(True, PROFUSIONS.index(min(codes)) if len(codes) == 1 else None, large)
+        possible = tuple(sorted(map(PROFUSIONS.index, codes)))
+        return Reading(True, possible[0] if len(possible) == 1 else None, large, possible)
     return None
 
 
@@ -106,11 +118,11 @@ def parse_large_opacity(text: str) -> Reading | None:
     if text in ("", "-", "none", "absent"):
         return Reading(False)
     if (present := yes_or_no(text)) is not None:
-        return Reading(present)
+        return Reading.graded(None, UNGRADED if present else "")
     reading = parse_reading(text)
     if reading is None or reading.positive is None or reading.profusion is not None:
         return None
-    return reading
+    return Reading.graded(None, reading.large_opacity or UNGRADED) if reading.positive else reading
 
 
 def parse_quality(text: str) -> int | None:
@@ -147,19 +159,30 @@ def spreadsheet_safe_code(profusion: int) -> str:
 
 def reading_text(reading: Reading, spell: Callable[[int], str] = PROFUSIONS.__getitem__) -> str:
     """A reading as a code with its large opacity, or else as yes or no."""
+    large = reading.large_opacity.replace(UNGRADED, "large opacity")
     if reading.profusion is None:
-        return reading.large_opacity or ("yes" if reading.positive else "no")
-    if reading.positive and not Reading.graded(reading.profusion, reading.large_opacity).positive:
-        return "yes"  # a large opacity with no category
-    return f"{spell(reading.profusion)} {reading.large_opacity}".strip()
+        return large or ("yes" if reading.positive else "no")
+    return f"{spell(reading.profusion)} {large}".strip()
+
+
+def reconcile_readers(readings: Sequence[tuple[str, Reading]]) -> Reading | None:
+    """Reconcile readings with their readers' names. A named reader cannot second their own."""
+    by_reader: dict[str | int, list[Reading]] = {}
+    for number, (name, reading) in enumerate(readings):
+        by_reader.setdefault(name or number, []).append(reading)
+    votes: list[Reading] = []
+    for own in by_reader.values():
+        final = reconcile(own)
+        votes += [final] if final else own
+    return reconcile(votes)
 
 
 def reconcile(readings: Sequence[Reading]) -> Reading | None:
     """The final classification by 42 CFR 37.53, or None where it needs another reading.
 
     Two readings that agree give the higher one. Otherwise any agreeing pair among the first three
-    decides, the highest if there are several, and after that the median of five. Readings with
-    no profusion agree when both are positive or both negative.
+    decides, the highest if there are several, and after that the median of five. A yes or a no
+    agrees with any reading of its class. A category must agree in every profusion that it may mean.
     """
     if len(readings) == 1:
         return readings[0]
@@ -175,12 +198,11 @@ def reconcile(readings: Sequence[Reading]) -> Reading | None:
 def _agree(first: Reading, second: Reading) -> bool:
     if first.large_opacity or second.large_opacity:
         return bool(first.large_opacity and second.large_opacity)
-    if first.positive != second.positive or first.profusion is None or second.profusion is None:
-        return first.positive == second.positive
-    return (
-        first.profusion // 3 == second.profusion // 3
-        or abs(first.profusion - second.profusion) == 1
+    pairs = product(
+        *(r.possible if r.profusion is None else [r.profusion] for r in (first, second))
     )
+    is_close = all(a // 3 == b // 3 or abs(a - b) == 1 for a, b in pairs)
+    return first.positive == second.positive and is_close
 
 
 def _severity(reading: Reading) -> tuple[str, bool, int]:

@@ -17,7 +17,7 @@ from xraycad.pneumo.readings.ilo import (
     parse_large_opacity,
     parse_quality,
     parse_reading,
-    reconcile,
+    reconcile_readers,
 )
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.rows import Row, RowError, patient_key, whole_number_text
@@ -37,7 +37,9 @@ class ImageReadings:
         rows: the rows that have a reading.
         path: the image file.
         by_reader: each reader's reading. A blank or repeated name gets a number, in row order.
-        final: the reconciled reading, or None if the readers disagree.
+        votes: the same readings with their readers' names, which are blank where unknown.
+        final: the reconciled reading. It has only a class if the readers agree on no more, and is
+            None if they disagree on that.
         lungs: the user's own lung mask.
         pixel_size_mm: a pixel size that overrides the one in the file.
         inverted: a polarity that overrides the detected one.
@@ -47,6 +49,7 @@ class ImageReadings:
     rows: Sequence[Row]
     path: Path
     by_reader: Mapping[str, Reading]
+    votes: Sequence[tuple[str, Reading]]
     final: Reading | None
     lungs: Path | None = None
     pixel_size_mm: float | None = None
@@ -89,7 +92,9 @@ def read_image_readings(
     for row in rows:
         with exclusions.of(row):
             path = row.path("image").absolute()
-            by_image.setdefault(file_key(path), (path, []))[1].append(row)
+            # Several films may have been saved under one path, one after another.
+            key = file_key(path), row.header.images.get(row.number)
+            by_image.setdefault(key, (path, []))[1].append(row)
     images = (_read_image(sheet, readers, *entry, exclusions) for entry in by_image.values())
     return [image for image in images if image]
 
@@ -217,8 +222,14 @@ def _read_image(
         if len(stated) < len(rows):
             raise RowError.in_fixed_words("Another row of the same image cannot be used.")
         by_reader = _by_reader([reading for _, readings in read for reading in readings])
+        votes = [
+            (name if row["reader"] else "", reading)
+            for row, readings in read
+            for name, reading in readings
+            if reading.positive is not None
+        ]
         image = ImageReadings(
-            [row for row, _ in read], path, by_reader, _final(by_reader), **_agreed(stated)
+            [row for row, _ in read], path, by_reader, votes, _final(votes), **_agreed(stated)
         )
         if image.final is None:
             raise RowError.in_fixed_words(
@@ -325,9 +336,8 @@ def _by_reader(readings: Sequence[tuple[str, Reading]]) -> dict[str, Reading]:
     return by_reader
 
 
-def _final(by_reader: Mapping[str, Reading]) -> Reading | None:
-    readings = list(by_reader.values())
-    final = reconcile(readings)
+def _final(votes: Sequence[tuple[str, Reading]]) -> Reading | None:
+    final, readings = reconcile_readers(votes), [reading for _, reading in votes]
     if final is None and len({reading.positive for reading in readings}) == 1:
         return Reading(readings[0].positive)  # all that training needs
     return final

@@ -4,40 +4,35 @@ import datetime
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from xraycad.errors import InputError, reading
 from xraycad.imaging.catalogue import Entry
+from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_radiograph
-from xraycad.pneumo.readings.ilo import Reading, reading_text
+from xraycad.pneumo.readings.ilo import Reading, reading_text, reconcile_readers
 from xraycad.pneumo.readings.sheet import read_image_readings, reading_rows
-from xraycad.pneumo.report import lead_of
+from xraycad.pneumo.report import REFERRED, lead_of
 from xraycad.status import Status
+from xraycad.study.batch.results import EARLIER_TABLES
 from xraycad.study.io.columns import normalised
-from xraycad.study.io.dates import meanings
+from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
 from xraycad.study.io.rows import Row, patient_key
-from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import Sheet, read_sheet
-from xraycad.study.io.worklist import Lead
+from xraycad.study.io.worklist import REVIEW, Lead
 from xraycad.study.training.cohort import Exclusions
 
 _COLUMNS = (
     *("patient", "patient_id", "study_date", "accession", "reasons", "score", "finding", "model"),
-    *(
-        "demonstration",
-        "opacity_index",
-        "device",
-        "pixel_size_mm",
-        "path",
-        "picture",
-        "duplicate_of",
-    ),
+    *("demonstration", "opacity_index", "device", "pixel_size_mm", "path", "picture"),
+    "fingerprint",
 )
-_NO_ID = re.compile(r"(anon(ym\w*)?|unknown|none|removed|n/?a|x+|0*)\W*")
+_PLACEHOLDER = "anon|unknown|none|removed|redacted|identified|patient|test|dummy"
+_NO_ID = re.compile(rf"[^1-9]*({_PLACEHOLDER})[^1-9]*|(n/?a|[x0\W]*)\W*")
 _SAME_PIXEL_WITHIN = 0.15  # a size that was estimated from the lungs varies this much
 
 
@@ -50,16 +45,28 @@ class Film:
         path: its file.
         code: the patient's code in a sheet, if any.
         date: the day on which it was taken, if that is known.
-        reading: its final reading, if it has one.
-        is_disputed: whether its readers disagree.
+        copies: the other paths at which it was screened.
+        votes: its readings from all sheets, with the names of their readers.
     """
 
     result: Row
     path: Path
     code: str
     date: datetime.date | None
-    reading: Reading | None = None
-    is_disputed: bool = False
+    copies: tuple[Path, ...] = ()
+    votes: list[tuple[str, Reading]] = field(default_factory=list)
+
+    @property
+    def reading(self) -> Reading | None:
+        """Its final reading, unless it has none or its readers disagree."""
+        return reconcile_readers(self.votes)
+
+    @property
+    def picture(self) -> Path | None:
+        """Its reduced copy. The pictures of an earlier run are not kept."""
+        if not self.result["picture"] or self.result.header.path.name != "results.csv":
+            return None
+        return self.result.folder / self.result["picture"]
 
     @property
     def score(self) -> float | None:
@@ -79,14 +86,15 @@ class Film:
     @property
     def reading_text(self) -> str:
         """Its reading in words, or an empty string."""
-        if self.is_disputed:
-            return "readers disagree"
-        return reading_text(self.reading) if self.reading else ""
+        if reading := self.reading:
+            return reading_text(reading)
+        return "readers disagree" if self.votes else ""
 
     def read(self) -> Radiograph:
         """Read its file, unless another film has been saved there since it was screened."""
         radiograph = read_radiograph(self.path)
-        if not self.has_header(radiograph.patient_id, radiograph.date):
+        has_pixels = self.result["fingerprint"] in ("", fingerprint(radiograph.pixels))
+        if not (has_pixels and self.has_header(radiograph.patient_id, radiograph.date)):
             raise InputError(f"{self.path} is no longer the film that was screened.")
         return radiograph
 
@@ -135,10 +143,9 @@ class Archive:
         return cls(workers, workers.pop("", []), rows, problems)
 
     def film_at(self, path: Path, patient_id: str, date: str) -> Film | None:
-        """The film that a file with this header holds."""
-        return next(
-            (f for f in self._by_path.get(path, []) if f.has_header(patient_id, date)), None
-        )
+        """The film that a file with this header holds, if only one can be meant."""
+        found = [film for film in self._by_path.get(path, []) if film.has_header(patient_id, date)]
+        return found[0] if len(found) == 1 else None
 
     def films_with(self, film: Film) -> list[Film]:
         """All films of the worker of one film."""
@@ -161,7 +168,8 @@ class Archive:
     def _by_path(self) -> dict[Path, list[Film]]:
         by_path: dict[Path, list[Film]] = {}
         for film in (*self._of_film, *self.unknown):
-            by_path.setdefault(film.path, []).append(film)
+            for path in (film.path, *film.copies):
+                by_path.setdefault(path, []).append(film)
         return by_path
 
     @cached_property
@@ -175,7 +183,10 @@ class Archive:
 
 
 def result_tables(folders: Iterable[Path]) -> list[Path]:
-    """The results.csv in each folder or in its subfolders, from the oldest to the newest."""
+    """The results in each folder or in its subfolders, from the oldest to the newest.
+
+    A folder that was used for several batches has kept the tables of the earlier ones.
+    """
     tables = []
     for folder in folders:
         own = folder / "results.csv"
@@ -184,7 +195,8 @@ def result_tables(folders: Iterable[Path]) -> list[Path]:
         )
         if not found:
             raise InputError(f"{folder} holds no results of 'xraycad pneumo screen'.")
-        tables += found
+        for table in found:
+            tables += [*(table.parent / EARLIER_TABLES).glob("results-*.csv"), table]
     return sorted(dict.fromkeys(tables), key=lambda table: table.stat().st_mtime_ns)
 
 
@@ -195,47 +207,53 @@ def _is_of_screen(table: Path) -> bool:
 
 def _read_films(tables: Sequence[Path]) -> list[Film]:
     """The films of some tables. A film that was screened twice keeps its newest result."""
-    films: dict[object, Film] = {}
+    alike: dict[object, list[Film]] = {}
     for table in tables:
         for row in read_sheet(table, ["file", "status"], optional=_COLUMNS, only_known=True):
-            if not row["duplicate_of"]:
-                dates = set(meanings(row["study_date"]).values())
-                path = Path(row["path"] or row["file"]).absolute()
-                film = Film(row, path, row["patient"], dates.pop() if len(dates) == 1 else None)
-                # A van may write each day's films under the same names.
-                films[path, row["patient_id"], row["study_date"], row["accession"]] = film
-    return list(films.values())
+            dates = set(meanings(row["study_date"]).values())
+            path = Path(row["path"] or row["file"]).absolute()
+            film = Film(row, path, row["patient"], dates.pop() if len(dates) == 1 else None)
+            # A van may write each day's films under the same names, so a path is the last resort.
+            key: object = path, row["patient_id"], row["study_date"], row["accession"]
+            if row["fingerprint"]:
+                for older in (key, (path, "", "", "")):
+                    alike.pop(older, None)
+                key = row["fingerprint"], row["patient_id"]
+            _add(film, alike.setdefault(key, []))
+    return [film for films in alike.values() for film in films]
+
+
+def _add(film: Film, alike: list[Film]) -> None:
+    """Put a film in the place of its earlier result, unless that is of another worker's file."""
+    for older in alike:
+        codes = {patient_key(one.code) for one in (film, older) if one.code}
+        if older.path == film.path or len(codes) < 2:
+            film.code, film.date = film.code or older.code, film.date or older.date
+            film.copies = tuple({older.path, *older.copies} - {film.path})
+            alike.remove(older)
+            break
+    alike.append(film)
 
 
 def _add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclusions]:
     """Give films their readings. Returns the sheet's rows, and those that could not be used."""
-    entries = [
+    film_of = {
         Entry(
             film.path,
             film.code or film.result["patient_id"],
             str(film.date or ""),
             film.result["accession"],
+            other_paths=film.copies,
             rank=film.is_failed,
-        )
+        ): film
         for film in films
-    ]
-    rows, exclusions = reading_rows(sheet, among=entries), Exclusions()
-    by_file: dict[object, list[Film]] = {}
-    for film in films:
-        by_file.setdefault(file_key(film.path), []).append(film)
+    }
+    rows, exclusions = reading_rows(sheet, among=list(film_of)), Exclusions()
     for image in read_image_readings(sheet, exclusions, rows):
-        found = by_file.get(file_key(image.path), [])
-        if len(found) > 1:
-            exclusions.add(
-                image.row, InputError("Several different films were saved under this path.")
-            )
-        elif found:
-            film = found[0]
-            film.reading, film.is_disputed, film.code = (
-                image.final,
-                image.final is None,
-                image.row["patient"],
-            )
+        if entry := image.row.header.images.get(image.row.number):
+            film = film_of[entry]
+            film.votes += image.votes
+            film.code = film.code or image.row["patient"]
             with suppress(InputError):
                 film.date = film.date or image.row.date()
     return rows, exclusions
@@ -255,9 +273,7 @@ def _by_worker(films: Sequence[Film]) -> dict[str, list[Film]]:
         if film.code:
             codes.setdefault(patient_id, set()).add(patient_key(film.code))
     workers: dict[str, list[Film]] = {}
-    for film in sorted(
-        films, key=lambda film: (film.date or datetime.date.min, not film.is_failed)
-    ):
+    for film in sorted(films, key=_order):
         patient_id = normalised(film.result["patient_id"])
         known = codes.get(patient_id, set())
         if film.code:
@@ -273,7 +289,21 @@ def _by_worker(films: Sequence[Film]) -> dict[str, list[Film]]:
                 else f"={patient_id}"
             )
         workers.setdefault(key, []).append(film)
-    return workers
+    return dict(sorted(workers.items()))
+
+
+def _order(film: Film) -> tuple[datetime.date, int, float]:
+    """Among the films of one day, the most urgent one is the last."""
+    urgency = 0 if film.is_failed else {REFERRED: 3, REVIEW: 2}.get(film.lead, 1)
+    return film.date or datetime.date.min, urgency, film.score or 0
+
+
+def current_of(films: Sequence[Film]) -> Film:
+    """The film that speaks for a worker's last visit. No retake hides a referral."""
+    last = films[-1].date or datetime.date.min
+    visit = [f for f in films if (last - (f.date or datetime.date.min)).days <= SAME_VISIT_DAYS]
+    referred = [film for film in visit if film.lead == REFERRED]
+    return (referred or [film for film in visit if not film.is_failed] or visit)[-1]
 
 
 def earlier_than(date: datetime.date | None, films: Sequence[Film]) -> Film | None:

@@ -14,6 +14,7 @@ from xraycad.pneumo.report import NOT_REFERRED, NOT_SCORED, REFERRED
 from xraycad.pneumo.surveillance.films import (
     Archive,
     Film,
+    current_of,
     earlier_than,
     result_tables,
 )
@@ -53,7 +54,7 @@ _LAYOUT = Worklist(
     legend=["The pictures are reduced copies. Classify the original images."],
 )
 _ABOUT = (
-    "Each worker is listed with their last film. A change of score is given only if the device "
+    "Each worker is listed with their last visit. A change of score is given only if the device "
     "and the model are the same, because either can move a score without any change in the lungs."
 )
 
@@ -85,13 +86,13 @@ def history(
     workers, unknown = archive.workers, archive.unknown
     films = [film for own in (*workers.values(), unknown) for film in own]
     for number, own in enumerate(workers.values(), 1):
-        name = next((film.code for film in reversed(own) if film.code), own[0].result["patient_id"])
+        name = _name_of(own)
         table += (lines := [_row(film, own) | {"patient": name} for film in own])
-        listed.append(_listed(number, own, lines[-1], out))
+        listed.append(_listed(number, own, lines, out))
     table += [_row(film, []) for film in unknown]
     listed.sort(key=lambda case: (_LAYOUT.leads.index(case.lead), -(case.cells["score"] or 0)))
     counts = {lead.text: count for lead, count in _LAYOUT.counts(listed).items()}
-    warnings = _warnings(films, unknown)
+    warnings = _warnings(films, unknown) + _misfiled(workers.values())
     with folder.replacing(_FILES) as draft:
         write_tables(draft, "history", _COLUMNS, table)
         messages = [_ABOUT]
@@ -126,6 +127,20 @@ def _warnings(films: Sequence[Film], unknown: Sequence[Film]) -> list[str]:
     return warnings
 
 
+def _misfiled(workers: Iterable[Sequence[Film]]) -> list[str]:
+    owners: dict[str, list[str]] = {}
+    for films in workers:
+        for image in {film.result["fingerprint"] for film in films} - {""}:
+            owners.setdefault(image, []).append(_name_of(films))
+    if shared := [" and ".join(names) for names in owners.values() if len(names) > 1]:
+        return [f"These workers have the same film, so check its owner: {'; '.join(shared)}."]
+    return []
+
+
+def _name_of(films: Sequence[Film]) -> str:
+    return next((film.code for film in reversed(films) if film.code), films[0].result["patient_id"])
+
+
 def _row(film: Film, films: Sequence[Film]) -> dict[str, Any]:
     row: dict[str, Any] = {name: film.result[name] for name in _OF_THE_RESULT}
     row |= {"date": film.date, "score": film.score, "opacity_index": film.number("opacity_index")}
@@ -149,18 +164,21 @@ def _row(film: Film, films: Sequence[Film]) -> dict[str, Any]:
     return row
 
 
-def _listed(number: int, films: Sequence[Film], last_row: dict[str, Any], out: Path) -> Listed:
-    last = films[-1]
+def _listed(
+    number: int, films: Sequence[Film], rows: Sequence[dict[str, Any]], out: Path
+) -> Listed:
+    last = current_of(films)
+    last_row = rows[films.index(last)]
     lead, earlier = last.lead, earlier_than(last.date, films)
     if lead == REFERRED and earlier and earlier.result["finding"] == BELOW:
         lead = _NEWLY
     pictures = [
         (
-            _address(film.result.folder / film.result["picture"], out),
+            _address(film.picture, out),
             f"{film.date or 'No date'}, {film.result['device']}",
         )
         for film in (earlier, last)
-        if film and film.result["picture"]
+        if film and film.picture
     ]
     table = [(f.date, f.lead.text, f.score, f.reading_text, f.result["device"]) for f in films]
     cells = last_row | {"films": len(films)}

@@ -34,7 +34,8 @@ _METHODS = (
     "Two readings agree if both find a large opacity. Otherwise they must share a major category "
     "or be one subcategory apart, and both must be positive or both negative. The higher one is "
     "final. If the first two disagree, any agreeing pair among the first three decides, and after "
-    "that the median of five (42 CFR 37.53). Shape and size come from a reader who gave the final "
+    "that the median of five (42 CFR 37.53). A reader's repeats count once. Shape and size come "
+    "from a reader who gave the final "
     "profusion. The rule does not cover the pleura and the symbols, so the table has all that any "
     "reader found. The intervals of kappa come from a bootstrap of patients."
 )
@@ -67,10 +68,10 @@ def reconcile(sheet: Sheet | str | PathLike[str], out: str | PathLike[str]) -> S
     used = {row.number for image in images for row in image.rows}
     for row, reason, _ in exclusions.entries:
         if row.number not in used:
-            table.append(
-                _named([row], carried)
-                | {"status": _UNUSED, "reading": _UNDECIDED, "reason": reason}
-            )
+            line = {"status": _UNUSED, "reading": _UNDECIDED, "reason": reason}
+            with suppress(InputError):  # a tumour can be seen on a film that cannot be classified
+                line |= _found_by_any(grades_in(row))
+            table.append(_named([row], carried) | line)
     counted = Counter(line["status"] for line in table)
     counts = {status: counted[status] for status in (_AGREED, _SINGLE, _OPEN, _UNUSED)}
     questioned = [line for line in table if line.get("questions")]
@@ -101,7 +102,7 @@ def _named(rows: Sequence[Row], carried: CarriedColumns) -> dict[str, Any]:
 
 
 def _reconciled(image: ImageReadings) -> dict[str, Any]:
-    final = ilo.reconcile(list(image.by_reader.values()))
+    final = ilo.reconcile_readers(image.votes)
     codes = (f"{name or 'reader'}: {reading_text(one)}" for name, one in image.by_reader.items())
     cells: dict[str, Any] = {"status": _OPEN, "reading": _UNDECIDED, "codes": "; ".join(codes)}
     if image.final:
@@ -109,18 +110,18 @@ def _reconciled(image: ImageReadings) -> dict[str, Any]:
     forms, questions = [], []
     for row in image.rows:
         try:
-            forms.append(grades := grades_in(row))
-            questions += [f"Row {row.number}: {question}" for question in grades.questions()]
+            forms += (own := grades_in(row))
+            questions += [f"Row {row.number}: {q}" for grades in own for q in grades.questions()]
         except InputError as error:
             questions.append(str(error))
     if final:
-        cells["status"] = _AGREED if len(image.by_reader) > 1 else _SINGLE
+        readers = {name or number for number, (name, _) in enumerate(image.votes)}
+        cells["status"] = _AGREED if len(readers) > 1 else _SINGLE
         cells["reading"] = reading_text(final, ilo.spreadsheet_safe_code)
-        cells["large_opacity"] = final.large_opacity
+        cells["large_opacity"] = final.large_opacity.replace(ilo.UNGRADED, "yes")
         code = None if final.profusion is None else PROFUSIONS[final.profusion]
-        cells["shape_size"] = next(
-            (g.shape_size for g in forms if g.overall == code and g.shape_size), ""
-        )
+        shapes = (g.shape_size for wanted in (code, "") for g in forms if g.overall == wanted)
+        cells["shape_size"] = next(filter(None, shapes), "")
     return cells | _found_by_any(forms) | {"questions": " ".join(questions)}
 
 

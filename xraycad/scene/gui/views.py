@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+import qt
 import slicer
 from numpy.typing import ArrayLike
 
 from xraycad.scene.nodes import Node, recall, remember
 
 _LEAST_VIEW_MM, _VIEW_PER_LESION = 40.0, 3.0
+_RESIZE_MS = 50
 
 
 def slice_layers() -> list[Node]:
@@ -55,8 +57,9 @@ def show_beside(companion: Node) -> None:
     layouts.setLayout(_film_layout())
     yellow = layouts.sliceWidget("Yellow")
     yellow.mrmlSliceNode().SetOrientation("Axial" if companion else "Sagittal")
+    # The views get their new sizes only after this returns to Qt's event loop.
     for view in (yellow, layouts.sliceWidget("Red")):
-        view.sliceLogic().FitSliceToBackground()
+        qt.QTimer.singleShot(_RESIZE_MS, view.sliceLogic().FitSliceToBackground)
 
 
 def _film_layout() -> int:

@@ -28,7 +28,7 @@ from xraycad.study.io.worklist import Lead, Listed, Worklist
 STATE_FILE = "batch.sqlite"
 _FILES = ("results.csv", "results.xlsx", "worklist.html")
 _TABLES_OF_0_1_0 = "tables-0.1.0"
-_EARLIER_TABLES = "earlier"
+EARLIER_TABLES = "earlier"
 _MOST_NAMED = 5
 _ORDER = (
     "The list starts with the failed cases and the cases to review, and then goes from the highest "
@@ -245,7 +245,7 @@ class _Results:
         """Keep a copy of the earlier table if it has cases that this run lacks."""
         table = self.folder.path / _FILES[0]
         if table.is_file() and not self.folder.covers(_FILES[0]):
-            name = f"{_EARLIER_TABLES}/results-{digest_of(table)[:8]}.csv"
+            name = f"{EARLIER_TABLES}/results-{digest_of(table)[:8]}.csv"
             if not (self.folder.path / name).exists():
                 write_bytes(self.folder.path / name, table.read_bytes())
             self.messages.append(

@@ -1,11 +1,12 @@
 """What the commands share that turn one sheet into tables and a report, without a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from xraycad.imaging.fingerprint import CaseIdentity
+from xraycad.status import Status
 from xraycad.study.batch.stamps import text_digest
 from xraycad.study.io.result_folder import ResultFolder
 
@@ -25,6 +26,15 @@ class StudyResult:
     rows: Sequence[Mapping[str, Any]]
     messages: Sequence[str]
     page: Path
+
+
+def failures(table: Iterable[Mapping[str, Any]]) -> list[str]:
+    """A line for each row of results that failed."""
+    return [
+        f"Row {cells['row']} failed: " + cells["reasons"].removeprefix(f"Row {cells['row']}: ")
+        for cells in table
+        if cells["status"] == Status.FAILED
+    ]
 
 
 def study_folder(

@@ -47,9 +47,14 @@ _HINTS = {
 _REMARKS = re.compile(r"\b(date|time|years?|months|since|notes?|comments?|remarks?|by)\b")
 # XRayCAD writes these beside the columns that they resemble.
 _WRITTEN_BY_US = ("large_opacity_mm", "patient_id")
+_PERSON = r"(?:patient|^pt|worker|employee|miner|subject|participant|person|staff)s?"
 _PERSONAL = re.compile(
-    r"(?:patients?|workers?|subject|full|first|last|family|given|sur|fore|vor|nach)?names?\d*"
-    r"|(?:pr[eé])?nom|initials|dob|.*(?:birth|geburt|naissance|姓名|出生).*|born"
+    rf"(?!patient$){_PERSON}|(?:pr[eé])?nom|initials|dob|born|ssn"
+    r"|.*(?:name(?!l)|birth|geburt|naissance|姓名|出生|address|phone|email|passport|socialsec).*"
+)
+_NAMED_THINGS = re.compile(
+    "file|folder|scan|image|device|station|site|company|employer|mine(?!r)|hospital|clinic(?!ia)"
+    "|structure|segment|series|study|job|reader|model|group|tooth|treatment|protocol|^unnamed"
 )
 
 
@@ -73,8 +78,18 @@ def _words(text: str) -> str:
 
 
 def is_personal(typed: str) -> bool:
-    """Whether a column holds a person's name or date of birth, which no result may show."""
-    return bool(_PERSONAL.fullmatch(_words(typed).replace("_", "")))
+    """Whether a column may hold a person's name, birth date or address, which no result shows."""
+    letters = _words(typed).replace("_", "")
+    is_of_a_thing = _NAMED_THINGS.search(letters) and not re.search(_PERSON, letters)
+    return bool(_PERSONAL.fullmatch(letters)) and not is_of_a_thing
+
+
+def is_personal_number(typed: str) -> bool:
+    """Whether a column holds a person's number, such as "Worker no" or "MRN"."""
+    letters = _words(typed).replace("_", "")
+    return bool(
+        re.fullmatch(rf"(?:{_PERSON}|record|chart|badge)(?:id|no|nr|number|code)|id|mrn", letters)
+    )
 
 
 def unit_mm(typed: str) -> float | None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from xraycad.study.io.columns import normalised
 
 EXCEL_EPOCH = datetime.date(1899, 12, 30)
+SAME_VISIT_DAYS = 31  # a sheet may give the day of the appointment, and not that of the image
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = re.compile(r"[ t]\d\d?:\d\d.*")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:(\d\d)(\d\d)|[-/.年 ]+(\d\d?)[-/.月 ]+(\d\d?)日?)")

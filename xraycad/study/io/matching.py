@@ -1,20 +1,29 @@
 """Finding the image of a row by its accession, or by its patient and date."""
 
+import datetime
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from xraycad.errors import InputError
 from xraycad.imaging.catalogue import Entry, radiographs_among, scans_among, stem_of
 from xraycad.imaging.formats.discovery import files_in
+from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
 from xraycad.study.io.rows import Row, RowError, patient_key
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.tables import write_csv
 
 _NO_MATCH = "No image matches this row."
 _SEVERAL = "Several images match this row. Give the path of one of them."
-_OTHER_PATIENT = "The image with this accession belongs to another patient."
+_OTHER_PATIENT = "The image that this row names belongs to another patient."
+_OTHER_DATE = (
+    "The image that this row names was taken on another date. If the dates of the sheet are not "
+    "those of the images, add --column date=."
+)
+_TWO_PATIENTS = "The image is listed under two patients."
+_CONTRADICTIONS = (_OTHER_PATIENT, _OTHER_DATE, _TWO_PATIENTS)
 _MOST_NAMED = 3
 
 
@@ -29,64 +38,109 @@ def catalogue(folder: Path, column: str, skip: Path) -> list[Entry]:
 
 def with_images(rows: Sequence[Row], column: str, entries: Sequence[Entry]) -> list[Row]:
     """Fill in the paths that rows lack. The header then lists what matched nothing."""
-    header, index, matched = rows[0].header, _Index(entries), []
+    header = rows[0].header
     known = set(header.ours.values())
     if not (known & {column, "accession"} or known >= {"patient", "date"}):
         raise InputError(
             f"{header.path.name} needs the column {column}, the column accession, or both patient "
             "and date. If your column has another name, give it with --column NAME=YOURS."
         )
+    index, patients = _Index(entries, rows), defaultdict[Entry, set[str]](set)
     for row in rows:
-        if not row[column]:
-            try:
-                entry = index.find(row)
-                cells = {**row.cells, column: str(entry.path)}
-                row = replace(row, cells=cells | ({"series": entry.series} if entry.series else {}))
-            except RowError as error:
-                header.unmatched[row.number] = error
-        matched.append(row)
-    entry_of = {file_key(path): e for e in entries for path in (e.path, *e.other_paths)}
-    named = set()
-    for row in (row for row in matched if row[column]):
         try:
-            named.add(entry_of[file_key(row.path(column))].path)
-        except (InputError, KeyError):
-            header.unmatched[row.number] = row.problem(column, "is not one of the images")
-    header.unlisted.extend(entry.path for entry in entries if entry.path not in named)
-    return matched
+            entry = header.images[row.number] = index.find(row, column)
+            patients[entry].add(patient_key(row["patient"]))
+        except RowError as error:
+            header.unmatched[row.number] = error
+    for number, entry in list(header.images.items()):
+        if len(patients[entry] - {""}) > 1:
+            header.unmatched[number] = RowError.in_fixed_words(_TWO_PATIENTS, number)
+            del header.images[number]
+    header.unlisted.extend(entry.path for entry in entries if entry not in patients)
+    return [_with_path(row, column) for row in rows]
+
+
+def _with_path(row: Row, column: str) -> Row:
+    """A row that its image contradicts loses its path. A path to any other file is kept."""
+    entry, cells = row.header.images.get(row.number), dict(row.cells)
+    if entry and not row[column]:
+        cells |= {column: str(entry.path)} | ({"series": entry.series} if entry.series else {})
+    elif not entry and row.header.unmatched[row.number].shareable in _CONTRADICTIONS:
+        cells.pop(column, None)
+    return replace(row, cells=cells)
 
 
 class _Index:
     """A file whose header has no accession is known by its name."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], rows: Sequence[Row]) -> None:
         self._by_accession: dict[str, list[Entry]] = defaultdict(list)
         self._by_visit: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._by_file: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._by_accession[patient_key(entry.accession or stem_of(entry.path))].append(entry)
             self._by_visit[patient_key(entry.patient_id), entry.date].append(entry)
+            for key in set(map(file_key, (entry.path, *entry.other_paths))):
+                self._by_file[key].append(entry)
         self._patients = {patient for patient, _ in self._by_visit} - {""}
+        # A sheet may use codes of its own, which the IDs in the files cannot contradict.
+        agreed = [
+            patient_key(row["patient"]) in ids
+            for row in rows
+            if (ids := {patient_key(e.patient_id) for e in self._with_accession(row)} - {""})
+        ]
+        self._uses_their_ids = sum(agreed) >= max(1, len(agreed) / 2)
 
-    def find(self, row: Row) -> Entry:
+    def _with_accession(self, row: Row) -> list[Entry]:
+        return self._by_accession.get(patient_key(row["accession"]), []) if row["accession"] else []
+
+    def find(self, row: Row, column: str) -> Entry:
         patient, accession = patient_key(row.text("patient")), row.text("accession")
-        found = self._by_accession.get(patient_key(accession), []) if accession else []
-        # A sheet may use codes of its own, so only a code that the files use can contradict them.
-        if found and patient in self._patients:
-            found = [entry for entry in found if patient_key(entry.patient_id) in (patient, "")]
-            if not found:
-                raise RowError.in_fixed_words(_OTHER_PATIENT, row.number)
-        if not found and patient and row["date"]:
+        found = self._at_path(row, column) if row[column] else self._with_accession(row)
+        if found:
+            found = self._of_the_visit(row, found)
+        elif patient and row["date"]:
             found = self._by_visit.get((patient, row.date().isoformat()), [])
             found = [entry for entry in found if not (accession and entry.accession)]
         if not found:
             raise RowError.in_fixed_words(_NO_MATCH, row.number)
-        if len({patient_key(entry.patient_id) for entry in found}) == 1:
+        if len({(patient_key(entry.patient_id), entry.date) for entry in found}) == 1:
             best = min(entry.rank for entry in found)
             found = [entry for entry in found if entry.rank == best]
         if len(found) > 1:
             names = ", ".join(str(entry.path) for entry in found[:_MOST_NAMED])
             raise RowError(f"{_SEVERAL} They include {names}.", _SEVERAL, row.number)
         return found[0]
+
+    def _at_path(self, row: Row, column: str) -> list[Entry]:
+        if not (found := self._by_file.get(file_key(row.path(column)))):
+            raise row.problem(column, "is not one of the images")
+        return [entry for entry in found if entry in self._with_accession(row)] or found
+
+    def _of_the_visit(self, row: Row, found: list[Entry]) -> list[Entry]:
+        """Accessions and file names are mistyped and reused, so the other cells must agree."""
+        patient = patient_key(row["patient"])
+        if patient and (self._uses_their_ids or patient in self._patients):
+            found = [entry for entry in found if patient_key(entry.patient_id) in (patient, "")]
+            if not found:
+                raise RowError.in_fixed_words(_OTHER_PATIENT, row.number)
+        days = list(meanings(row["date"]).values())
+        with suppress(InputError):
+            days = [row.date()]
+        if not days:
+            return found
+        on_the_day = [entry for entry in found if entry.date in map(str, days)]
+        near = [entry for entry in found if not entry.date or _is_near(entry, patient, days)]
+        if not (on_the_day or near):
+            raise RowError.in_fixed_words(_OTHER_DATE, row.number)
+        return on_the_day or near
+
+
+def _is_near(entry: Entry, patient: str, days: Sequence[datetime.date]) -> bool:
+    """A van may reuse a number the next day, so only the patient can confirm a near date."""
+    taken = datetime.date.fromisoformat(entry.date)
+    is_theirs = bool(patient) and patient_key(entry.patient_id) == patient
+    return is_theirs and any(abs((day - taken).days) <= SAME_VISIT_DAYS for day in days)
 
 
 def write_unmatched(folder: Path, *sheets: Sequence[Row]) -> bool:

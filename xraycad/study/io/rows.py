@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from xraycad.errors import InputError
 from xraycad.study.io import dates
 from xraycad.study.io.columns import UNITS_MM, Columns, column_name, normalised, unit_mm
 from xraycad.study.io.sheet_paths import PathFinder
 from xraycad.study.io.workbooks import UNCALCULATED
+
+if TYPE_CHECKING:
+    from xraycad.imaging.catalogue import Entry
 
 IMAGE_COLUMNS = ("scan", "image")
 _LONGEST_QUOTE = 200
@@ -70,6 +73,7 @@ class Header:
         ours: XRayCAD's name for each recognised column, by its index.
         columns: the columns that were looked for.
         below: the cells of each row.
+        images: by row number, the image that was found for a row.
         unmatched: by row number, why no image was found for a row.
         unlisted: the images that were searched, but that no row names.
     """
@@ -80,6 +84,7 @@ class Header:
     ours: Mapping[int, str]
     columns: Columns
     below: list[Mapping[str, str]] = field(default_factory=list, repr=False, compare=False)
+    images: dict[int, "Entry"] = field(default_factory=dict, repr=False, compare=False)
     unmatched: dict[int, RowError] = field(default_factory=dict, repr=False, compare=False)
     unlisted: list[Path] = field(default_factory=list, repr=False, compare=False)
 

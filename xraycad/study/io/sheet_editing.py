@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xraycad.errors import InputError, reading
+from xraycad.errors import InputError, MissingColumnError, reading
 from xraycad.output import check_writable, locked, write_bytes
 from xraycad.study.io.columns import Columns, normalised
 from xraycad.study.io.delimited import Delimited, escaped
@@ -24,8 +25,8 @@ def get_row(path: Path, key: Cells, columns: Sequence[str]) -> Row | None:
 
 
 def get_rows(path: Path, key: Cells, columns: Sequence[str]) -> Iterator[Row]:
-    """Find every row that has the cells of `key`. See `get_row`."""
-    with reading(path):
+    """Find every row that has the cells of `key`. A sheet without its first column has none."""
+    with reading(path), suppress(MissingColumnError):
         if not path.is_file():
             return iter(())
         names = [*key, *columns]
@@ -36,6 +37,7 @@ def get_rows(path: Path, key: Cells, columns: Sequence[str]) -> Iterator[Row]:
             return iter(())
         separator, header = _header(path, text, names)
         return _matching(rows_below(header, text.lines(separator)), key)
+    return iter(())
 
 
 def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xraycad.errors import InputError, as_path, reading
+from xraycad.errors import InputError, MissingColumnError, as_path, reading
 from xraycad.output import cases_folder
 from xraycad.study.io.columns import (
     Columns,
@@ -194,7 +194,7 @@ def find_header(
         if set(nearest) & set(IMAGE_COLUMNS):
             hint += " If the rows give accessions or dates instead of paths, add --images FOLDER."
         nearest = nearest or list(columns.known)[:1]
-        raise failure or InputError(
+        raise failure or MissingColumnError(
             f"{path.name} has no column {', '.join(nearest)}. If your column has another name, "
             "give it with --column NAME=YOURS." + hint
         )
@@ -260,8 +260,8 @@ def column_notes(rows: Sequence[Row], also_used: Collection[str] = ()) -> list[s
     filled = {name for cells in header.below for name in unnamed & cells.keys()} if unnamed else ()
     unused += [f"column {n} (no name)" for n, name in enumerate(header.names, 1) if name in filled]
     notes = [f"These columns were not used: {', '.join(unused)}."] if unused else []
-    if personal := [f"'{typed}'" for typed in header.typed.values() if is_personal(typed)]:
-        notes.append(f"Names and birth dates are not copied into results: {', '.join(personal)}.")
+    if personal := [f"'{header.typed[n]}'" for n in header.unused if is_personal(header.typed[n])]:
+        notes.append(f"Personal details are not copied into results: {', '.join(personal)}.")
     if header.unmatched or header.unlisted:
         notes.append(
             f"Rows that match no single image: {len(header.unmatched)}. Images that no row names: "

@@ -1,17 +1,19 @@
 """Dividing the rows of a sheet into subgroups by any column, without showing who is in them."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from xraycad.errors import InputError
-from xraycad.study.io.columns import column_name, is_personal, normalised
+from xraycad.study.io.columns import column_name, is_personal, is_personal_number, normalised
 from xraycad.study.io.dates import meanings
 from xraycad.study.io.rows import Header, Row, patient_key
 
 LEAST_PATIENTS = 5
-BLANK, RARE = "(blank)", "(rare values)"
+BLANK, RARE, SEVERAL = "(blank)", "(rare values)", "(several values)"
 _IDENTIFYING = ("patient", "accession", "scan", "image", "mask", "points", "structures")
 _MOST_NUMBERS = 6  # with more, a column of numbers is divided into thirds
 
@@ -28,10 +30,28 @@ def subgroup_columns(header: Header, wanted: str | Sequence[str]) -> dict[str, s
         if (name := names.get(column_name(typed))) is None:
             choices = ", ".join(filter(None, header.typed.values()))
             raise InputError(f"{header.path.name} has no column '{typed}'. It has: {choices}.")
-        if name in _IDENTIFYING or is_personal(header.typed[name]):
+        if _identifies(header, name):
             raise InputError(f"The column '{typed}' identifies patients, so it gives no subgroups.")
         found[header.typed[name]] = name
     return found
+
+
+def _identifies(header: Header, name: str) -> bool:
+    """Long whole numbers that differ for nearly every patient are IDs, whatever their heading."""
+    typed, rows = header.typed[name], [cells for cells in header.below if name in cells]
+    values, patients = ({cells.get(column) for cells in rows} for column in (name, "patient"))
+    are_ids = all(re.fullmatch(r"\d{4,}", cells[name]) for cells in rows)
+    are_ids = are_ids and len(values) > max(_MOST_NUMBERS, 0.9 * len(patients))
+    are_ids = are_ids and name != "date"
+    return name in _IDENTIFYING or is_personal(typed) or is_personal_number(typed) or are_ids
+
+
+def row_for(rows: Sequence[Row], column: str) -> Row:
+    """A row that stands for all rows of one case in a column. Only one of them need be filled."""
+    filled = {normalised(row[column]): row for row in rows if row[column]}
+    if len(filled) > 1:
+        return replace(rows[0], cells={**rows[0].cells, column: SEVERAL})
+    return next(iter(filled.values()), rows[0])
 
 
 def subgroups(rows: Sequence[Row], column: str) -> dict[str, list[int]]:

@@ -46,12 +46,13 @@ _SHAREABLE_REASONS = {
 
 @dataclass(frozen=True)
 class Case:
-    """A labelled row, the job that measures it, and the sheet's name for its device."""
+    """A labelled row, the job that measures it, its device's name, and other readers' rows."""
 
     row: Row
     label: bool
     job: Job
     scanner: str = ""
+    other_rows: Sequence[Row] = ()
 
 
 @dataclass

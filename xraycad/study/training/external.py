@@ -253,6 +253,10 @@ class _Validation[ModelType: Model](Evaluation):
                 f" These figures are for the new threshold of {self._threshold:.3f}, instead of "
                 f"{self._model.threshold:.3f}."
             )
+        if self._options.sensitivity:
+            text += (
+                " They are cross-validated, so they can differ from its row under Operating points."
+            )
         text += f" Groups that passed: {self._passed.sum()} of {len(self.groups)}."
         if copy:
             groups = "; ".join(map(str, copy.groups or ()))

@@ -8,7 +8,7 @@ import numpy as np
 from xraycad.study.io.dates import meanings
 from xraycad.study.io.figures import flow_diagram
 from xraycad.study.io.pages import Plot, Table
-from xraycad.study.io.subgroups import subgroups
+from xraycad.study.io.subgroups import row_for, subgroups
 from xraycad.study.stats.agreement import kappa
 from xraycad.study.stats.calibration import calibration_slope
 from xraycad.study.stats.metrics import Confusion, Estimate, Labels, share_of, workload
@@ -74,7 +74,7 @@ def flow(evaluation: Evaluation, rows: int) -> Plot:
 
 
 def _subgroups(evaluation: Evaluation, column: str) -> Iterator[tuple[str, Labels]]:
-    rows = [case.row for case in evaluation.cohort.cases]
+    rows = [row_for([case.row, *case.other_rows], column) for case in evaluation.cohort.cases]
     for level, indices in subgroups(rows, column).items():
         yield level, np.isin(np.arange(len(rows)), indices)
 
@@ -148,7 +148,7 @@ def calibration_table(evaluation: Evaluation) -> Table:
 
 
 def operating_points(evaluation: Evaluation, own: float | None, prevalence: float | None) -> Table:
-    """What other thresholds would give. `own` is the threshold of a frozen model."""
+    """What other thresholds would give. `own` is the one with which a model was validated."""
     cohort, scores = evaluation.cohort, evaluation.held_out[MODEL].scores
     labels, prevalence = cohort.labels, prevalence or float(cohort.labels.mean())
     rows, points = [], []
@@ -159,7 +159,7 @@ def operating_points(evaluation: Evaluation, own: float | None, prevalence: floa
         referred, missed = counts["referred"], counts["missed"]
         ppv = counts["found"] / referred if referred > 1e-9 else None
         npv = 1 - missed / (1000 - referred) if referred < 1000 - 1e-9 else None
-        name = f"{threshold:.3f} (the model's own)" if threshold == own else f"{threshold:g}"
+        name = f"{threshold:.3f} (used in this report)" if threshold == own else f"{threshold:g}"
         rows.append(
             (
                 name,

@@ -98,7 +98,9 @@ class StudyFiles:
         """
         cohort, warnings = evaluation.cohort, _warnings(evaluation, model)
         plots, png = roc_and_calibration(evaluation)
-        parts = self._parts(evaluation, plots, model.threshold if evaluation.IS_FROZEN else None)
+        parts = self._parts(
+            evaluation, plots, evaluation.figures.get("threshold") if evaluation.IS_FROZEN else None
+        )
         excluded = [{"row": row, "reason": why} for row, why in cohort.exclusions.to_share()]
         validation = {"usable": model.usable, "model": model.identity} | evaluation.figures
         validation |= {"method": model.method, "excluded": excluded, "warnings": warnings}
