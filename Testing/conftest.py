@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from xraycad import Radiograph, periapical, pneumo, read_radiograph
 from xraycad.cli.main import main
+from xraycad.output import locked
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -43,14 +45,26 @@ def real_chest():
     return Radiograph(radiograph.pixels[::2, ::2].copy())
 
 
+def copy_of_cohort(simulation, name, tmp_path_factory):
+    """Simulating is slow, so the processes of one run share it. Each may change its own copy."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    with locked(shared / f"{name}-lock"):
+        if not (shared / name).exists():
+            simulation.write_cohort(shared / name, 18)
+    (sheet,) = shutil.copytree(shared / name, tmp_path_factory.mktemp(name) / "own").glob("*.csv")
+    return sheet
+
+
 @pytest.fixture(scope="session")
 def jaw_sheet(tmp_path_factory):
-    return periapical.simulation.write_cohort(tmp_path_factory.mktemp("jaws"), 18)
+    return copy_of_cohort(periapical.simulation, "jaws", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def chest_sheet(tmp_path_factory):
-    return pneumo.simulation.write_cohort(tmp_path_factory.mktemp("chests"), 18)
+    return copy_of_cohort(pneumo.simulation, "chests", tmp_path_factory)
 
 
 @pytest.fixture
