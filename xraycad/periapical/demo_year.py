@@ -16,7 +16,7 @@ from xraycad.progress import Progress
 from xraycad.study.io.tables import write_csv
 
 SHEETS = ("histology.csv", "new-scanner.csv", "readers.csv", "visits.csv")
-_OLD_SCANNER, _NEW_SCANNER, _READ_AGAIN = 32, 24, 8  # lesions
+_OLD_SCANNER, _NEW_SCANNER, _READ_AGAIN = 32, 32, 8  # lesions
 _FIRST_SEED, _FIRST_DAY = 20_000, datetime.date(2026, 1, 5)
 # A lesion's relative size after six and after twelve months, and what a reader then says of it.
 _COURSES = (

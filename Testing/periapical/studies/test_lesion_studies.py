@@ -100,17 +100,18 @@ def test_a_mistake_in_a_visits_row_never_gives_an_outcome_in_silence(case, tmp_p
         "scan,mask,patient,tooth,date\n"
         f"{first},1,45,2026-01-10\n{half},1,4.5,2026-07-10\n{small},1,,2027-01-10\n"
         f"{first},2,45,2026-01-10\n{small},2,45,2026-07-10\n{small},2,45,2027-01-10\n"
-        f"{first},3,45,2026-01-10\nr2.nrrd,,3,54,2027-01-10\n"
+        f"{first},3,45,2026-01-10\nr2.nrrd,,3,54,2027-01-10\n,,1,,\n"
     )
     result = periapical.outcomes(sheet, tmp_path / "out", workers=Workers(0))
-    assert [row.get("outcome") for row in result.rows[:6]] == [
+    rows = sorted(result.rows, key=lambda row: row["row"])
+    assert [row.get("outcome") for row in rows[:6]] == [
         None,
         "healing",
         "success",
         *[None] * 3,
     ]
-    assert "another interval" in result.rows[4]["reasons"]
-    assert "same scan" in result.rows[5]["reasons"]
+    assert "another interval" in rows[4]["reasons"]
+    assert "same scan" in rows[5]["reasons"]
     assert any("Check the tooth" in line and "rows 8." in line for line in result.messages)
 
 

@@ -92,11 +92,12 @@ def test_no_later_view_or_retake_hides_a_referral(results, tmp_path):
     folder = results(
         2026,
         *(("a", "1", "2026-03-01", "", 0.9), ("b", "1", "2026-03-03", "", -1)),
+        *(("g", "1", "2025-03-01", "", 0.1), ("h", "1", "2026-03-02", "", 0.9)),
         *(("c", "2", "2026-03-01", "", 0.9), ("d", "2", "2026-03-01", "", 0.1)),
         *(("e", "3", "2025-03-01", "", 0.1), ("f", "3", "2026-03-01", "", -1)),
     )
     counts = history(folder, tmp_path / "out").figures
-    assert [count for count in counts.values() if count] == [2, 1]
+    assert [count for count in counts.values() if count] == [1, 1, 1]
     assert counts["Failed"] == 1
 
 
@@ -105,6 +106,9 @@ def test_each_film_counts_once_whatever_its_path(results, tmp_path):
     results(1, ("IM1", "2", "2026-03-02", "1", 0.1, "", "y"), ("p", "", "", "", 0.1, "", "v", "W1"))
     results(
         2, ("copy", "2", "2026-03-02", "1", 0.1, "", "y"), ("p", "", "", "", 0.1, "", "w", "W2")
+    )
+    results(
+        3, ("misfiled", "wrong ID", "2026-03-02", "3", 0.1, "", "y"), name="earlier/results-0.csv"
     )
     folder = results(3, ("misfiled", "3", "2026-03-02", "3", 0.1, "", "y"))
     (sheet := tmp_path / "a.csv").write_text(

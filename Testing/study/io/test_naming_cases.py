@@ -113,12 +113,35 @@ def test_a_reused_or_mistyped_accession_never_joins_two_patients(rows_of, tmp_pa
     assert found("1,W2,2026-01-01", "1,W1,2025-01-01") == ["b", "a"]
     assert found("1,a,", "1,b,", "2,absent,") == ["a", "b", ""]
     assert found("2,W1,", "2,W2,") == ["", ""]
+    # The second reader's mistyped row must not leave the first reading as the final one.
+    assert found("1,a,2025-01-01", "1,a,2025-10-01") == ["", ""]
+    assert found("1,a,2025-01-01", "1,c,2025-01-01") == ["", ""]
     assert found(",a,,in/b", ",,2025-01-01,in/b", ",b,,in/b") == ["", "", "b"]
 
 
 def test_personal_columns_are_known_by_their_headings():
-    personal = "Pt name", "EmployeeName", "Name of worker", "Miner", "Phone", "Patient full name"
-    others = "Enamel", "Site name", "File name", "Mine", "patient", "Unnamed: 0", "Receipt"
+    personal = (
+        "Pt name",
+        "EmployeeName",
+        "Name of worker",
+        "Miner",
+        "Phone",
+        "Patient full name",
+        "Examinee birth date",
+        "DOB (dd/mm/yyyy)",
+        "Name (as on file)",
+    )
+    others = (
+        "Enamel",
+        "Site name",
+        "File name",
+        "Mine",
+        "patient",
+        "Unnamed: 0",
+        "Receipt",
+        "Plant name",
+        "Sealer name",
+    )
     assert [*filter(is_personal, (*personal, *others))] == [*personal]
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -120,8 +121,13 @@ def _lesions(rows: Sequence[Row]) -> list[list[tuple[Row, Job]]]:
     for patient, _ in [key for key in by_lesion if key[0] and not key[1]]:
         teeth = [key for key in by_lesion if key[0] == patient and key[1]]
         if len(teeth) == 1:  # people type the tooth only at the first visit
-            by_lesion[teeth[0]] += by_lesion.pop((patient, ""))
-    return [_visits(visits) for visits in by_lesion.values()]
+            named = by_lesion[teeth[0]]
+            for row in list(by_lesion[patient, ""]):
+                with suppress(InputError):
+                    if row.date() > min(map(Row.date, named)):
+                        by_lesion[patient, ""].remove(row)
+                        named.append(row)
+    return [_visits(visits) for visits in by_lesion.values() if visits]
 
 
 def _visits(rows: list[Row]) -> list[tuple[Row, Job]]:

@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
@@ -39,6 +38,10 @@ _FILES = ("reliability.json", "report.html", "readings.csv", "readings.xlsx", "p
 _COLUMNS = (
     *("row", "patient", "tooth", "visit", "reader", "reader_in_report", "repeat", "status"),
     *("reasons", *MEASUREMENTS, "scan", *OF_THE_FILE),
+)
+_UNCLEAR_SESSIONS = (
+    "Some sessions are neither a number nor a clear date, so those readings were taken in the "
+    "order of their rows."
 )
 
 
@@ -93,8 +96,10 @@ def reliability(
         report.write(draft)
     typed = {normalised(row["reader"]): row["reader"] for row in reversed(rows)}
     key_line = " ".join(f"{name} is {typed[reader]}." for reader, name in names.items())
+    is_unclear = {row["session"] for row in rows} - {"", *_session_order(rows)}
     messages = [
         *failed,
+        *([_UNCLEAR_SESSIONS] if is_unclear else []),
         *column_notes(rows, carried.columns),
         key_line,
         *report.warnings,
@@ -140,14 +145,17 @@ def _subjects(readings: Sequence[Reading], names: dict[str, str]) -> list[Subjec
             key = *lesion_key(reading.row), patient_key(reading.row["visit"])
             by_lesion.setdefault(key, []).append(reading)
     subjects: list[Subject] = []
+    sessions = _session_order([reading.row for reading in readings])
     for visit in (visit for lesion in by_lesion.values() for visit in _visits(lesion)):
-        repeats, subject = Counter[str](), {}
-        for reading in _in_order(visit):
-            if name := names.get(normalised(reading.row["reader"])):
-                repeats[name] += 1
-                reading.cells.update(reader_in_report=name, repeat=repeats[name])
+        subject = {}
+        for reader, name in names.items():
+            own = [reading for reading in visit if normalised(reading.row["reader"]) == reader]
+            if all(reading.row["session"] in sessions for reading in own):
+                own.sort(key=lambda reading: sessions[reading.row["session"]])
+            for repeat, reading in enumerate(own, 1):
+                reading.cells.update(reader_in_report=name, repeat=repeat)
                 if reading.mask:
-                    subject[name, repeats[name]] = reading
+                    subject[name, repeat] = reading
         subjects.append(subject)
     return subjects
 
@@ -161,16 +169,14 @@ def _visits(readings: list[Reading]) -> list[list[Reading]]:
     return measured if len(measured) > 1 and max(map(len, measured)) > 1 else [readings]
 
 
-def _in_order(readings: list[Reading]) -> list[Reading]:
-    """By session, if each is a date or has one number. Words keep the order of the rows."""
-    first = order_of({cells.get("session", "") for cells in readings[0].row.header.below})
-    keys: list[Any] = []
-    for session in (whole_number_text(reading.row["session"]) for reading in readings):
-        days, numbers = meanings(session), re.findall(r"\d+", session)
+def _session_order(rows: Sequence[Row]) -> dict[str, int]:
+    """A number to sort by, for each session that is a clear date or has one number."""
+    sessions, order = {row["session"] for row in rows}, {}
+    first = order_of(sessions)
+    for session in sessions:
+        days, numbers = meanings(session), re.findall(r"\d+", whole_number_text(session))
         if day := days.get("any") or days.get(first):
-            keys.append(day.toordinal())
+            order[session] = day.toordinal()
         elif len(numbers) == 1:
-            keys.append(int(numbers[0]))
-        else:
-            return readings
-    return [readings[index] for index in np.argsort(keys, kind="stable")]
+            order[session] = int(numbers[0])
+    return order

@@ -26,6 +26,7 @@ from xraycad.study.io.sheets import Sheet, refuse_look_alikes
 from xraycad.study.training.cohort import Exclusions
 
 _OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner", *FORM_COLUMNS)
+UNDECIDED = "undecided"  # in an export, where a blank could be taken for a negative reading
 _BY_READER = ("reading", "large_opacity", "quality")
 
 
@@ -298,6 +299,8 @@ def _reading_of(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
         if quality == UNREADABLE:
             return Reading(None)
     text = sheet.label(row, reader.reading)
+    if text == UNDECIDED:
+        raise RowError.in_fixed_words("This image has no final reading yet.")
     reading = parse_reading(text) if text else None
     if text and reading is None:
         raise row.problem(

@@ -1,7 +1,6 @@
 """Each worker's films across the years, from the results of batches and the sheets of readings."""
 
 import datetime
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,7 +20,7 @@ from xraycad.status import Status
 from xraycad.study.batch.results import EARLIER_TABLES
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
-from xraycad.study.io.rows import Row, patient_key
+from xraycad.study.io.rows import Row, is_placeholder, patient_key
 from xraycad.study.io.sheets import Sheet, read_sheet
 from xraycad.study.io.worklist import REVIEW, Lead
 from xraycad.study.training.cohort import Exclusions
@@ -31,8 +30,6 @@ _COLUMNS = (
     *("demonstration", "opacity_index", "device", "pixel_size_mm", "path", "picture"),
     "fingerprint",
 )
-_PLACEHOLDER = "anon|unknown|none|removed|redacted|identified|patient|test|dummy"
-_NO_ID = re.compile(rf"[^1-9]*({_PLACEHOLDER})[^1-9]*|(n/?a|[x0\W]*)\W*")
 _SAME_PIXEL_WITHIN = 0.15  # a size that was estimated from the lungs varies this much
 
 
@@ -177,7 +174,7 @@ class Archive:
         by_id: dict[str, dict[str, list[Film]]] = {}
         for key, films in self.workers.items():
             for film in films:
-                if not _NO_ID.fullmatch(normalised(film.result["patient_id"])):
+                if not is_placeholder(film.result["patient_id"]):
                     by_id.setdefault(film.result["patient_id"], {})[key] = films
         return by_id
 
@@ -218,7 +215,7 @@ def _read_films(tables: Sequence[Path]) -> list[Film]:
             if row["fingerprint"]:
                 for older in (key, (path, "", "", "")):
                     alike.pop(older, None)
-                key = row["fingerprint"], row["patient_id"]
+                key = row["fingerprint"]
             _add(film, alike.setdefault(key, []))
     return [film for films in alike.values() for film in films]
 
@@ -227,8 +224,10 @@ def _add(film: Film, alike: list[Film]) -> None:
     """Put a film in the place of its earlier result, unless that is of another worker's file."""
     for older in alike:
         codes = {patient_key(one.code) for one in (film, older) if one.code}
-        if older.path == film.path or len(codes) < 2:
-            film.code, film.date = film.code or older.code, film.date or older.date
+        has_its_id = older.result["patient_id"] == film.result["patient_id"]
+        if older.path == film.path or (has_its_id and len(codes) < 2):
+            if has_its_id:
+                film.code, film.date = film.code or older.code, film.date or older.date
             film.copies = tuple({older.path, *older.copies} - {film.path})
             alike.remove(older)
             break
@@ -278,7 +277,7 @@ def _by_worker(films: Sequence[Film]) -> dict[str, list[Film]]:
         known = codes.get(patient_id, set())
         if film.code:
             key = patient_key(film.code)
-        elif _NO_ID.fullmatch(patient_id) or len(known) > 1:
+        elif is_placeholder(patient_id) or len(known) > 1:
             key = ""
         elif known:
             (key,) = known
@@ -307,8 +306,9 @@ def current_of(films: Sequence[Film]) -> Film:
 
 
 def earlier_than(date: datetime.date | None, films: Sequence[Film]) -> Film | None:
-    """The last of a worker's films before a date that could be screened."""
-    earlier = [
-        film for film in films if date and film.date and film.date < date and not film.is_failed
-    ]
-    return earlier[-1] if earlier else None
+    """The last screened film of an earlier visit, or else of an earlier day of this visit."""
+    for least_days in (SAME_VISIT_DAYS, 0):
+        for film in reversed(films):
+            if date and film.date and (date - film.date).days > least_days and not film.is_failed:
+                return film
+    return None

@@ -20,6 +20,7 @@ from xraycad.pneumo.surveillance.films import (
 )
 from xraycad.study.batch.sheet_study import StudyResult, study_folder
 from xraycad.study.io.matching import write_unmatched
+from xraycad.study.io.rows import patient_key
 from xraycad.study.io.sheets import Sheet
 from xraycad.study.io.tables import write_tables
 from xraycad.study.io.worklist import FAILED, REVIEW, Lead, Listed, Worklist
@@ -92,7 +93,7 @@ def history(
     table += [_row(film, []) for film in unknown]
     listed.sort(key=lambda case: (_LAYOUT.leads.index(case.lead), -(case.cells["score"] or 0)))
     counts = {lead.text: count for lead, count in _LAYOUT.counts(listed).items()}
-    warnings = _warnings(films, unknown) + _misfiled(workers.values())
+    warnings = _warnings(films, unknown) + _identity_warnings(workers.values())
     with folder.replacing(_FILES) as draft:
         write_tables(draft, "history", _COLUMNS, table)
         messages = [_ABOUT]
@@ -127,14 +128,21 @@ def _warnings(films: Sequence[Film], unknown: Sequence[Film]) -> list[str]:
     return warnings
 
 
-def _misfiled(workers: Iterable[Sequence[Film]]) -> list[str]:
-    owners: dict[str, list[str]] = {}
+def _identity_warnings(workers: Iterable[Sequence[Film]]) -> list[str]:
+    by_image: dict[str, list[str]] = {}
+    by_id: dict[str, list[str]] = {}
     for films in workers:
+        by_id.setdefault(patient_key(name := _name_of(films)), []).append(name)
         for image in {film.result["fingerprint"] for film in films} - {""}:
-            owners.setdefault(image, []).append(_name_of(films))
-    if shared := [" and ".join(names) for names in owners.values() if len(names) > 1]:
-        return [f"These workers have the same film, so check its owner: {'; '.join(shared)}."]
-    return []
+            by_image.setdefault(image, []).append(name)
+    warnings = []
+    for groups, text in (
+        (by_image, "These workers have the same film, so check its owner"),
+        (by_id, "These IDs are alike. If they are one worker, give them one code in a sheet"),
+    ):
+        if shared := [" and ".join(names) for names in groups.values() if len(names) > 1]:
+            warnings.append(f"{text}: {'; '.join(shared)}.")
+    return warnings
 
 
 def _name_of(films: Sequence[Film]) -> str:

@@ -13,7 +13,12 @@ from xraycad.pneumo.readings.agreement import KAPPA_COLUMNS, kappa_rows, readers
 from xraycad.pneumo.readings.form import PLEURA, SYMBOLS
 from xraycad.pneumo.readings.grades import FORM_COLUMNS, Grades, grades_in
 from xraycad.pneumo.readings.ilo import PROFUSIONS, reading_text
-from xraycad.pneumo.readings.sheet import ImageReadings, read_image_readings, reading_rows
+from xraycad.pneumo.readings.sheet import (
+    UNDECIDED,
+    ImageReadings,
+    read_image_readings,
+    reading_rows,
+)
 from xraycad.study.batch.sheet_study import StudyResult, study_folder
 from xraycad.study.io.case_names import CarriedColumns
 from xraycad.study.io.matching import write_unmatched
@@ -25,7 +30,6 @@ from xraycad.study.training.cohort import Exclusions
 
 _FILES = ("reconciled.csv", "reconciled.xlsx", "report.html")
 _AGREED, _SINGLE, _OPEN, _UNUSED = "agreed", "read once", "needs another reading", "not used"
-_UNDECIDED = "undecided"  # a blank could be taken for a negative reading
 _COLUMNS = (
     *("image", "patient", "date", "accession", "status", "reading", "large_opacity", "class"),
     *("shape_size", "symbols", "rows", "codes", "questions", "reason"),
@@ -68,7 +72,7 @@ def reconcile(sheet: Sheet | str | PathLike[str], out: str | PathLike[str]) -> S
     used = {row.number for image in images for row in image.rows}
     for row, reason, _ in exclusions.entries:
         if row.number not in used:
-            line = {"status": _UNUSED, "reading": _UNDECIDED, "reason": reason}
+            line = {"status": _UNUSED, "reading": UNDECIDED, "reason": reason}
             with suppress(InputError):  # a tumour can be seen on a film that cannot be classified
                 line |= _found_by_any(grades_in(row))
             table.append(_named([row], carried) | line)
@@ -103,8 +107,8 @@ def _named(rows: Sequence[Row], carried: CarriedColumns) -> dict[str, Any]:
 
 def _reconciled(image: ImageReadings) -> dict[str, Any]:
     final = ilo.reconcile_readers(image.votes)
-    codes = (f"{name or 'reader'}: {reading_text(one)}" for name, one in image.by_reader.items())
-    cells: dict[str, Any] = {"status": _OPEN, "reading": _UNDECIDED, "codes": "; ".join(codes)}
+    codes = (f"{name or 'reader'}: {_as_read(one)}" for name, one in image.by_reader.items())
+    cells: dict[str, Any] = {"status": _OPEN, "reading": UNDECIDED, "codes": "; ".join(codes)}
     if image.final:
         cells["class"] = "positive" if image.final.positive else "negative"
     forms, questions = [], []
@@ -123,6 +127,13 @@ def _reconciled(image: ImageReadings) -> dict[str, Any]:
         shapes = (g.shape_size for wanted in (code, "") for g in forms if g.overall == wanted)
         cells["shape_size"] = next(filter(None, shapes), "")
     return cells | _found_by_any(forms) | {"questions": " ".join(questions)}
+
+
+def _as_read(reading: ilo.Reading) -> str:
+    """A category or a date is shown by what it may mean, since that decided the agreement."""
+    if reading.profusion is None and reading.possible and not reading.large_opacity:
+        return " or ".join(PROFUSIONS[profusion] for profusion in reading.possible)
+    return reading_text(reading)
 
 
 def _found_by_any(forms: Sequence[Grades]) -> dict[str, str]:

@@ -47,14 +47,12 @@ _HINTS = {
 _REMARKS = re.compile(r"\b(date|time|years?|months|since|notes?|comments?|remarks?|by)\b")
 # XRayCAD writes these beside the columns that they resemble.
 _WRITTEN_BY_US = ("large_opacity_mm", "patient_id")
-_PERSON = r"(?:patient|^pt|worker|employee|miner|subject|participant|person|staff)s?"
+_PERSON = "(?:patient|^pt|worker|employee|miner|examinee|subject|participant|person|staff|client)s?"
+_NAME = "(?:full|first|last|middle|family|given|legal|sur|fore|vor|nach)?names?"
 _PERSONAL = re.compile(
-    rf"(?!patient$){_PERSON}|(?:pr[eé])?nom|initials|dob|born|ssn"
-    r"|.*(?:name(?!l)|birth|geburt|naissance|姓名|出生|address|phone|email|passport|socialsec).*"
-)
-_NAMED_THINGS = re.compile(
-    "file|folder|scan|image|device|station|site|company|employer|mine(?!r)|hospital|clinic(?!ia)"
-    "|structure|segment|series|study|job|reader|model|group|tooth|treatment|protocol|^unnamed"
+    rf"(?!patient$){_PERSON}|(?:{_NAME}|and)+\d*|(?:pr[eé])?nom|born|ssn|tel|mobile"
+    rf"|.*(?:{_PERSON}{_NAME}|nameof(?:the)?{_PERSON}|initials|birth|geburt|naissance|姓名|出生).*"
+    rf"|(?:{_PERSON})?dob|.*(?:address|phone|email|passport|socialsec).*"
 )
 
 
@@ -79,9 +77,8 @@ def _words(text: str) -> str:
 
 def is_personal(typed: str) -> bool:
     """Whether a column may hold a person's name, birth date or address, which no result shows."""
-    letters = _words(typed).replace("_", "")
-    is_of_a_thing = _NAMED_THINGS.search(letters) and not re.search(_PERSON, letters)
-    return bool(_PERSONAL.fullmatch(letters)) and not is_of_a_thing
+    without_remarks = re.sub(r"(?<=.)[(\[].*", "", typed)
+    return bool(_PERSONAL.fullmatch(_words(without_remarks).replace("_", "")))
 
 
 def is_personal_number(typed: str) -> bool:

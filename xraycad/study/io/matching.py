@@ -11,19 +11,17 @@ from xraycad.errors import InputError
 from xraycad.imaging.catalogue import Entry, radiographs_among, scans_among, stem_of
 from xraycad.imaging.formats.discovery import files_in
 from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
-from xraycad.study.io.rows import Row, RowError, patient_key
+from xraycad.study.io.rows import Row, RowError, is_placeholder, patient_key
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.tables import write_csv
 
 _NO_MATCH = "No image matches this row."
 _SEVERAL = "Several images match this row. Give the path of one of them."
 _OTHER_PATIENT = "The image that this row names belongs to another patient."
-_OTHER_DATE = (
-    "The image that this row names was taken on another date. If the dates of the sheet are not "
-    "those of the images, add --column date=."
-)
+_OTHER_DATE = "The image that this row names was taken on another date."
 _TWO_PATIENTS = "The image is listed under two patients."
-_CONTRADICTIONS = (_OTHER_PATIENT, _OTHER_DATE, _TWO_PATIENTS)
+_OTHER_ROW = "Another row names the same image with a wrong patient or date."
+_CONTRADICTIONS = (_OTHER_PATIENT, _OTHER_DATE, _TWO_PATIENTS, _OTHER_ROW)
 _MOST_NAMED = 3
 
 
@@ -45,16 +43,26 @@ def with_images(rows: Sequence[Row], column: str, entries: Sequence[Entry]) -> l
             f"{header.path.name} needs the column {column}, the column accession, or both patient "
             "and date. If your column has another name, give it with --column NAME=YOURS."
         )
-    index, patients = _Index(entries, rows), defaultdict[Entry, set[str]](set)
+    index, patients = _Index(entries, rows, column), defaultdict[Entry, set[str]](set)
     for row in rows:
         try:
             entry = header.images[row.number] = index.find(row, column)
             patients[entry].add(patient_key(row["patient"]))
         except RowError as error:
             header.unmatched[row.number] = error
+    # A row with one mistyped cell may hold a second reading, which could change the image's class.
+    doubts = {
+        entry: _OTHER_ROW
+        for row in rows
+        if (refusal := header.unmatched.get(row.number)) and refusal.shareable in _CONTRADICTIONS
+        for entry in index.named_by(row, column)
+        if patient_key(row["patient"]) in patients.get(entry, set()) - {""}
+        or entry.date in map(str, _days(row))
+    }
+    doubts |= {entry: _TWO_PATIENTS for entry, codes in patients.items() if len(codes - {""}) > 1}
     for number, entry in list(header.images.items()):
-        if len(patients[entry] - {""}) > 1:
-            header.unmatched[number] = RowError.in_fixed_words(_TWO_PATIENTS, number)
+        if entry in doubts:
+            header.unmatched[number] = RowError.in_fixed_words(doubts[entry], number)
             del header.images[number]
     header.unlisted.extend(entry.path for entry in entries if entry not in patients)
     return [_with_path(row, column) for row in rows]
@@ -73,38 +81,47 @@ def _with_path(row: Row, column: str) -> Row:
 class _Index:
     """A file whose header has no accession is known by its name."""
 
-    def __init__(self, entries: Sequence[Entry], rows: Sequence[Row]) -> None:
+    def __init__(self, entries: Sequence[Entry], rows: Sequence[Row], column: str) -> None:
         self._by_accession: dict[str, list[Entry]] = defaultdict(list)
         self._by_visit: dict[tuple[str, str], list[Entry]] = defaultdict(list)
         self._by_file: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._by_accession[patient_key(entry.accession or stem_of(entry.path))].append(entry)
-            self._by_visit[patient_key(entry.patient_id), entry.date].append(entry)
+            self._by_visit[_patient_of(entry), entry.date].append(entry)
             for key in set(map(file_key, (entry.path, *entry.other_paths))):
                 self._by_file[key].append(entry)
-        self._patients = {patient for patient, _ in self._by_visit} - {""}
         # A sheet may use codes of its own, which the IDs in the files cannot contradict.
-        agreed = [
-            patient_key(row["patient"]) in ids
+        ids = {patient for patient, _ in self._by_visit} - {""}
+        codes = [
+            patient_key(row["patient"])
             for row in rows
-            if (ids := {patient_key(e.patient_id) for e in self._with_accession(row)} - {""})
+            if row["patient"] and any(map(_patient_of, self.named_by(row, column)))
         ]
-        self._uses_their_ids = sum(agreed) >= max(1, len(agreed) / 2)
+        self._uses_their_ids = 2 * sum(code in ids for code in codes) >= len(codes)
 
-    def _with_accession(self, row: Row) -> list[Entry]:
-        return self._by_accession.get(patient_key(row["accession"]), []) if row["accession"] else []
+    def named_by(self, row: Row, column: str) -> list[Entry]:
+        """The images with a row's path, or else with its accession."""
+        accession = patient_key(row["accession"])
+        found = self._by_accession.get(accession, []) if accession else []
+        if not row[column]:
+            return found
+        with suppress(InputError):
+            at_path = self._by_file.get(file_key(row.path(column)), [])
+            return [entry for entry in at_path if entry in found] or at_path
+        return []
 
     def find(self, row: Row, column: str) -> Entry:
         patient, accession = patient_key(row.text("patient")), row.text("accession")
-        found = self._at_path(row, column) if row[column] else self._with_accession(row)
-        if found:
+        if found := self.named_by(row, column):
             found = self._of_the_visit(row, found)
+        elif row[column]:
+            raise row.problem(column, "is not one of the images")
         elif patient and row["date"]:
             found = self._by_visit.get((patient, row.date().isoformat()), [])
             found = [entry for entry in found if not (accession and entry.accession)]
         if not found:
             raise RowError.in_fixed_words(_NO_MATCH, row.number)
-        if len({(patient_key(entry.patient_id), entry.date) for entry in found}) == 1:
+        if len({(_patient_of(entry), entry.date) for entry in found}) == 1:
             best = min(entry.rank for entry in found)
             found = [entry for entry in found if entry.rank == best]
         if len(found) > 1:
@@ -112,22 +129,14 @@ class _Index:
             raise RowError(f"{_SEVERAL} They include {names}.", _SEVERAL, row.number)
         return found[0]
 
-    def _at_path(self, row: Row, column: str) -> list[Entry]:
-        if not (found := self._by_file.get(file_key(row.path(column)))):
-            raise row.problem(column, "is not one of the images")
-        return [entry for entry in found if entry in self._with_accession(row)] or found
-
     def _of_the_visit(self, row: Row, found: list[Entry]) -> list[Entry]:
         """Accessions and file names are mistyped and reused, so the other cells must agree."""
         patient = patient_key(row["patient"])
-        if patient and (self._uses_their_ids or patient in self._patients):
-            found = [entry for entry in found if patient_key(entry.patient_id) in (patient, "")]
+        if patient and self._uses_their_ids:
+            found = [entry for entry in found if _patient_of(entry) in (patient, "")]
             if not found:
                 raise RowError.in_fixed_words(_OTHER_PATIENT, row.number)
-        days = list(meanings(row["date"]).values())
-        with suppress(InputError):
-            days = [row.date()]
-        if not days:
+        if not (days := _days(row)):
             return found
         on_the_day = [entry for entry in found if entry.date in map(str, days)]
         near = [entry for entry in found if not entry.date or _is_near(entry, patient, days)]
@@ -136,10 +145,21 @@ class _Index:
         return on_the_day or near
 
 
+def _patient_of(entry: Entry) -> str:
+    return "" if is_placeholder(entry.patient_id) else patient_key(entry.patient_id)
+
+
+def _days(row: Row) -> list[datetime.date]:
+    """The days that a row's date may mean."""
+    with suppress(InputError):
+        return [row.date()]
+    return list(meanings(row["date"]).values())
+
+
 def _is_near(entry: Entry, patient: str, days: Sequence[datetime.date]) -> bool:
     """A van may reuse a number the next day, so only the patient can confirm a near date."""
     taken = datetime.date.fromisoformat(entry.date)
-    is_theirs = bool(patient) and patient_key(entry.patient_id) == patient
+    is_theirs = bool(patient) and _patient_of(entry) == patient
     return is_theirs and any(abs((day - taken).days) <= SAME_VISIT_DAYS for day in days)
 
 

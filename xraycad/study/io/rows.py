@@ -21,6 +21,8 @@ IMAGE_COLUMNS = ("scan", "image")
 _LONGEST_QUOTE = 200
 _ERROR = re.compile(r"#(N/[ADV]|NV|[^\W\d][\w/]*[!?]|[¡¿].+)|Err:\d+", re.IGNORECASE)
 _LENGTH = re.compile(rf"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?({'|'.join(UNITS_MM)})?")
+_PLACEHOLDER = "anon|unknown|none|removed|redacted|identified|patient|test|dummy"
+_NO_ID = re.compile(rf"[^1-9]*({_PLACEHOLDER})[^1-9]*|n/?a|[x0\W]*")
 _YES = ("yes", "y", "true", "t", "1", "1.0", "是", "有", "ja", "wahr", "oui", "vrai")
 _NO = ("no", "n", "false", "f", "0", "0.0", "否", "无", "nein", "falsch", "non", "faux")
 
@@ -31,6 +33,11 @@ def patient_key(text: str) -> str:
     key = re.sub(r"[\s_.,:/#\u2010-\u2015\u2212-]+", "-", key)
     key = re.sub(r"(?<!\d)-|-(?!\d)", "", key)  # 1-23 and 12-3 stay apart
     return re.sub(r"(?<!\d)0+(?=\d)", "", key) or normalised(text)
+
+
+def is_placeholder(patient_id: str) -> bool:
+    """Whether a file's Patient ID names no one, as ANONYMOUS and ANON0000 do."""
+    return bool(_NO_ID.fullmatch(normalised(patient_id)))
 
 
 def whole_number_text(text: str) -> str:

@@ -206,7 +206,8 @@ class Cohort:
         check_class_sizes(labels, patients, classes, exclusions, model)
         thumbnails = []
         for one in sorted(kept, key=lambda one: not one.review)[:_MOST_THUMBNAILS]:
-            caption = f"Row {one.case.row.number}: {classes[one.case.label]}"
+            caption = f"Row {one.case.row.number}, patient {one.case.row['patient']}: "
+            caption += classes[one.case.label]
             if one.review:
                 caption += ", review"
             thumbnails.append((caption, store.file(one.key, THUMBNAIL) or b""))

@@ -110,8 +110,8 @@ def accuracy_tables(evaluation: Evaluation) -> Iterator[Table]:
     rows = [(heading, everyone[name], only_ok[name]) for name, heading in _MEASURES.items()]
     note = (
         "In use, only a case with the status ok gets a class. The brackets hold 95% confidence "
-        f"intervals. The predictive values hold only where {cohort.labels.mean():.0%} of the cases "
-        "are positive, as here."
+        "intervals. The predictive values hold only for the same share of positive cases. Among "
+        f"all cases here, it is {cohort.labels.mean():.0%}."
     )
     yield Table("Accuracy", ["", "All cases", "Only the ok cases"], rows, note)
     negative, positive = cohort.classes
