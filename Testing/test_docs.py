@@ -55,6 +55,7 @@ def test_a_tutorial_prints_what_it_quotes_and_writes_what_it_names(
     assert [name for name in named if not any(tmp_path.glob(f"**/{name}"))] == []
 
 
+@pytest.mark.slow
 def test_training_writes_the_report_that_the_docs_explain(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The docs use only the lesions, and the tutorial on surveillance trains on chests.

@@ -24,6 +24,7 @@ _SLICER_TESTS = "Testing/scene Testing/imaging Testing/test_stored_files.py"
 JOBS = {
     "demo": (LATEST, "", [["xraycad", "demo"]]),
     "test-engine": (LATEST, "[test,browser]", [[*_PYTEST, "--ignore=Testing/scene"]]),
+    "test-slow": (LATEST, "[test,browser]", [[*_PYTEST, "--ignore=Testing/scene", "-m", "slow"]]),
     "test-slicer": (SLICER, "[test,slicer]", [[*_PYTEST, "-o", f"testpaths={_SLICER_TESTS}"]]),
     "lint": (
         LATEST,

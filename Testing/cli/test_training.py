@@ -51,7 +51,8 @@ def test_lesions_from_sheet_to_diagnosis(run, jaw_sheet, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "fixture"), [("periapical", "jaw_sheet"), ("pneumo", "chest_sheet")]
+    ("module", "fixture"),
+    [("periapical", "jaw_sheet"), pytest.param("pneumo", "chest_sheet", marks=pytest.mark.slow)],
 )
 def test_the_same_model_for_any_number_of_jobs(run, request, tmp_path, module, fixture):
     sheet = request.getfixturevalue(fixture)

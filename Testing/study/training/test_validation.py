@@ -51,6 +51,7 @@ def test_nothing_is_fitted_or_chosen_on_held_out_cases(make, module, method):
     assert first[MODEL].scores[~watched] != pytest.approx(second[MODEL].scores[~watched])
 
 
+@pytest.mark.slow
 def test_noise_with_unequal_scans_is_not_taken_for_a_signal():
     scans = np.tile([1, 1, 8, 2, 1], 4)
     value, low, high = np.transpose([chest_auc(chest_cohort(20, 0, scans, n)) for n in range(50)])

@@ -1,5 +1,6 @@
 """A copy of the scan around a lesion, from which the jaw is measured later."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
@@ -55,18 +56,20 @@ class Surroundings:
 def _merged(volume: Volume, box: Box) -> Volume | None:
     """Read a box in slabs, and average blocks of voxels so that the copy stays small."""
     grid = volume.grid.cropped(box)
-    factors = np.ceil(np.round(_FINEST_MM / grid.spacing_mm, 3)).clip(1).astype(int)
+    factors: Any = np.array(
+        [max(math.ceil(round(_FINEST_MM / mm, 3)), 1) for mm in grid.spacing_mm]
+    )
     while np.prod(grid.shape // factors, dtype=float) > _MAX_VOXELS:
         merged_mm = factors * grid.spacing_mm
         factors += merged_mm < 1.01 * merged_mm.min()
-    shape = grid.shape // factors
+    shape: Any = grid.shape // factors
     if shape.min() < 2:
         return None
     if factors.max() == 1:
         return Volume(np.array(volume.source[box]), grid)
     voxels = np.empty(shape, np.float32)
     slices = max(_SLAB_VOXELS // int(factors.prod() * shape[1] * shape[2]), 1)
-    corner = np.array([part.start for part in box])
+    corner: Any = np.array([part.start for part in box])
     for k in range(0, shape[0], slices):
         first = corner + factors * (k, 0, 0)
         last = corner + factors * np.minimum(shape, (k + slices, *shape[1:]))
