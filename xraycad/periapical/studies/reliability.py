@@ -83,9 +83,9 @@ def reliability(
             mask = _unpacked(saved) if (saved := store.file(key, MASK)) else None
             readings.append(Reading(row, carried.of(row) | with_dates(cells), mask))
     table, names = [reading.cells for reading in readings], _reader_names(rows)
-    failed = failures(table)
+    failed, sessions = failures(table), _session_order(rows)
     try:
-        report = ReliabilityReport(_subjects(readings, names), len(rows), len(failed))
+        report = ReliabilityReport(_subjects(readings, names, sessions), len(rows), len(failed))
     except InputError as error:
         raise InputError(" ".join([str(error), *failed[:1]])) from error
     with folder.replacing(_FILES) as draft:
@@ -96,7 +96,7 @@ def reliability(
         report.write(draft)
     typed = {normalised(row["reader"]): row["reader"] for row in reversed(rows)}
     key_line = " ".join(f"{name} is {typed[reader]}." for reader, name in names.items())
-    is_unclear = {row["session"] for row in rows} - {"", *_session_order(rows)}
+    is_unclear = {row["session"] for row in rows} - {"", *sessions}
     messages = [
         *failed,
         *([_UNCLEAR_SESSIONS] if is_unclear else []),
@@ -137,7 +137,9 @@ def _reader_names(rows: Sequence[Row]) -> dict[str, str]:
     return {reader: f"Reader {number}" for number, reader in enumerate(readers, 1)}
 
 
-def _subjects(readings: Sequence[Reading], names: dict[str, str]) -> list[Subject]:
+def _subjects(
+    readings: Sequence[Reading], names: dict[str, str], sessions: dict[str, int]
+) -> list[Subject]:
     """The readings of each lesion at one visit, by reader and repeat."""
     by_lesion: dict[tuple[Any, ...], list[Reading]] = {}
     for reading in readings:
@@ -145,7 +147,6 @@ def _subjects(readings: Sequence[Reading], names: dict[str, str]) -> list[Subjec
             key = *lesion_key(reading.row), patient_key(reading.row["visit"])
             by_lesion.setdefault(key, []).append(reading)
     subjects: list[Subject] = []
-    sessions = _session_order([reading.row for reading in readings])
     for visit in (visit for lesion in by_lesion.values() for visit in _visits(lesion)):
         subject = {}
         for reader, name in names.items():

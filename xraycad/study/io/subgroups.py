@@ -38,12 +38,14 @@ def subgroup_columns(header: Header, wanted: str | Sequence[str]) -> dict[str, s
 
 def _identifies(header: Header, name: str) -> bool:
     """Long whole numbers that differ for nearly every patient are IDs, whatever their heading."""
-    typed, rows = header.typed[name], [cells for cells in header.below if name in cells]
+    typed = header.typed[name]
+    if name in _IDENTIFYING or is_personal(typed) or is_personal_number(typed):
+        return True
+    rows = [cells for cells in header.below if name in cells]
+    if name == "date" or not all(re.fullmatch(r"\d{4,}", cells[name]) for cells in rows):
+        return False
     values, patients = ({cells.get(column) for cells in rows} for column in (name, "patient"))
-    are_ids = all(re.fullmatch(r"\d{4,}", cells[name]) for cells in rows)
-    are_ids = are_ids and len(values) > max(_MOST_NUMBERS, 0.9 * len(patients))
-    are_ids = are_ids and name != "date"
-    return name in _IDENTIFYING or is_personal(typed) or is_personal_number(typed) or are_ids
+    return len(values) > max(_MOST_NUMBERS, 0.9 * len(patients))
 
 
 def row_for(rows: Sequence[Row], column: str) -> Row:
