@@ -16,6 +16,8 @@ from typing import Any
 from xraycad.errors import OutputError
 
 DRAFT_PREFIX = ".draft-"
+EXPORTS_FOLDER = "exports"
+NOT_EXPORTED = "cases were not exported as DICOM"
 PICTURES_FOLDER = "worklist-pictures"
 YES_OR_NO = {True: "yes", False: "no", None: ""}
 _LOCK_FILE = ".xraycad.lock"

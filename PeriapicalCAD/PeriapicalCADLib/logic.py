@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from PeriapicalCADLib import point_lists, results
 from PeriapicalCADLib.results import LesionResult
 from xraycad import periapical, scene
 from xraycad.errors import InputError
+from xraycad.progress import Progress
 from xraycad.scene import packages
 from xraycad.scene.logic import File, StudyLogic, case_stem
 from xraycad.scene.nodes import Node, recall, remember, require
@@ -20,7 +22,9 @@ if TYPE_CHECKING:
     from xraycad.periapical.followup.volume_change import FollowUp
     from xraycad.periapical.lesion import Lesion
     from xraycad.periapical.segmentation.agreement import Agreement
+    from xraycad.study.batch.results import BatchSummary
     from xraycad.study.batch.sheet_study import StudyResult
+    from xraycad.study.export.content import Formats
 
 
 class PeriapicalCADLogic(StudyLogic):
@@ -325,6 +329,50 @@ class PeriapicalCADLogic(StudyLogic):
         if isinstance(result, LesionResult):
             case, result = {"file": result.volumeNode.GetName()} | case, result.lesion
         periapical.report.write_report(Path(path), result, case)
+
+    def export(self, result: LesionResult, out: File, formats: Formats | None = None) -> list[Path]:
+        """Write a lesion for a PACS, a planning system or a printer.
+
+        Args:
+            result: the result of `segment` or `measure`.
+            out: the folder to write in. Each lesion needs a folder of its own.
+            formats: as in `xraycad.periapical.export`. By default all are written, except the DICOM
+                formats if the scan did not come from DICOM files.
+
+        Returns:
+            The files that were written.
+
+        Raises:
+            InputError: if DICOM is asked for, but the scan is not that of any DICOM files.
+            OutputError: if the files cannot be written, or would overwrite the user's work.
+        """
+        return self.exportTask(result, out, formats).run()
+
+    def exportTask(
+        self, result: LesionResult, out: File, formats: Formats | None = None
+    ) -> Task[list[Path]]:
+        """See `export`."""
+        from xraycad.periapical.exports import FORMATS, WITHOUT_DICOM
+        from xraycad.study.export.content import DICOM, parse_formats
+
+        lesion, address = result.lesion, scene.volumes.dicom_address(result.volumeNode)
+        if formats is None:
+            formats = FORMATS if address else WITHOUT_DICOM
+        chosen = parse_formats(formats, FORMATS)
+        if address and DICOM in chosen:
+            packages.ensure(packages.DICOM_EXPORT)
+
+        def compute(_progress: Progress) -> list[Path]:
+            scan = lesion.scan
+            if address and DICOM in chosen:
+                scan = scene.volumes.with_dicom_source(scan, address)
+            return periapical.export(replace(lesion, scan=scan), out, chosen)
+
+        return Task(compute, list)
+
+    def measureSheet(self, sheet: File, out: File, **options: Any) -> BatchSummary:
+        """Run `xraycad.periapical.measure_sheet` in Slicer's own process. It can also `export`."""
+        return self._engine().measure_sheet(sheet, out, workers=xraycad.Workers(0), **options)
 
 
 def _measured(lesion: Lesion) -> Lesion:

@@ -66,6 +66,8 @@ class PeriapicalCADWidget(Panel):
         self.onClick(ui.measureButton, lesion.update)
         self.onClick(ui.deleteButton, lesion.delete)
         self.onClick(ui.reportButton, lambda: lesion.withResult(self._saveReport))
+        self.onClick(ui.exportButton, lambda: lesion.withResult(self._export))
+        self.onClick(ui.exportAllButton, self._exportAll, self.study.runner)
         self.onKey("M", lambda: ui.oneClickButton.click())
         self.onKey("Esc", self._stopMarking)
         self.onKey("Ctrl+Z", lambda: ui.undoButton.click())
@@ -285,6 +287,7 @@ class PeriapicalCADWidget(Panel):
         for widget in (
             ui.editButton,
             ui.reportButton,
+            ui.exportButton,
             ui.addButton,
             ui.expansionComboBox,
             ui.directionButton,
@@ -333,12 +336,24 @@ class PeriapicalCADWidget(Panel):
         self.lesion.points.place(1, label)
         self.refresh()
 
+    def _withDistances(self, result: LesionResult) -> LesionResult:
+        return replace(result, lesion=replace(result.lesion, structures=self.agreement.structures))
+
     def _saveReport(self, result: LesionResult) -> None:
-        result = replace(
-            result, lesion=replace(result.lesion, structures=self.agreement.structures)
-        )
-        write = partial(self.logic.saveReport, result, **self.caseCells())
+        write = partial(self.logic.saveReport, self._withDistances(result), **self.caseCells())
         self.saveReport(self.volume.GetName(), write)
+
+    def _export(self, result: LesionResult) -> None:
+        segment = scene.segments.segment_of(result.segmentationNode, result.segmentID)
+        note = ""
+        if scene.volumes.dicom_address(self.volume) is None:
+            note = _("There are no DICOM files among them, because the scan is not from DICOM.")
+        prepare = partial(self.logic.exportTask, self._withDistances(result))
+        self.export(f"{self.volume.GetName()} {segment.GetName()}", prepare, note)
+
+    def _exportAll(self) -> None:
+        """The clicks of a sheet are always segmented with the default method, as in the queue."""
+        self.study.exportAll(*self.modelOptions, "--export", "dicom,stl,nifti")
 
     def _onExpansion(self, index: int) -> None:
         with self.runner.reporting():

@@ -9,14 +9,16 @@ import xraycad
 from PneumoCADLib import results
 from PneumoCADLib.results import ScreeningResult
 from xraycad import pneumo, scene
+from xraycad.errors import InputError
 from xraycad.progress import Progress
 from xraycad.scene import packages
 from xraycad.scene.logic import File, StudyLogic, case_stem
-from xraycad.scene.nodes import Node, recall, remember
+from xraycad.scene.nodes import Node, recall, remember, source_file
 from xraycad.scene.tasks import Task
 
 if TYPE_CHECKING:
     from xraycad.pneumo.readings.grades import Grades
+    from xraycad.study.batch.results import BatchSummary
 
 
 class PneumoCADLogic(StudyLogic):
@@ -197,6 +199,39 @@ class PneumoCADLogic(StudyLogic):
         packages.ensure(packages.REPORTS)
         case = {"file": result.volumeNode.GetName()} | case
         pneumo.report.write_report(Path(path), result.screening, grades, case)
+
+    def export(self, result: ScreeningResult, out: File) -> list[Path]:
+        """Write a DICOM structured report and a picture of the zones, for a PACS.
+
+        Args:
+            result: the result of `screen`.
+            out: the folder to write in. The files are named after the radiograph's file.
+
+        Returns:
+            The files that were written.
+
+        Raises:
+            InputError: if the radiograph did not come from a DICOM file that is still there.
+            OutputError: if the files cannot be written, or would overwrite the user's work.
+        """
+        return self.exportTask(result, out).run()
+
+    def exportTask(self, result: ScreeningResult, out: File) -> Task[list[Path]]:
+        """See `export`."""
+        from xraycad.pneumo.exports import write_exports
+
+        radiograph = scene.radiographs.radiograph_of(result.volumeNode)
+        if (image := source_file(result.volumeNode)) is None:
+            raise InputError(
+                f"A DICOM export must refer to its source image, but {result.volumeNode.GetName()} "
+                "has no file. Open the radiograph's DICOM file."
+            )
+        packages.ensure(packages.DICOM_EXPORT)
+        return Task(lambda _: write_exports(result.screening, radiograph, image, Path(out)), list)
+
+    def screenFiles(self, paths: Any, out: File, **options: Any) -> BatchSummary:
+        """Run `xraycad.pneumo.screen_files` in Slicer's own process. It can also `export`."""
+        return self._engine().screen_files(paths, out, workers=xraycad.Workers(0), **options)
 
     def _caseFiles(self, volumeNode: Node, sheet: File, patient: str) -> tuple[Path, Path]:
         """The stem of a case's own files, and its image: the original where there is one."""

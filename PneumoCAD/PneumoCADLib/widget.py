@@ -30,6 +30,7 @@ class PneumoCADWidget(Panel):
         "readerEdit",
         "blindCheckBox",
         "heatCheckBox",
+        "exportCheckBox",
         "folderPath",
         "resultsPath",
         "historyPath",
@@ -54,6 +55,7 @@ class PneumoCADWidget(Panel):
         self.onClick(ui.screenButton, self.screen)
         self.onClick(ui.editButton, self._correctLungs)
         self.onClick(ui.reportButton, lambda: self.screen(self._saveReport))
+        self.onClick(ui.exportButton, lambda: self.screen(self._export))
 
     def enter(self) -> None:
         """See `Panel`."""
@@ -218,7 +220,8 @@ class PneumoCADWidget(Panel):
             ui.formSection,
         ):
             widget.setEnabled(bool(self.volume))
-        ui.reportButton.setEnabled(bool(overall))
+        for button in (ui.reportButton, ui.exportButton):
+            button.setEnabled(bool(overall))
         self.worklist.refresh()
         self.earlier.refresh(blind=self._isBlind)
 
@@ -263,6 +266,9 @@ class PneumoCADWidget(Panel):
         lungs = self.logic.editableLungs(self.volume)
         self.editSegment(lungs, scene.segments.segment_ids(lungs)[0])
         overlays.set_visible(results.zonesOf(self.volume), False)
+
+    def _export(self, result: ScreeningResult) -> None:
+        self.export(result.volumeNode.GetName(), lambda out: self.logic.exportTask(result, out))
 
     def _saveReport(self, result: ScreeningResult) -> None:
         grades = None if self.reading.isBlank else self.reading.grades

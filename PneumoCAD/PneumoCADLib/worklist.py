@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from PneumoCADLib import heat_map, results
 from xraycad import pneumo
 from xraycad.errors import InputError
-from xraycad.output import default_results_folder
+from xraycad.output import EXPORTS_FOLDER, NOT_EXPORTED, default_results_folder
 from xraycad.scene import overlays, packages
 from xraycad.scene.gui import dialogs
 from xraycad.scene.gui.messages import Tone
@@ -161,17 +161,19 @@ class WorklistSection:
             ui.resultsPath.currentPath = str(default_results_folder(folder))
         remember(panel.state, "screened", (str(folder), ui.resultsPath.currentPath))
         words: list[str | Path] = ["pneumo", "screen", folder, "--out", self._out]
-        words += ["--method", panel.method.value, "--scanner", panel.scanner]
-        if model := ui.modelPath.currentPath:
-            words += ["--model", model if model == "demo" else Path(model)]
+        words += ["--method", panel.method.value, *panel.modelOptions]
+        if ui.exportCheckBox.checked:
+            words += ["--export", "dicom"]
 
         def done(printed: str) -> None:
             self.restart()
             self.refresh()
             counts = printed.splitlines()[-1].partition(" Open ")[0]
-            self.runner.say(
-                _("Technical check: {counts} Press Next to read.").format(counts=counts)
-            )
+            lines = [_("Technical check: {counts} Press Next to read.").format(counts=counts)]
+            lines += [line for line in printed.splitlines() if NOT_EXPORTED in line]
+            if (exports := self._out / EXPORTS_FOLDER).is_dir():
+                lines.append(_("The exported files are in {folder}.").format(folder=exports))
+            self.runner.say("\n".join(lines))
 
         self.runner.start(lambda: command_task(*words), done)
 

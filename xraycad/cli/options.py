@@ -88,6 +88,11 @@ masks = click.option(
 )
 
 
+def export(text: str) -> Callable[[Command], Command]:
+    """The option --export, with a text that says what its formats are."""
+    return click.option("--export", default="", metavar="FORMATS", help=text)
+
+
 # The panels give this option to every command that they run.
 no_progress = click.option("--progress-lines", is_flag=True, hidden=True, expose_value=False)
 by = click.option(

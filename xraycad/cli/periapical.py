@@ -25,6 +25,11 @@ _sensitivity = click.option(
     help="Also measure how much slightly different clicks would change the volume.",
 )
 
+_export = options.export(
+    "Also write each lesion for other systems. Give any of dicom, stl and nifti, separated by "
+    "commas."
+)
+
 
 @click.group()
 def periapical() -> None:
@@ -159,6 +164,7 @@ def _seeds(
     metavar="NAME",
     help="Measure only this segment of --structures. This option can be repeated.",
 )
+@_export
 @options.out
 def segment(volume: Any, lesion_by: Any, case: Any, out: Path, **choices: Any) -> None:
     """Segment and measure one lesion.
@@ -167,8 +173,12 @@ def segment(volume: Any, lesion_by: Any, case: Any, out: Path, **choices: Any) -
     ways: with --center, with --points, or with --mask.
     """
     from xraycad.imaging.volume_files import read_masks
+    from xraycad.periapical import exports
     from xraycad.periapical.report import save
+    from xraycad.study.export.content import parse_formats
 
+    formats = parse_formats(choices.pop("export"), exports.FORMATS)
+    exports.check_source(volume, formats)
     file, names = choices.pop("structures"), choices.pop("structure")
     if names and not file:
         raise click.UsageError("--structure needs --structures, which is the file that holds it.")
@@ -176,7 +186,7 @@ def segment(volume: Any, lesion_by: Any, case: Any, out: Path, **choices: Any) -
     lesion = lesion_by(**choices).with_anatomy(
         structures=file and read_masks(file, names), **anatomy
     )
-    save(lesion, out, [volume], case)
+    save(lesion, out, [volume], case, exports.export_files(lesion, formats))
     say(lesion)
 
 
@@ -232,6 +242,7 @@ def follow_up(
 @options.scanner
 @_sensitivity
 @options.masks
+@_export
 @options.batch
 @options.out
 def measure(**given: Any) -> None:

@@ -30,6 +30,10 @@ _lungs = click.option(
     help="Your own lung mask, or a folder in which each mask has the name of its image.",
 )
 
+_export = options.export(
+    "With 'dicom', also write a structured report and a picture of the zones for a PACS."
+)
+
 
 @click.group()
 def pneumo() -> None:
@@ -45,6 +49,7 @@ def pneumo() -> None:
 @_lungs
 @options.scanner
 @options.masks
+@_export
 @click.option(
     "--sheet",
     type=PATH,
@@ -74,22 +79,25 @@ def screen(paths: tuple[Path, ...], sheet: Path | None, sheet_at: Any, **given: 
 @_polarity
 @_lungs
 @options.scanner
+@_export
 @options.out
-def report(image: Path, out: Path, **given: Any) -> None:
+def report(image: Path, out: Path, export: str, **given: Any) -> None:
     """Write a printable report about one radiograph.
 
     IMAGE is a DICOM, PNG, JPEG or TIFF file. Scores are given only with --model.
     """
     from xraycad.imaging.radiograph_files import read_radiograph
-    from xraycad.pneumo import pipeline
+    from xraycad.pneumo import exports, pipeline
     from xraycad.pneumo.batch import user_masks
     from xraycad.pneumo.report import save_report
+    from xraycad.study.export.content import parse_formats
 
-    radiograph = read_radiograph(image)
+    formats, radiograph = parse_formats(export, exports.FORMATS), read_radiograph(image)
     if given["lungs"]:
         given["lungs"] = user_masks([image], given["lungs"])[image]
     found = pipeline.screen(radiograph, **given)
-    page = save_report(out, image, radiograph, found)
+    files = exports.export_files(found, radiograph, image, "") if formats else {}
+    page = save_report(out, image, found, files)
     say(found, f"Open {page}")
 
 

@@ -82,6 +82,10 @@ class Grid:
         """Convert (..., 3) positions in LPS mm to fractional voxel indices."""
         return transformed(np.linalg.inv(self.kji_to_lps), lps)
 
+    def corner_of(self, part: "Grid") -> NDArray[np.intp]:
+        """The index of the first voxel of another grid on the same lattice."""
+        return self.to_kji(part.kji_to_lps[:3, 3]).round().astype(np.intp)
+
     def contains(self, lps: ArrayLike) -> NDArray[np.bool_]:
         """Whether each position lies in a voxel."""
         kji = self.to_kji(lps)

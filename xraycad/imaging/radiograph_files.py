@@ -15,8 +15,13 @@ from xraycad.errors import InputError, as_path, reading
 from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.formats import dicom
 from xraycad.imaging.formats.dicom_exam import reasons_in_header, view_of
+from xraycad.imaging.formats.dicom_segments import is_segmentation
 from xraycad.imaging.formats.discovery import Kind, kind_of
-from xraycad.imaging.formats.lung_masks import labels_in_picture, labels_in_volume
+from xraycad.imaging.formats.lung_masks import (
+    labels_in_picture,
+    labels_in_segmentation,
+    labels_in_volume,
+)
 from xraycad.imaging.formats.picture_files import read_picture
 from xraycad.imaging.radiograph import (
     GARBLED_PIXEL_SIZE,
@@ -66,7 +71,7 @@ def read_lung_mask(
     """Read a lung mask as labels, with 0 for the background.
 
     Args:
-        path: a picture, a label volume of one slice, or a .seg.nrrd file.
+        path: a picture, a label volume of one slice, a .seg.nrrd file or a DICOM segmentation.
         radiograph: the image of the mask. It places a cropped mask that states only its origin.
 
     Returns:
@@ -77,6 +82,8 @@ def read_lung_mask(
     with reading(path):
         if kind is Kind.VOLUME:
             return labels_in_volume(path, radiograph)
+        if kind is Kind.DICOM and is_segmentation(header := dicom.read_header(path)):
+            return labels_in_segmentation(path, header)
         image = _read_dicom(path, True) if kind is Kind.DICOM else read_picture(path)
         return labels_in_picture(np.asarray(image.pixels), path.name)
 
@@ -135,6 +142,8 @@ def _read_dicom(path: Path, decode: bool) -> Radiograph:
         raise InputError(f"{path.name} is damaged, or it is a DICOM file with no image.")
     if dicom.frame_count(header, path) > 1 or header.get("Modality") in ("CT", "MR"):
         raise InputError(f"{path.name} is not a radiograph. It holds slices of a 3D scan.")
+    if dicom.is_own_picture(header):
+        raise InputError(f"{path.name} is a picture that XRayCAD exported. Use the radiograph.")
     check_radiograph_size(header.Rows, header.Columns)
     fields = dicom.frame_fields(header)
     sizes = {name: size for name in _ASPECT_FIELDS if (size := dicom.numbers(fields, name, 2))}

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from xraycad.errors import InputError, expect
 from xraycad.imaging.arguments import check_descriptions, check_real_array
 from xraycad.imaging.grid import Box, Floats, Grid, bounding_box
+
+if TYPE_CHECKING:
+    from xraycad.imaging.formats.dicom_source import DicomSource
 
 GIVE_VOXEL_SIZE = "Give the voxel size with --voxel-size, or with voxel_size_mm in Python."
 
@@ -40,6 +43,7 @@ class Volume:
         uncropped_grid: the grid before `cropped` was called; see `whole_grid`.
         patient_id: DICOM's Patient ID; empty where unknown.
         accession: DICOM's Accession Number; empty where unknown.
+        dicom: the DICOM files of the whole scan, or None if it was not read from such files.
     """
 
     source: VoxelSource
@@ -55,6 +59,7 @@ class Volume:
     uncropped_grid: Grid | None = None
     patient_id: str = ""
     accession: str = ""
+    dicom: "DicomSource | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         expect(self.grid, Grid, "The grid of a scan must be a Grid")
@@ -95,7 +100,20 @@ class Volume:
         return replace(self, grid=grid, resized_by=resized_by, uncropped_grid=uncropped)
 
     def placed(self, mask: "Mask") -> "Mask":
-        """Resize a mask with the scan, if it was drawn before the voxel size was corrected."""
+        """Resize a mask with the scan, if it was drawn before the voxel size was corrected.
+
+        Raises:
+            InputError: if the mask states that it was drawn on another scan.
+        """
+        frame_uid = self.dicom.frame_uid if self.dicom else ""
+        for name, its, ours in (
+            ("Patient ID", mask.patient_id, self.patient_id),
+            ("Frame of Reference UID", mask.frame_uid, frame_uid),
+        ):
+            if its and ours and its != ours:
+                raise InputError(
+                    f"The segmentation was drawn on another scan: it has another {name}."
+                )
         if self.resized_by is None:
             return mask
         for grid in (mask.grid, mask.grid.moved(self.resized_by)):
@@ -125,10 +143,14 @@ class Mask:
     Attributes:
         voxels: a boolean array, indexed (k, j, i), that is true inside the segmentation.
         grid: the positions of those voxels. It may cover only a part of the scan.
+        patient_id: the Patient ID of a DICOM segmentation; otherwise empty.
+        frame_uid: its Frame of Reference UID; otherwise empty.
     """
 
     voxels: NDArray[np.bool_]
     grid: Grid
+    patient_id: str = ""
+    frame_uid: str = ""
 
     @property
     def volume_mm3(self) -> float:
@@ -147,7 +169,7 @@ class Mask:
         if not self.voxels.any():
             return self
         box = bounding_box(self.voxels, margin=1)
-        return type(self)(self.voxels[box], self.grid.cropped(box))
+        return replace(self, voxels=self.voxels[box], grid=self.grid.cropped(box))
 
     def on(self, grid: Grid) -> Self:
         """Resample the mask onto another grid, such as `volume.grid`, by nearest neighbour."""

@@ -13,12 +13,18 @@ from numpy.typing import ArrayLike
 
 from xraycad.errors import ErrorKind, InputError, as_path, expect, reading
 from xraycad.imaging.formats.dicom import read_header
+from xraycad.imaging.formats.dicom_segments import is_segmentation, segment_masks, segment_names
 from xraycad.imaging.formats.dicom_series import Series, find_series
 from xraycad.imaging.formats.dicom_stack import stack
 from xraycad.imaging.formats.discovery import Kind, files_in, kind_of
 from xraycad.imaging.formats.itk_files import ItkFile, nrrd_bytes
 from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
-from xraycad.imaging.formats.segmentations import choose_segment, read_segments, segment_fields
+from xraycad.imaging.formats.segmentations import (
+    Segment,
+    choose_segment,
+    read_segments,
+    segment_fields,
+)
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, slice_spacing_reasons
 
@@ -128,10 +134,10 @@ def _series_with(path: Path) -> Series:
 
 
 def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
-    """Read one segment from a label volume or a Slicer .seg.nrrd file.
+    """Read one segment from a label volume, a Slicer .seg.nrrd file or a DICOM segmentation.
 
     Args:
-        path: a NRRD, NIfTI or MetaImage file.
+        path: a NRRD, NIfTI, MetaImage or DICOM file.
         segment: which segment to read, if the file has several. Give its name, its ID or its label
             value.
 
@@ -150,20 +156,37 @@ def read_mask(path: str | PathLike[str], segment: str = "") -> Mask:
 
 def read_masks(path: Path, wanted: Sequence[str] = ()) -> dict[str, Mask]:
     """Read some segments of a file by their names, or else all that are not empty."""
-    if kind_of(path) is not Kind.VOLUME:
-        raise InputError(f"{path.name} is not a NRRD, NIfTI or MetaImage mask.")
-    segments, layers, grid = read_segments(ItkFile(path))
+    kind = kind_of(path)
+    if kind is Kind.VOLUME:
+        segments, layers, grid = read_segments(ItkFile(path))
+        chosen = _chosen_segments(segments, wanted, path.name)
+        masks = [Mask(segment.voxels_in(layers), grid).tight() for segment in chosen]
+    elif kind is Kind.DICOM and is_segmentation(header := read_header(path)):
+        with reading(path):
+            names = segment_names(header)
+            segments = [Segment(name or str(n), 0, n, str(n)) for n, name in names.items()]
+            chosen = _chosen_segments(segments, wanted, path.name)
+            by_number = segment_masks(path, header, [int(segment.id) for segment in chosen])
+        masks = [by_number[int(segment.id)] for segment in chosen]
+    else:
+        raise InputError(
+            f"{path.name} is not a NRRD, NIfTI or MetaImage mask, or a DICOM segmentation."
+        )
+    uses = Counter(segment.name for segment in segments)
+    return {
+        f"{segment.name} ({segment.id})" if uses[segment.name] > 1 else segment.name: mask
+        for segment, mask in zip(chosen, masks, strict=True)
+        if wanted or mask.voxels.any()
+    }
+
+
+def _chosen_segments(segments: list[Segment], wanted: Sequence[str], name: str) -> list[Segment]:
     if not wanted and len(segments) > _MOST_SEGMENTS:
         raise InputError(
-            f"{path.name} has more than {_MOST_SEGMENTS} segments. Name the ones that you need.",
+            f"{name} has more than {_MOST_SEGMENTS} segments. Name the ones that you need.",
             ErrorKind.NO_SEGMENT_CHOSEN,
         )
-    masks, uses = {}, Counter(segment.name for segment in segments)
-    for chosen in [choose_segment(segments, name, path.name) for name in wanted] or segments:
-        mask = Mask(chosen.voxels_in(layers), grid).tight()
-        if wanted or mask.voxels.any():
-            masks[f"{chosen.name} ({chosen.id})" if uses[chosen.name] > 1 else chosen.name] = mask
-    return masks
+    return [choose_segment(segments, one, name) for one in wanted] or segments
 
 
 def as_volume(scan: VolumeOrPath) -> Volume:

@@ -6,6 +6,7 @@ from .anatomy.measurements import Anatomy as Anatomy
 from .batch import measure_sheet as measure_sheet
 from .classifier.estimator import LDAAdaBoost as LDAAdaBoost
 from .classifier.model import PeriapicalModel as PeriapicalModel
+from .exports import export as export
 from .followup.volume_change import FollowUp as FollowUp
 from .followup.volume_change import follow_up as follow_up
 from .lesion import Diagnosis as Diagnosis

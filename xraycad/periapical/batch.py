@@ -12,6 +12,7 @@ from xraycad.imaging.fingerprint import mask_fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume_files import mask_bytes, read_mask
 from xraycad.output import YES_OR_NO
+from xraycad.periapical import exports
 from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel
 from xraycad.periapical.features import FEATURES
 from xraycad.periapical.lesion import NO_MODEL, Lesion
@@ -26,6 +27,7 @@ from xraycad.study.batch.results import Batch, BatchSummary
 from xraycad.study.batch.runner import Job, Workers
 from xraycad.study.batch.stamps import text_digest
 from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.export.content import DICOM, Formats, parse_formats
 from xraycad.study.io.case_names import HEADINGS, CarriedColumns, case_title, naming_cells
 from xraycad.study.io.rows import Row
 from xraycad.study.io.sheets import Sheet, column_notes
@@ -67,6 +69,7 @@ def measure_sheet(
     scanner: str = "",
     sensitivity: bool = False,
     masks: bool = False,
+    export: Formats = (),
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
 ) -> BatchSummary:
@@ -84,6 +87,8 @@ def measure_sheet(
         scanner: the name of the device, for the rows that do not give one.
         sensitivity: whether to measure how much other clicks would change each volume.
         masks: whether to write each segmentation into the folder `masks` of `out`.
+        export: the formats in which each lesion is written into the folder `exports` of `out`, as
+            in `export`.
         workers: where the work runs. By default it uses one process for each core.
         progress: a function that is called with the fraction done. It may raise `CancelledError`.
 
@@ -98,20 +103,21 @@ def measure_sheet(
     if sheet.path.resolve() in (out.resolve() / "results.csv", out.resolve() / "results.xlsx"):
         raise InputError(f"The results would replace {sheet.path}. Choose another folder.")
     check_k(k)
+    formats = parse_formats(export, exports.FORMATS)
     check_scanner(scanner)
     model = None if model is None else PeriapicalModel.load(model)
     rows = lesion_rows(sheet)
     options: Any = {"method": Method(method or Method.DEFAULT), "k": k, "sensitivity": sensitivity}
     cells = model.cells if model else {}
-    carried = CarriedColumns(rows, _COLUMNS, (*_NAMING, *MARK_COLUMNS, "accession"))
+    carried = CarriedColumns(rows, (*_COLUMNS, "exports"), (*_NAMING, *MARK_COLUMNS, "accession"))
     warnings = [DEMONSTRATION] if model and model.demonstration else []
     batch = Batch(
-        work=partial(_measure_row, masks=masks, model=model, **options),
-        settings=[cells, options, masks],
+        work=partial(_measure_row, masks=masks, formats=formats, model=model, **options),
+        settings=[cells, options, masks, formats],
         jobs=[job_for(row, scanner) for row in rows],
         heads=[{"case": f"row {row.number}"} | head_of(row) | carried.of(row) for row in rows],
         cells=cells,
-        columns=[*_COLUMNS, *carried.names],
+        columns=[*_COLUMNS, *(["exports"] if formats else []), *carried.names],
         worklist=_worklist(carried.names, has_model=bool(model)),
         listed=_listed,
         audit=lambda _: (warnings, []),
@@ -157,7 +163,9 @@ def cells_of(lesion: Lesion) -> dict[str, Any]:
     return cells
 
 
-def _measure_row(row: LesionRow | str, *, masks: bool, **options: Any) -> Outcome:
+def _measure_row(
+    row: LesionRow | str, *, masks: bool, formats: tuple[str, ...], **options: Any
+) -> Outcome:
     if isinstance(row, str):
         return Outcome.failure(row)
     lesion, files = row.lesion(**options), {}
@@ -165,7 +173,12 @@ def _measure_row(row: LesionRow | str, *, masks: bool, **options: Any) -> Outcom
     if masks:
         files[MASK] = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
         cells["mask_content"] = mask_fingerprint(lesion.mask)
-    return Outcome(cells, files, {"planes": encoded(lesion_picture(lesion), "JPEG")})
+    outcome = Outcome(cells, files, {"planes": encoded(lesion_picture(lesion), "JPEG")})
+    try:
+        return outcome.with_exports(exports.export_files(lesion, formats))
+    except InputError as error:
+        others = tuple(name for name in formats if name != DICOM)
+        return outcome.with_exports(exports.export_files(lesion, others), str(error))
 
 
 def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:

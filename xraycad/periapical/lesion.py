@@ -221,7 +221,7 @@ class Lesion:
     @cached_property
     def features(self) -> Mapping[str, float]:
         """The eight grey-value features of the paper, by name."""
-        corner = self.scan.grid.to_kji(self.mask.grid.to_lps([0, 0, 0])).round().astype(int)
+        corner = self.scan.grid.corner_of(self.mask.grid)
         box = tuple(slice(c, c + n) for c, n in zip(corner, self.mask.grid.shape, strict=True))
         return grey_features(self.scan.voxels[box][self.mask.voxels])
 

@@ -13,7 +13,12 @@ from xraycad.periapical.anatomy.surroundings import Surroundings
 from xraycad.periapical.classifier.model import PeriapicalModel, case_values
 from xraycad.periapical.lesion import Classification, Lesion
 from xraycad.periapical.segmentation.probability_map import check_k, compute_probability_map
-from xraycad.periapical.segmentation.quality import CUT_OFF, is_cut_off
+from xraycad.periapical.segmentation.quality import (
+    CUT_OFF,
+    SKIPS_SLICE,
+    is_cut_off,
+    skips_missing_slice,
+)
 from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
 from xraycad.periapical.segmentation.seeds import MAX_SPHERE_VOXELS, Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
@@ -187,6 +192,8 @@ def measure(
     review_reasons = scan.review_reasons
     if is_cut_off(placed, scan, volume.grid):
         review_reasons += (CUT_OFF,)
+    if skips_missing_slice(placed, scan):
+        review_reasons += (SKIPS_SLICE,)
     lesion = Lesion(placed, scan, review_reasons, surroundings=Surroundings.read(volume, placed))
     if not np.isfinite(list(lesion.features.values())).all():
         raise InputError("The scan has NaN or infinite values inside the mask.")

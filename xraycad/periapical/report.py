@@ -87,6 +87,7 @@ def save(
     out: Path,
     scans: Sequence[Volume],
     case: Mapping[str, str] | None = None,
+    exports: Mapping[str, bytes] | None = None,
 ) -> None:
     """Write the masks, report.html and result.json.
 
@@ -95,6 +96,7 @@ def save(
         out: the folder to write in.
         scans: the whole scan of a lesion, or the two scans of a follow-up with the earlier first.
         case: see `write_report`.
+        exports: further files of the result, by their names.
 
     Raises:
         OutputError: if the files cannot be written, or would overwrite the user's work.
@@ -118,5 +120,7 @@ def save(
         for name, (mask, scan) in masks.items():
             segment = name.split(".")[0].capitalize()
             write_bytes(draft / name, mask_bytes(mask, segment, scan.grid))
+        for name, content in (exports or {}).items():
+            write_bytes(draft / name, content)
         write_report(draft / "report.html", result, case)
         write_text(draft / "result.json", to_json(result.summary() | dict(case or {})))

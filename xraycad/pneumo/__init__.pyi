@@ -5,6 +5,7 @@ from .batch import screen_files as screen_files
 from .batch import worklist as worklist
 from .classifier.estimator import ZoneEnsemble as ZoneEnsemble
 from .classifier.model import PneumoModel as PneumoModel
+from .exports import export as export
 from .lungs.zones import ZONES as ZONES
 from .lungs.zones import lungs_of as lungs_of
 from .phantom import ChestPhantom as ChestPhantom

@@ -20,6 +20,7 @@ from xraycad.imaging.formats.discovery import files_in, is_image
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph, check_pixel_size
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
+from xraycad.pneumo import exports
 from xraycad.pneumo.classifier.model import PneumoModel
 from xraycad.pneumo.drift import audit
 from xraycad.pneumo.features.texture import feature_names
@@ -33,6 +34,7 @@ from xraycad.study.batch.masks import MASKS_FOLDER
 from xraycad.study.batch.results import Batch, BatchSummary, urgency
 from xraycad.study.batch.runner import Job, Workers
 from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.export.content import Formats, parse_formats
 from xraycad.study.io.case_names import CarriedColumns
 from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.io.rows import Row
@@ -64,6 +66,7 @@ def screen_files(
     lungs: str | PathLike[str] | None = None,
     scanner: str = "",
     masks: bool = False,
+    export: Formats = (),
     sheet: Sheet | str | PathLike[str] | None = None,
     workers: Workers | None = None,
     progress: Progress = ignore_progress,
@@ -84,6 +87,8 @@ def screen_files(
             it can be the mask file.
         scanner: see `screen`.
         masks: whether to write each image's zones into the folder `masks` of `out`.
+        export: with "dicom", each image's report and picture are written into the folder `exports`
+            of `out`, as in `export`.
         sheet: a sheet whose columns are copied into the results. Each row names an image by
             `image`, by `accession`, or by `patient` and `date`.
         workers: where the work runs. By default it uses one process for each core.
@@ -100,6 +105,7 @@ def screen_files(
     model = None if model is None else PneumoModel.load(model)
     method = Method(method or (model.method if model else Method.DEFAULT))
     check_options(inverted, scanner)
+    formats = parse_formats(export, exports.FORMATS)
     if pixel_size_mm is not None:
         check_pixel_size(pixel_size_mm)
     if masks and lungs and lungs.resolve().is_relative_to(out.resolve() / MASKS_FOLDER):
@@ -125,15 +131,17 @@ def screen_files(
     options["scanner"] = scanner
     cells = (model.cells | {"threshold": model.threshold} if model else {}) | {"method": method}
     rows = [] if sheet is None else _sheet_rows(Sheet.of(sheet), files)
-    carried = CarriedColumns(rows, _COLUMNS, ("image", "patient", "accession", "date"))
+    carried = CarriedColumns(
+        rows, (*_COLUMNS, "exports"), ("image", "patient", "accession", "date")
+    )
     messages += column_notes(rows, carried.columns)
     batch = Batch(
-        work=partial(_screen_file, model=model, masks=masks, **options),
-        settings=[cells, options, masks],
+        work=partial(_screen_file, model=model, masks=masks, export=bool(formats), **options),
+        settings=[cells, options, masks, formats],
         jobs=jobs,
         heads=_heads(files, rows, carried),
         cells=cells,
-        columns=[*_COLUMNS, *carried.names],
+        columns=[*_COLUMNS, *(["exports"] if formats else []), *carried.names],
         features=feature_names(energies_only=method is Method.PAPER),
         worklist=worklist_layout(carried.names, has_model=bool(model)),
         listed=listed,
@@ -259,7 +267,13 @@ def _owners_of_masks(lungs: Path) -> dict[Path, str]:
 
 
 def _screen_file(
-    path: Path, lungs: Path | None = None, mask_owner: str = "", *, masks: bool, **options: Any
+    path: Path,
+    lungs: Path | None = None,
+    mask_owner: str = "",
+    *,
+    masks: bool,
+    export: bool = False,
+    **options: Any,
 ) -> Outcome:
     radiograph = read_radiograph(path, pixel_size_mm=options.pop("pixel_size_mm", None))
     if lungs and mask_owner and mask_owner != fingerprint(radiograph.pixels):
@@ -284,7 +298,13 @@ def _screen_file(
     if masks and (zones := found.zone_image) is not None:
         row["mask_content"] = _zones_fingerprint(zones)
         files[MASK] = encoded(Image.fromarray(zones))
-    return Outcome(row, files, pictures)
+    outcome = Outcome(row, files, pictures)
+    if not export:
+        return outcome
+    try:
+        return outcome.with_exports(exports.export_files(found, radiograph, path, "chest"))
+    except InputError as error:
+        return outcome.with_exports({}, str(error))
 
 
 def _zones_fingerprint(zones: NDArray[np.uint8]) -> str:
@@ -299,7 +319,7 @@ def outcome_of(radiograph: Radiograph, found: Screening, cells: dict[str, Any]) 
 
 def _identified(radiograph: Radiograph, found: Screening, scanner: str = "") -> dict[str, Any]:
     row: dict[str, Any] = {"status": found.status, "reasons": found.reasons, "notes": found.notes}
-    row |= {**found.case, "fingerprint": fingerprint(radiograph.pixels)}
+    row |= {**found.case, "fingerprint": found.fingerprint}
     row["passed_check"] = found.passed_check
     row["device"] = Acquisition.of(radiograph, (), scanner).device
     if found.chest:

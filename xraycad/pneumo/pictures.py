@@ -1,12 +1,21 @@
 """Pictures of a radiograph. They show only the chest, so that burnt-in names stay hidden."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from xraycad.imaging.grid import bounding_box
-from xraycad.imaging.picture import Colour, draw_outline, draw_text, encoded, grey_picture
+from xraycad.imaging.grid import Box, bounding_box
+from xraycad.imaging.picture import (
+    Colour,
+    draw_outline,
+    draw_text,
+    encoded,
+    grey_picture,
+    with_caption,
+)
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.resize import lanczos, nearest, resized
 from xraycad.pneumo.features.window import LungWindow
@@ -48,25 +57,48 @@ def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
     grey, zones = resized(chest.overview[box], shape), nearest(chest.zones[box], shape)
     black, white = np.percentile(grey[::3, ::3], [0.5, 99.5]).tolist()
     shown = grey_picture(np.where(_thorax(zones, len(zones) // 12), grey, black), black, white)
-    if screening.opacities:
-        _draw_heat(shown, resized(screening.opacities.heat_on(chest)[box], shape))
-    if chest.masses.any():
-        draw_outline(shown, nearest(chest.masses[box].view(np.uint8), shape) > 0, _MASS)
-    for label, zone in enumerate(ZONES, 1):
-        score = screening.zone_scores.get(zone)
-        draw_outline(shown, zones == label, zone_colour(score))
-        if height_px > THUMBNAIL_PX and (zones == label).any():
-            row, column = np.argwhere(zones == label).mean(axis=0)
-            draw_text(shown, (column, row), zone if score is None else f"{zone} {score:.2f}", "mm")
+    _draw_overlay(shown, screening, box, screening.zone_scores)
     return shown
 
 
-def _draw_heat(shown: Image.Image, heat: NDArray[np.float32]) -> None:
+def overlay_picture(
+    radiograph: Radiograph, screening: Screening, caption: Sequence[str]
+) -> Image.Image:
+    """The zones on `film_picture`, above a caption. Scores are shown only with a finding."""
+    assert screening.chest
+    shown = film_picture(radiograph, screening.chest).convert("RGB")
+    box = bounding_box(screening.chest.zones, _FILM_MARGIN_CELLS)
+    _draw_overlay(shown, screening, box, screening.zone_scores if screening.finding else {})
+    return with_caption(shown, caption)
+
+
+def _draw_overlay(
+    shown: Image.Image, screening: Screening, box: Box, zone_scores: Mapping[str, float]
+) -> None:
+    """Draw on a picture that shows a box of the chest's overview."""
+    chest, shape = screening.chest, (shown.height, shown.width)
+    assert chest
+    if screening.opacities:
+        _draw_heat(shown, screening.opacities.heat_on(chest)[box])
+    if chest.masses.any():
+        draw_outline(shown, nearest(chest.masses[box].view(np.uint8), shape) > 0, _MASS)
+    zones, cells = nearest(chest.zones[box], shape), chest.zones[box]
+    for label, zone in enumerate(ZONES, 1):
+        score = zone_scores.get(zone)
+        draw_outline(shown, zones == label, zone_colour(score))
+        if shown.height > THUMBNAIL_PX and (cells == label).any():
+            row, column = (np.argwhere(cells == label).mean(axis=0) + 0.5) * shape / cells.shape
+            draw_text(shown, (column, row), zone if score is None else f"{zone} {score:.2f}", "mm")
+
+
+def _draw_heat(shown: Image.Image, heat: NDArray[np.uint8]) -> None:
+    """The colours are looked up on the coarse grid, which is many times faster."""
     ramps = zip(*_HEAT_RAMP.values(), strict=True)
-    colours = np.dstack([np.interp(heat, list(_HEAT_RAMP), ramp) for ramp in ramps])
+    colours = [np.interp(heat, list(_HEAT_RAMP), ramp) for ramp in ramps]
     alpha = np.interp(heat, [HEAT_FROM, HEAT_FROM + 10], [0, 255 * _HEAT_OPACITY])
-    colours, alpha = colours.astype(np.uint8), alpha.astype(np.uint8)
-    shown.paste(Image.fromarray(colours), mask=Image.fromarray(alpha))
+    layer = Image.fromarray(np.dstack([*colours, alpha]).astype(np.uint8))
+    layer = layer.resize(shown.size, Image.Resampling.BILINEAR)
+    shown.paste(layer, mask=layer)
 
 
 def _thorax(zones: NDArray[np.uint8], width: int) -> NDArray[np.bool_]:

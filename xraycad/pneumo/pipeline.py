@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xraycad.errors import UnusableImageError, expect
+from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.grid import Floats
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
@@ -56,6 +57,7 @@ class Screening:
             needs a model that was trained on profusions, and the status `ok`.
         case: the `patient_id`, `study_date`, `accession` and `scanner` that the file states.
         passed_check: whether the image passed the technical check, whatever a model makes of it.
+        fingerprint: a hash of the image's pixels.
     """
 
     reasons: tuple[str, ...] = ()
@@ -69,6 +71,7 @@ class Screening:
     estimated_profusion: str | None = None
     case: Mapping[str, str] = field(default_factory=dict)
     passed_check: bool = False
+    fingerprint: str = ""
 
     @property
     def status(self) -> Status:
@@ -209,18 +212,19 @@ def measure(
     inverted: bool | None = None,
 ) -> Screening:
     """Find the zones, judge the image's quality and measure the features, without a score."""
+    named: Any = {"case": naming_cells(radiograph), "fingerprint": fingerprint(radiograph.pixels)}
     try:
         chest = find_chest(radiograph, method, user_lungs, inverted)
         window = LungWindow.of(radiograph.pixels, chest)
         opacities = Opacities.of(window)
         features = measure_texture(window, working_pixel_mm, method, opacities)
     except UnusableImageError as error:
-        return Screening((str(error),), radiograph.notes, case=naming_cells(radiograph))
+        return Screening((str(error),), radiograph.notes, **named)
     quality = FilmQuality.of(window, chest.orientation.upright(radiograph.pixels))
     reasons = (*chest.review_reasons, *quality.review_reasons(opacities.defects))
     notes = quality.notes(is_size_stated=chest.pixel_size_source != FROM_LUNG_WIDTH)
     found = Screening(reasons, (*notes, *chest.notes), chest, features, opacities=opacities)
-    return replace(found, case=naming_cells(radiograph), passed_check=not reasons)
+    return replace(found, passed_check=not reasons, **named)
 
 
 def _scored(

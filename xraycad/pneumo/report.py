@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from xraycad.imaging.catalogue import stem_of
-from xraycad.imaging.fingerprint import CaseIdentity, fingerprint
+from xraycad.imaging.fingerprint import CaseIdentity
 from xraycad.imaging.picture import encoded
-from xraycad.imaging.radiograph import Radiograph
+from xraycad.output import write_bytes
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.pictures import HEAT_LEGEND, picture
 from xraycad.pneumo.pipeline import ABOVE, BELOW, Screening
@@ -44,14 +44,19 @@ def _zone_table(screening: Screening) -> Table:
     return Table("Zones", ["Zone", "Score", "Weight", "Opacity index"], rows)
 
 
-def save_report(out: Path, image: Path, radiograph: Radiograph, screening: Screening) -> Path:
-    """Write a page named after its image. A number is added if that name is taken."""
-    folder, stem = ResultFolder(out, [CaseIdentity(fingerprint(radiograph.pixels))]), stem_of(image)
-    names = (f"{stem}.html" if n == 1 else f"{stem}-{n}.html" for n in range(1, _MOST_PAGES))
-    name = next(filter(folder.is_free, names), f"{stem}.html")
-    with folder.replacing([name]) as draft:
-        write_report(draft / name, screening, case={"file": image.name})
-    return out / name
+def save_report(out: Path, image: Path, screening: Screening, exports: Mapping[str, bytes]) -> Path:
+    """Write a page named after its image. A number is added if that name is taken.
+
+    `exports` holds further files of the result, by the endings of their names.
+    """
+    folder, stem = ResultFolder(out, [CaseIdentity(screening.fingerprint)]), stem_of(image)
+    stems = (stem if n == 1 else f"{stem}-{n}" for n in range(1, _MOST_PAGES))
+    stem = next((one for one in stems if folder.is_free(f"{one}.html")), stem)
+    with folder.replacing([f"{stem}.html"]) as draft:
+        write_report(draft / f"{stem}.html", screening, case={"file": image.name})
+        for ending, content in exports.items():
+            write_bytes(draft / f"{stem}{ending}", content)
+    return out / f"{stem}.html"
 
 
 def write_report(

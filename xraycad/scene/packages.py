@@ -11,10 +11,12 @@ from xraycad.errors import XRayCADError
 WAVELETS = ("PyWavelets>=1.8",)
 REPORTS = ("jinja2>=3.1",)
 CSV = ("charset-normalizer>=3.3",)
+DICOM_EXPORT = ("highdicom>=0.27",)  # which the official Slicer has already
 EVERYTHING = (
     *WAVELETS,
     *REPORTS,
     *CSV,
+    *DICOM_EXPORT,
     "click>=8.2",
     "joblib>=1.4",
     "matplotlib>=3.9",

@@ -81,7 +81,7 @@ def mask_of(node: Node, segment_id: str) -> Mask:
 def put_mask(node: Node, segment_id: str, mask: Mask, volume_node: Node) -> None:
     """Replace a segment by a mask that lies on the volume's lattice."""
     grid, image = grid_of(volume_node), slicer.vtkOrientedImageData()
-    firsts = grid.to_kji(mask.grid.to_lps([0, 0, 0])).round().astype(int)
+    firsts = grid.corner_of(mask.grid)
     extent = np.column_stack([firsts, firsts + mask.grid.shape - 1])[::-1]
     image.SetExtent(extent.ravel().tolist())
     image.GetPointData().SetScalars(

@@ -1,5 +1,7 @@
 """Scans to volume nodes and back."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +12,17 @@ import slicer
 
 from xraycad.errors import InputError, reading
 from xraycad.imaging.formats import dicom
+from xraycad.imaging.formats.dicom_series import Frame
 from xraycad.imaging.formats.discovery import VOLUME_SUFFIXES, Kind, kind_of
 from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
 from xraycad.imaging.volume import Volume, slice_spacing_reasons
-from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in
+from xraycad.imaging.volume_files import PROVENANCE_FIELDS, provenance_in, read_volume
 from xraycad.scene.geometry import grid_of, ijk_to_ras
 from xraycad.scene.identity import identity_of
 from xraycad.scene.nodes import Node, free_name, recall, remember, require, source_file
 
+_LEAST_EQUAL_SHARE = 0.8
 _CHECK_VOXEL_SIZE = (
     "The file states two voxel sizes. Check the size in the Volumes module. Then, under "
     "Advanced, tick 'The voxel size has been checked'."
@@ -83,9 +87,9 @@ def _remember_header(node: Node) -> None:
 def _read_header(path: Path) -> dict[str, Any]:
     """The pixel size is kept only where Slicer misreads it: with a comma, or in another unit."""
     kind, provenance, has_size, pixel_mm = kind_of(path), {}, False, None
-    two_sizes = False
+    two_sizes, address = False, None
     if kind is Kind.DICOM:
-        header = dicom.read_header(path)
+        header, address = dicom.read_header(path), (str(path), "")
         provenance = dicom.device_of(header) | {"date": dicom.date_of(header)}
         fields = dicom.frame_fields(header)
         size_mm = dicom.numbers(fields, "PixelSpacing", 2)
@@ -99,7 +103,8 @@ def _read_header(path: Path) -> dict[str, Any]:
         if not file.is_in_mm:
             pixel_mm = file.grid.spacing_mm[2]
     scan = [provenance.get("scanner", ""), None if has_size else False]
-    return {"scan": scan, "provenance": provenance, "pixel_mm": pixel_mm, "two_sizes": two_sizes}
+    sizes = {"pixel_mm": pixel_mm, "two_sizes": two_sizes}
+    return {"scan": scan, "provenance": provenance, "dicom": address} | sizes
 
 
 def add_volume(volume: Volume, name: str) -> Node:
@@ -129,4 +134,48 @@ def add_from_file(volume: Volume, path: Path) -> Node:
     node = add_volume(volume, name)
     identity = {"patient": volume.patient_id, "date": volume.date, "accession": volume.accession}
     remember(node, "identity", identity)
+    if volume.dicom:
+        remember(node, "dicom", _address(volume.dicom.slices))
     return node
+
+
+def _address(slices: Sequence[Frame]) -> tuple[str, str]:
+    """The path and the series with which `read_volume` opens these slices again."""
+    folders = {frame.path.absolute().parent for frame in slices}
+    if len(folders) == 1:
+        return str(slices[0].path.absolute()), ""
+    return os.path.commonpath(folders), slices[0].instance.series_uid
+
+
+def dicom_address(node: Node) -> tuple[str, str] | None:
+    """Where the DICOM files of a scan were when it was loaded. See `with_dicom_source`."""
+    _remember_header(node)
+    if address := recall(node, "dicom"):
+        return address[0], address[1]
+    path = source_file(node)  # in a scene of release 0.1.0, or if the DICOM database has moved
+    return (str(path), "") if path and kind_of(path) is Kind.DICOM else None
+
+
+def with_dicom_source(part: Volume, address: tuple[str, str]) -> Volume:
+    """Give a part of a node's scan its DICOM files. This touches no node.
+
+    The node may have been moved since it was loaded, but it must still hold the files' voxels.
+    """
+    if not Path(address[0]).exists():
+        raise InputError(f"The DICOM files of this scan are no longer at {address[0]}.")
+    source = read_volume(
+        address[0], series=address[1] or None, voxel_size_mm=part.grid.spacing_mm[::-1]
+    )
+    corner = part.whole_grid.corner_of(part.grid)
+    box = tuple(map(slice, corner, corner + part.grid.shape))
+    is_same = source.grid.shape == part.whole_grid.shape and source.patient_id == part.patient_id
+    # Slicer keeps the padding around the field of view, which XRayCAD's reader may darken.
+    if (
+        not is_same
+        or np.isclose(source.source[box], part.voxels, atol=1).mean() < _LEAST_EQUAL_SHARE
+    ):
+        raise InputError(
+            "The scan in Slicer differs from its DICOM files, so a DICOM export could not refer to "
+            "them. Load the series with Open, at the top of the panel."
+        )
+    return replace(part, dicom=source.dicom)

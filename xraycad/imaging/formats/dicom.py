@@ -6,7 +6,7 @@ import re
 import struct
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydicom
@@ -19,6 +19,7 @@ from pydicom.pixels import as_pixel_options, get_decoder, pixel_array
 from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.temporary import TemporaryFolderError, temporary_file
 
+MANUFACTURER = "XRayCAD"
 _PIXEL_FIELDS = (
     "Rows",
     "Columns",
@@ -35,10 +36,29 @@ _FUNCTIONAL_GROUPS = (
     "PixelMeasuresSequence",
     "PixelValueTransformationSequence",
     "FramePixelDataPropertiesSequence",
+    "SegmentIdentificationSequence",
 )
 _PIXEL_KEYWORDS = {0x10: "PixelData", 0x08: "FloatPixelData", 0x09: "DoubleFloatPixelData"}
 _UNDEFINED_LENGTH = 0xFFFFFFFF  # which marks compressed pixel data
 _END_OF_JPEG = b"\xff\xd9"
+
+
+class Instance(NamedTuple):
+    """What another DICOM object needs to refer to a file. A UID is empty if the file lacks it."""
+
+    class_uid: str
+    uid: str
+    series_uid: str
+    frame_count: int = 1
+
+    @classmethod
+    def of(cls, header: Dataset, frame_count: int = 1) -> Self:
+        """Some anonymisers leave the first two UIDs only in the file's meta information."""
+        class_uid, instance_uid = (
+            text(header, name) or text(header.file_meta, f"MediaStorage{name}")
+            for name in ("SOPClassUID", "SOPInstanceUID")
+        )
+        return cls(class_uid, instance_uid, text(header, "SeriesInstanceUID"), frame_count)
 
 
 def is_dicom(first_bytes: bytes) -> bool:
@@ -54,8 +74,15 @@ def is_image_class(sop_class: str) -> bool:
 
 
 def holds_image(header: Dataset) -> bool:
-    """Whether a file has pixels that are neither a segmentation nor a dose."""
+    """Whether a file has pixels that are not a segmentation, a dose or one of our pictures."""
+    if is_own_picture(header):
+        return False
     return "Rows" in header and text(header, "Modality") not in ("SEG", "RTDOSE")
+
+
+def is_own_picture(header: Dataset) -> bool:
+    """Whether XRayCAD exported this picture. It can come back from a PACS with its radiograph."""
+    return text(header, "Modality", "Manufacturer") == f"OT {MANUFACTURER}"
 
 
 def read_header(path: Path) -> Dataset:

@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 from xraycad.errors import InputError, reading
 from xraycad.imaging.formats import dicom
-from xraycad.imaging.formats.dicom import number, numbers, read_header, text
+from xraycad.imaging.formats.dicom import Instance, number, numbers, read_header, text
 from xraycad.imaging.formats.discovery import Kind, is_image, kind_of
 
 _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
@@ -23,6 +23,7 @@ class Frame:
     Attributes:
         order: its instance number, or its index in the file.
         location_mm: DICOM's Slice Location; NaN where it is absent too.
+        instance: what identifies its file.
     """
 
     path: Path
@@ -32,6 +33,7 @@ class Frame:
     location_mm: float
     slope: float
     intercept: float
+    instance: Instance
 
 
 @dataclass
@@ -173,7 +175,7 @@ def _frames_of(path: Path) -> Iterator[Series]:
     count = dicom.frame_count(header, path)
     if count * header.Rows > 1000 * path.stat().st_size:
         raise InputError(f"{path.name} declares more frames than it can hold.")
-    modality = text(header, "Modality")
+    modality, instance = text(header, "Modality"), Instance.of(header, count)
     for index in range(count):
         fields = dicom.frame_fields(header, index)
         pixel_mm = numbers(fields, "PixelSpacing", 2)
@@ -186,9 +188,10 @@ def _frames_of(path: Path) -> Iterator[Series]:
             location_mm=number(fields, "SliceLocation", np.nan),
             slope=number(fields, "RescaleSlope") or 1,
             intercept=number(fields, "RescaleIntercept"),
+            instance=instance,
         )
         yield Series(
-            uid=text(header, "SeriesInstanceUID"),
+            uid=instance.series_uid,
             modality=modality,
             header=header,
             shape=(header.Rows, header.Columns),

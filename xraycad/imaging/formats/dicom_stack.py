@@ -19,6 +19,7 @@ from xraycad.imaging.formats.dicom import (
     stored_pixels,
 )
 from xraycad.imaging.formats.dicom_series import Frame, Series
+from xraycad.imaging.formats.dicom_source import DicomSource
 from xraycad.imaging.grid import Box, Floats, Grid
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Volume
 
@@ -75,6 +76,9 @@ def stack(series: Series, voxel_size_mm: ArrayLike | None = None) -> Volume:
     if is_negative(series.header):
         notes.append("The scan is stored as a negative (MONOCHROME1), so it was inverted.")
     described: dict[str, Any] = device_of(series.header) | exam_of(series.header)
+    has_size = series.pixel_mm and (series.stated_slice_mm > 0 or series.frames[0].position_lps)
+    firsts = [place[0] for place in frames]
+    described["dicom"] = DicomSource(series.header, firsts, steps, grid if has_size else true_grid)
     volume = Volume(slices, grid, notes=(*notes, *series.notes), **described)
     return volume if voxel_size_mm is None else volume.with_voxel_size(voxel_size_mm)
 

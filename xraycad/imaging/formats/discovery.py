@@ -9,12 +9,19 @@ from enum import Enum, auto
 from pathlib import Path
 
 from pydicom.filereader import read_file_meta_info
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from xraycad.errors import ErrorKind, InputError, reading
-from xraycad.imaging.formats.dicom import holds_image, is_dicom, is_image_class, read_header
+from xraycad.imaging.formats.dicom import (
+    holds_image,
+    is_dicom,
+    is_image_class,
+    is_own_picture,
+    read_header,
+)
 from xraycad.imaging.formats.nifti import data_file, nifti_header
 from xraycad.imaging.formats.volume_headers import TextHeader
-from xraycad.output import PICTURES_FOLDER
+from xraycad.output import EXPORTS_FOLDER, PICTURES_FOLDER
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
 _IMAGE_SUFFIXES = (
@@ -111,7 +118,7 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
         if (
             name.startswith(".")
             or name.lower() in _SYSTEM_FOLDERS
-            or (is_batch and name in ("masks", PICTURES_FOLDER))
+            or (is_batch and name in ("masks", EXPORTS_FOLDER, PICTURES_FOLDER))
         ):
             continue
         try:
@@ -135,6 +142,8 @@ def is_image(path: Path) -> bool:
         if kind is Kind.DICOM and path.name.upper() != "DICOMDIR":
             with reading(path):
                 sop_class = read_file_meta_info(path).MediaStorageSOPClassUID
+                if sop_class == SecondaryCaptureImageStorage:
+                    return not is_own_picture(read_header(path))
                 return is_image_class(sop_class) or holds_image(read_header(path))
         return kind in (Kind.PICTURE, Kind.VOLUME) or _may_be_damaged_image(path)
     except InputError:

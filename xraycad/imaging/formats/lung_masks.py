@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom import Dataset
 
 from xraycad.errors import InputError
+from xraycad.imaging.formats.dicom import frame_count
+from xraycad.imaging.formats.dicom_segments import segment_frames, segment_names
 from xraycad.imaging.grid import Grid
-from xraycad.imaging.radiograph import Radiograph
+from xraycad.imaging.radiograph import Radiograph, check_radiograph_size
 
 _MOST_LABELS = 8
 _NOT_LUNG = re.compile(
@@ -67,6 +70,19 @@ def labels_in_volume(path: Path, radiograph: Radiograph | None) -> NDArray[np.ui
         shift[:3, 3] = -own.to_kji(target.to_lps([0, 0, 0]))[0] * own.kji_to_lps[:3, 0]
         target = target.moved(shift)
     return np.asarray(grid.resample(labels, target)[0])
+
+
+def labels_in_segmentation(path: Path, header: Dataset) -> NDArray[np.uint8]:
+    """Read the segments of a DICOM segmentation, except those of other organs."""
+    check_radiograph_size(header.Rows, header.Columns)
+    names = segment_names(header)
+    if frame_count(header, path) > len(names):
+        raise InputError(f"{path.name} is the mask of a scan, not of a radiograph.")
+    labels = np.zeros((header.Rows, header.Columns), np.uint8)
+    lungs = [number for number, name in names.items() if not _NOT_LUNG.search(name)][:255]
+    for _, number, pixels in segment_frames(path, header, lungs):
+        labels[pixels] = 1 + lungs.index(number)
+    return labels
 
 
 def _image_grid(mask: Grid, radiograph: Radiograph | None, name: str) -> Grid:

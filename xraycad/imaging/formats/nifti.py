@@ -1,12 +1,14 @@
-"""NIfTI-1 headers. ITK refuses a sheared sform, and ignores the units of the origin."""
+"""NIfTI-1 files. ITK refuses a sheared sform, and ignores the units of the origin."""
 
 import struct
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xraycad.errors import InputError
 from xraycad.imaging.formats.raw_voxels import GZIP_OR_ZLIB, RawVoxels
@@ -130,3 +132,48 @@ def _qform(stored: tuple[float, ...], steps: Floats) -> Floats:
     cross = np.cross(np.eye(3), vector)
     rotation = np.eye(3) + 2 * (scalar * cross + cross @ cross) / (scalar**2 + vector @ vector)
     return np.vstack([np.column_stack([rotation * steps, offset]), [0, 0, 0, 1]])
+
+
+def label_bytes(voxels: NDArray[np.bool_], corner: Sequence[int], grid: Grid, title: str) -> bytes:
+    """A .nii.gz file that covers a whole grid, which is never held in memory.
+
+    Args:
+        voxels: the part of the grid that has the label 1 in it.
+        corner: the index of that part's first voxel.
+        grid: the whole grid.
+        title: up to 79 characters for the header's description.
+    """
+    packer = zlib.compressobj(1, wbits=31, strategy=zlib.Z_RLE)
+    parts = [packer.compress(_label_header(grid, title))]
+    rows, columns = (slice(at, at + n) for at, n in zip(corner[1:], voxels.shape[1:], strict=True))
+    plane = np.zeros(grid.shape[1:], np.uint8)
+    for k in range(-corner[0], grid.shape[0] - corner[0]):
+        plane[rows, columns] = voxels[k] if 0 <= k < len(voxels) else 0
+        parts.append(packer.compress(plane.data))
+    return b"".join([*parts, packer.flush()])
+
+
+def _label_header(grid: Grid, title: str) -> bytes:
+    from scipy.spatial.transform import Rotation
+
+    header, spacing_mm = bytearray(_HEADER_BYTES + 4), grid.spacing_mm[::-1]
+    ijk_to_ras = (RAS_TO_LPS @ grid.kji_to_lps)[:3, [2, 1, 0, 3]]
+    qfac = np.sign(np.linalg.det(ijk_to_ras[:, :3]))
+    axes = ijk_to_ras[:, :3] / spacing_mm * [1, 1, qfac]
+    # A qform cannot hold the shear of a tilted scan, and a wrong one would be used silently.
+    has_qform = np.allclose(axes.T @ axes, np.eye(3), atol=1e-4)
+    quaternion = Rotation.from_matrix(axes).as_quat(canonical=True)[:3]
+    for layout, offset, values in (
+        ("i", 0, [_HEADER_BYTES]),
+        ("8h", 40, [3, *grid.shape[::-1], 1, 1, 1, 1]),
+        ("2h", 70, [2, 8]),  # unsigned bytes
+        ("4f", 76, [qfac, *spacing_mm]),
+        ("2f", 108, [len(header), 1]),  # where the voxels start, and their slope
+        ("b", 123, [2]),  # millimetres
+        ("79s", 148, [title.encode()]),
+        ("2h", 252, [_SCANNER_FRAME if has_qform else 0, _SCANNER_FRAME]),
+        ("18f", 256, [*quaternion, *ijk_to_ras[:, 3], *ijk_to_ras.ravel()]),
+        ("4s", 344, [b"n+1"]),
+    ):
+        struct.pack_into(f"<{layout}", header, offset, *values)
+    return bytes(header)

@@ -151,7 +151,7 @@ def segment_fields(mask: Mask, name: str, reference: Grid | None) -> dict[str, s
         ijk_to_ras = (RAS_TO_LPS @ reference.kji_to_lps)[:, _IJK_TO_KJI] + 0.0
         geometry = "".join(f"{value!r};" for value in ijk_to_ras.ravel().tolist())
         geometry += "".join(f"0;{size - 1};" for size in reference.shape[::-1])
-        offset_kji = reference.to_kji(mask.grid.to_lps([0, 0, 0])).round().astype(int)
+        offset_kji = reference.corner_of(mask.grid)
         fields["Segmentation_ReferenceImageExtentOffset"] = " ".join(map(str, offset_kji[::-1]))
         fields[_PARAMETERS] = f"{_GEOMETRY}|{geometry}|The grid of the scan.&"
     return fields

@@ -18,6 +18,9 @@ UNCERTAIN = (
 )
 RUNS_ON = "The lesion seems to continue beyond the outer sphere. Make that sphere larger."
 CUT_OFF = "The lesion is cut by the edge of the field of view, so the measured volume is too small."
+SKIPS_SLICE = (
+    "The mask is empty where a slice of the scan is missing, so the measured volume is too small."
+)
 
 LEAST_PRESENCE = 3.0  # log-odds
 # The error is that at an end of the range. With it, under 3% of `ok` calibration jaws were 25% off.
@@ -43,12 +46,21 @@ def review_reasons_for(mask: Mask, roi: RegionOfInterest, accuracy: Accuracy) ->
 
 def is_cut_off(mask: Mask, scan: Volume, whole_grid: Grid) -> bool:
     """Whether a mask touches the edge of the whole scan, or the padding around its field."""
-    start = whole_grid.to_kji(mask.grid.to_lps([0, 0, 0])).round()
+    start = whole_grid.corner_of(mask.grid)
     for axis, (first, size) in enumerate(zip(start, whole_grid.shape, strict=True)):
         used = first + np.flatnonzero(np.moveaxis(mask.voxels, axis, 0).any(axis=(1, 2)))
         if used[0] == 0 or used[-1] == size - 1:
             return True
     return _meets_padding(mask, scan)
+
+
+def skips_missing_slice(mask: Mask, scan: Volume) -> bool:
+    """Whether a mask is empty in a gap of the series, as if it was drawn on the files alone."""
+    if scan.dicom is None:
+        return False
+    used = scan.whole_grid.corner_of(mask.grid)[0] + np.flatnonzero(mask.voxels.any(axis=(1, 2)))
+    skipped = np.setdiff1d(np.arange(used[0], used[-1]), used)
+    return not np.isin(skipped, scan.dicom.steps).all()
 
 
 def _meets_padding(mask: Mask, scan: Volume) -> bool:

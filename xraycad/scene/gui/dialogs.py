@@ -1,6 +1,7 @@
 """Asking for files, and opening pages in the browser."""
 
 import re
+from itertools import count
 from pathlib import Path
 
 import qt
@@ -20,9 +21,22 @@ def ask_for_folder(title: str) -> Path | None:
     return Path(name) if name else None
 
 
+def ask_for_export(case_name: str) -> Path | None:
+    """A new folder with the case's name, inside the folder that the user chooses."""
+    if parent := ask_for_folder(_("Choose where to put the folder of exported files")):
+        stem = _file_name(case_name)
+        folders = (parent / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
+        return next(folder for folder in folders if not folder.exists())
+    return None
+
+
+def _file_name(case_name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", case_name).strip("-.")[:60] or "case"
+
+
 def ask_for_page(case_name: str) -> Path | None:
     """Where to save a report. The suggested name is the case's, so that reports stay apart."""
-    suggested = re.sub(r"[^\w.-]+", "-", case_name).strip("-.") + ".html"
+    suggested = _file_name(case_name) + ".html"
     name = qt.QFileDialog.getSaveFileName(
         slicer.util.mainWindow(), _("Save report"), suggested, _("Web pages") + " (*.html)"
     )

@@ -6,10 +6,13 @@ from typing import Any
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from xraycad.scene.gui import dialogs
+from xraycad.scene.gui.messages import Tone
 from xraycad.scene.gui.runner import Runner
+from xraycad.scene.tasks import Task
 
 _THEME_CHANGED = "paletteChanged(QPalette)"
 
@@ -18,6 +21,7 @@ class Frame(ScriptedLoadableModuleWidget):
     """Panel.ui with the module's own .ui file inside it. `ui` holds the widgets of both."""
 
     runner: Runner
+    exporter: Runner  # apart from `runner`, so that going on to the next case does not stop it
 
     def __init__(self, parent: Any = None) -> None:
         ScriptedLoadableModuleWidget.__init__(self, parent)
@@ -77,6 +81,24 @@ class Frame(ScriptedLoadableModuleWidget):
                     dialogs.open_page(path)
 
         qt.QTimer.singleShot(0, ask)  # by then the views are drawn again
+
+    def export(
+        self, caseName: str, prepare: Callable[[Path], Task[list[Path]]], note: str = ""
+    ) -> None:
+        """Ask where, write the files in the background, and say what was written."""
+
+        def done(files: list[Path]) -> None:
+            names = ", ".join(file.name for file in files)
+            message = _("These files were written in {folder}: {names}.")
+            self.exporter.say(f"{message.format(folder=files[0].parent, names=names)} {note}")
+
+        def ask() -> None:
+            if self.exporter.doing:
+                self.exporter.say(_("Wait until the last export is written."), Tone.INFO)
+            elif folder := dialogs.ask_for_export(caseName):
+                self.exporter.start(lambda: prepare(folder), done)
+
+        qt.QTimer.singleShot(0, ask)
 
     def _onThemeChanged(self, _palette: Any) -> None:
         qt.QTimer.singleShot(0, self._restyle)

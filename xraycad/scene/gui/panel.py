@@ -67,7 +67,8 @@ class Panel(Frame, VTKObservationMixin):
         ui = self.ui
         self.runner = Runner(ui.progressFrame, ui.messageLabel, self.refresh)
         self.study = StudySection(ui, self.logic.ENGINE, lambda: self.state)
-        self.runners = [self.runner, self.study.runner]
+        self.exporter = Runner(None, ui.messageLabel)
+        self.runners = [self.runner, self.exporter, self.study.runner]
         self.setUpSections()  # first, since what the widgets then show is their default
         self._watcher = CaseWatcher(
             ui.volumeSelector, self.choose, self._onViewed, self._onRemoving, self._onSceneChanged
@@ -232,6 +233,14 @@ class Panel(Frame, VTKObservationMixin):
     def scanner(self) -> str:
         """The name that the user has given to the device, or an empty string."""
         return str(self.ui.scannerEdit.text.strip())
+
+    @property
+    def modelOptions(self) -> list[str | Path]:
+        """The device and the model, as options of a batch's command."""
+        words: list[str | Path] = ["--scanner", self.scanner]
+        if model := self.ui.modelPath.currentPath:
+            words += ["--model", model if model == "demo" else Path(model)]
+        return words
 
     def recipe(self, volumeNode: Node, *options: Any) -> str:
         """A digest of what a result depends on, by which an outdated result is recognised."""

@@ -9,6 +9,7 @@ import qt
 from slicer.i18n import tr as _
 
 from xraycad.errors import InputError
+from xraycad.output import EXPORTS_FOLDER
 from xraycad.scene.gui import dialogs
 from xraycad.scene.gui.runner import Runner
 from xraycad.scene.nodes import Node, recall, remember
@@ -67,6 +68,11 @@ class StudySection:
         words, sheet = self._sheetWords(subgroups=command == "outcomes"), Path(self.sheet)
         self._run(sheet.with_name(f"{sheet.stem}-{command}"), command, *words)
 
+    def exportAll(self, *options: str | Path) -> None:
+        """Measure and export every lesion of the sheet, into one folder next to the sheet."""
+        words, sheet = self._sheetWords(subgroups=False), Path(self.sheet)
+        self._run(sheet.with_name(f"{sheet.stem}-results"), "measure", *words, *options)
+
     def openReport(self) -> None:
         """Open the last report."""
         if self._page:
@@ -75,7 +81,8 @@ class StudySection:
     @property
     def _page(self) -> Path | None:
         folder = recall(self._state(), "trained")  # this key is part of the format of saved scenes
-        return page if folder and (page := Path(folder, "report.html")).is_file() else None
+        pages = [Path(folder, name) for name in ("report.html", "worklist.html")] if folder else []
+        return next(filter(Path.is_file, pages), None)
 
     def _sheetWords(self, *, subgroups: bool = True) -> list[str | Path]:
         if not (sheet := Path(self.sheet)).is_file():
@@ -96,7 +103,11 @@ class StudySection:
             raise InputError(_("Wait until the work on this sheet is done, or press Cancel."))
 
         def done(printed: str) -> None:
-            self.runner.say("\n".join(printed.splitlines()[-_MOST_MESSAGE_LINES - 1 : -1]))
+            *lines, last = printed.splitlines()
+            lines.append(last.partition("Open ")[0].strip())  # a batch has its counts there
+            if (exports := out / EXPORTS_FOLDER).is_dir():
+                lines.append(_("The exported files are in {folder}.").format(folder=exports))
+            self.runner.say("\n".join(lines[-_MOST_MESSAGE_LINES - 1 :]).strip())
             remember(self._state(), "trained", str(out))
             self.refresh()
             if (model := out / "model.json").is_file():

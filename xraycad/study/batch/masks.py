@@ -24,6 +24,11 @@ def changed_masks(folder: ResultFolder, content_of: Callable[[Path], str]) -> di
     return changed
 
 
+def short_stem(stem: str) -> str:
+    """Cut a name, so that there is room for a number and a suffix."""
+    return stem.encode(errors="replace")[:_LONGEST_STEM_BYTES].decode(errors="ignore")
+
+
 def mask_names(
     folder: ResultFolder, stems: Sequence[str], suffix: str, inputs: Collection[Path]
 ) -> list[str]:
@@ -31,9 +36,7 @@ def mask_names(
 
     A name is also taken by a file that may not be replaced, and by one of the run's `inputs`.
     """
-    stems = [
-        s.encode(errors="replace")[:_LONGEST_STEM_BYTES].decode(errors="ignore") for s in stems
-    ]
+    stems = list(map(short_stem, stems))
     wanted, tries, names = {stem.casefold() for stem in stems}, Counter[str](), []
     for stem in stems:
         while True:

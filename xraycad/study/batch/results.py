@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import xraycad
+from xraycad.imaging.catalogue import stem_of
 from xraycad.imaging.fingerprint import CaseIdentity
-from xraycad.output import digest_of, write_bytes
+from xraycad.output import EXPORTS_FOLDER, NOT_EXPORTED, digest_of, write_bytes
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
-from xraycad.study.batch.masks import changed_masks, mask_names
+from xraycad.study.batch.masks import changed_masks, mask_names, short_stem
 from xraycad.study.batch.runner import Job, Work, Workers, run_batch
 from xraycad.study.batch.stamps import Stamps, text_digest
 from xraycad.study.batch.store import MASK, Store, open_store
@@ -209,6 +210,7 @@ class _Results:
             for index, name in masks.items()
         }
         rows = [self._row(index) for index in range(len(self.keys))]
+        exports = self._name_exports(rows)
         more = list(dict.fromkeys(name for row in rows for name in row.get("more", ())))
         columns = [*batch.columns, *more]
         worklist = replace(
@@ -216,7 +218,9 @@ class _Results:
         )
         listed = [batch.listed(number, row) for number, row in enumerate(rows, 1)]
         listed.sort(key=lambda case: urgency(case.cells["status"], case.cells.get(batch.ranked_by)))
-        warnings, remarks = batch.audit(rows)
+        warnings, remarks = map(list, batch.audit(rows))
+        if problems := [row["not_exported"] for row in rows if row.get("not_exported")]:
+            warnings.append(f"{len(problems)} of {len(rows)} {NOT_EXPORTED}. {problems[0]}")
         self._keep_earlier_table()
         messages, counts = [*self.messages, *remarks], worklist.counts(listed)
         worksheets = [Worksheet("Results", columns, rows), _summary(counts, [*warnings, *messages])]
@@ -226,6 +230,8 @@ class _Results:
         with self.folder.replacing(_FILES, cases, identities) as draft:
             for index, name in masks.items():
                 write_bytes(draft / name, self.store.file(self.keys[index], MASK) or b"")
+            for path, (key, name) in exports.items():
+                write_bytes(draft / path, self.store.file(key, name) or b"")
             write_csv(draft / "results.csv", [*columns, *batch.features], self._with_features(rows))
             write_xlsx(draft / "results.xlsx", *worksheets)
             write_unmatched(draft, batch.sheet_rows)
@@ -268,9 +274,25 @@ class _Results:
             self.added[index]["mask"] = name
         return dict(zip(indices, names, strict=True))
 
+    def _name_exports(self, rows: Sequence[dict[str, Any]]) -> dict[str, tuple[str, str]]:
+        """Give each case a folder in its row. Returns each file's key and name in the store."""
+        exports: dict[str, tuple[str, str]] = {}
+        uses = Counter[str]()
+        for row, job, key, case in zip(rows, self.batch.jobs, self.keys, self.cases, strict=True):
+            if names := row.get("exported"):
+                stem = f"{short_stem(stem_of(job.reads[0]))}-{case[:6]}"
+                uses[stem.casefold()] += 1
+                if (number := uses[stem.casefold()]) > 1:
+                    stem += f"-{number}"
+                row["exports"] = f"{EXPORTS_FOLDER}/{stem}"
+                exports |= {f"{row['exports']}/{name}": (key, name) for name in names}
+        return exports
+
     def _row(self, index: int) -> dict[str, Any]:
         row, added = self.store.brief_row(self.keys[index]), self.added[index]
         notes = [*row.get("notes", []), *added["notes"]]
+        if problem := row.get("not_exported"):
+            notes.append(problem)
         # What a sheet says of a case fills in what its file does not.
         head = {name: cell for name, cell in self.batch.heads[index].items() if cell}
         cells = {**row.get("more", {}), **head, **{k: v for k, v in row.items() if v != ""}}

@@ -14,7 +14,7 @@ from xraycad.errors import InputError
 from xraycad.imaging.formats.discovery import companions, files_in
 
 _BLOCK_BYTES = 16_384
-_LIBRARIES = ("numpy", "scipy", "pillow", "pydicom", "SimpleITK", "PyWavelets")
+_LIBRARIES = ("numpy", "scipy", "pillow", "pydicom", "SimpleITK", "PyWavelets", "highdicom")
 
 
 class Stamp(NamedTuple):

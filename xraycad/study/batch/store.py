@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,6 +36,11 @@ class Outcome:
     row: dict[str, Any]
     files: Mapping[str, bytes] = field(default_factory=dict)
     pictures: Mapping[str, bytes] = field(default_factory=dict)
+
+    def with_exports(self, files: Mapping[str, bytes], problem: str = "") -> Self:
+        """Add files for other systems, and the reason why any others could not be made."""
+        row = self.row | {"exported": list(files), "not_exported": problem}
+        return replace(self, row=row, files={**self.files, **files})
 
     @classmethod
     def failure(cls, reason: str, kind: ErrorKind = ErrorKind.OTHER) -> Self:

@@ -21,6 +21,7 @@ from xraycad.output import (
     digest_of,
     locked,
     naming_write_errors,
+    write_bytes,
     write_text,
 )
 
@@ -111,6 +112,7 @@ class ResultFolder:
         names: Sequence[str],
         cases: Mapping[str, CaseFile] | None = None,
         record: list[CaseIdentity] | None = None,
+        result: str = "",
     ) -> Iterator[Path]:
         """Give a draft folder, whose files become the result only if the block raises no error.
 
@@ -121,6 +123,7 @@ class ResultFolder:
                 so they stay when a later result lacks them. The other files of the earlier result
                 are removed.
             record: the identities by which a later run may replace this result; by default all.
+            result: what identifies the result, instead of the first of `names`.
         """
         self.check(names)
         work = self.path / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
@@ -130,7 +133,9 @@ class ResultFolder:
                 draft.mkdir(parents=True)
                 yield draft
             with locked(self.path):
-                self._commit(draft, earlier, names[0], cases or {}, record or self.identities)
+                self._commit(
+                    draft, earlier, result or names[0], cases or {}, record or self.identities
+                )
             shutil.rmtree(earlier, ignore_errors=True)
         except OutputError as error:
             raise OutputError(str(error).replace(str(draft), str(self.path))) from error
@@ -140,6 +145,13 @@ class ResultFolder:
             for folder in (*sorted(earlier.rglob("*"), reverse=True), earlier, work):
                 with suppress(OSError):
                     folder.rmdir()
+
+    def write_exports(self, files: Mapping[str, bytes]) -> list[Path]:
+        """Write some files as one result. Files that were exported in other formats stay."""
+        with self.replacing(list(files), result=" ".join(files)) as draft:
+            for name, content in files.items():
+                write_bytes(draft / name, content)
+        return [self.path / name for name in files]
 
     def _commit(
         self,
@@ -169,6 +181,10 @@ class ResultFolder:
         old = [name for name in (*new[::-1], *stale) if (self.path / name).exists()]
         moves = [(name, self.path / name, earlier / name) for name in old]
         self._move_all(moves + [(name, draft / name, self.path / name) for name in new])
+        for name in stale:
+            for folder in Path(name).parents[:-1]:
+                with suppress(OSError):
+                    (self.path / folder).rmdir()  # only if it is empty
 
     def _move_all(self, moves: list[tuple[str, Path, Path]]) -> None:
         """Windows refuses to move a file that is open. Then the moves so far are undone."""

@@ -1,0 +1,88 @@
+"""Exports from the panels and from the console."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+import slicer
+
+from dicom_files import write_slices
+from dicom_peers import report_items
+from xraycad import InputError, read_mask, read_volume, scene
+from xraycad.imaging.radiograph_files import write_dicom
+
+
+def write_series(folder, jaw, patient="007", gain=1):
+    """Returns one of the files, and the centre of the lesion in them."""
+    grid, voxels = jaw.volume.grid, (gain * jaw.volume.voxels).astype(np.int16)
+    fields = {"PixelSpacing": [0.3, 0.3], "PatientID": patient}
+    file, *_ = write_slices(folder, voxels, 0.3 * np.arange(len(voxels)), **fields)
+    return file, 0.3 * grid.to_kji(jaw.clicks.center_lps)[::-1]
+
+
+def test_a_lesion_is_exported_into_a_new_folder_each_time(dentist, jaw, tmp_path):
+    file, centre = write_series(tmp_path / "scan", jaw)
+    dentist.press_and_choose("openButton", file)
+    dentist.mark_with_one_click(centre)
+    for name in ("scan-Lesion-1", "scan-Lesion-1-2"):
+        dentist.press_and_choose("exportButton", tmp_path)
+        assert f"{name}: lesion.seg.dcm, lesion.sr.dcm, lesion.stl" in dentist.ui.messageLabel.text
+    grid, out = read_volume(file).grid, tmp_path / "scan-Lesion-1"
+    drawn = scene.segments.mask_of(*dentist.segment).on(grid).voxels
+    assert (read_mask(out / "lesion.seg.dcm").on(grid).voxels == drawn).all()
+    assert report_items(out / "lesion.sr.dcm")[0]["Volume"] == pytest.approx(dentist.segment_mm3)
+
+
+def test_a_phantom_is_exported_without_dicom_and_the_panel_says_why(marked, tmp_path):
+    marked.press_and_choose("exportButton", tmp_path)
+    assert sorted(file.name for file in tmp_path.glob("*/l*")) == ["lesion.nii.gz", "lesion.stl"]
+    assert "not from DICOM" in marked.ui.messageLabel.text
+    with pytest.raises(InputError, match="not read from DICOM"):
+        marked.panel.logic.export(marked.panel.lesion.result, tmp_path / "a", "dicom")
+
+
+def test_a_moved_scan_is_exported_on_its_files_but_other_files_are_refused(
+    app, jaw, rigid, tmp_path
+):
+    logic = slicer.util.getModuleLogic("PeriapicalCAD")
+    file, centre = write_series(tmp_path / "scan", jaw)
+    node, points = logic.load(file), scene.geometry.add_points("Click", [centre], ("centre",))
+    first = logic.segment(node, points)
+    for one in (node, first.segmentationNode):
+        one.SetAndObserveTransformNodeID(rigid.GetID())
+    moved = logic.measure(node, first.segmentationNode, first.segmentID)
+    mask = read_mask(logic.export(moved, tmp_path / "out", "dicom")[0])
+    assert (mask.on(first.mask.grid).voxels == first.mask.voxels).all()
+    for other in ({"patient": "008"}, {"gain": 0.5}):
+        write_series(tmp_path / "scan", jaw, **other)
+        with pytest.raises(InputError, match="differs from its DICOM files"):
+            logic.export(moved, tmp_path / "other")
+    shutil.rmtree(tmp_path / "scan")
+    with pytest.raises(InputError, match="no longer at"):
+        logic.export(moved, tmp_path / "other")
+
+
+def test_every_lesion_of_a_sheet_is_exported(dentist, jaw, tmp_path):
+    _, centre = write_series(tmp_path / "scan", jaw)
+    (tmp_path / "s.csv").write_text(f"scan,x,y,z\nscan,{','.join(map(str, centre))}\n")
+    dentist.ui.studySection.collapsed = False
+    dentist.ui.sheetPath.currentPath = str(tmp_path / "s.csv")
+    dentist.press("exportAllButton")
+    assert len(list(tmp_path.glob("s-results/exports/*/lesion.*"))) == 4
+    assert "1 ok, 0 review, 0 failed.\nThe exported files are in" in dentist.ui.studyLabel.text
+
+
+def test_a_radiograph_and_its_folder_are_exported(reader, chest, tmp_path):
+    write_dicom(film := tmp_path / "films/a.dcm", replace(chest.radiograph, patient_id="007"))
+    reader.ui.modelPath.currentPath = "demo"
+    reader.press_and_choose("openButton", film)
+    reader.press_and_choose("exportButton", tmp_path)
+    reader.ui.folderPath.currentPath = str(film.parent)
+    reader.ui.exportCheckBox.setChecked(True)
+    reader.press("folderButton")
+    (of_batch,) = tmp_path.glob("films-results/exports/*/chest.sr.dcm")
+    scores = [report_items(path)[0]["Score"] for path in (of_batch, tmp_path / "a/a.sr.dcm")]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+    assert pydicom.dcmread(tmp_path / "a/a.sc.dcm").PatientID == "007"

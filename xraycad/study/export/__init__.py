@@ -1,0 +1,1 @@
+"""Results for other systems: a PACS, a planning system or a printer."""
