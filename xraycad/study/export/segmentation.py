@@ -47,7 +47,8 @@ def segmentation(
     frames = np.zeros((len(part), *source.grid.shape[1:]), np.uint8)
     frames[:, corner[1] :, corner[2] :][:, : part.shape[1], : part.shape[2]] = part
     planes = [_plane(source, k) for k in range(first_k, first_k + len(part))]
-    series = new_series("segmentation", planes[0], statement, mask.digest, corner, algorithm)
+    content = source.instances, mask.digest, corner, algorithm
+    series = new_series("segmentation", planes[0], statement, *content)
     made = hd.seg.Segmentation(
         planes,
         frames,
