@@ -8,7 +8,7 @@ from pydicom.sr.codedict import codes
 
 from dicom_files import write, write_slices
 from xraycad import InputError, periapical, read_mask, read_volume
-from xraycad.imaging.radiograph_files import read_lung_mask
+from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
 
 STUDY = dict.fromkeys(["PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"], "")
 STUDY |= {"PatientID": "007"}
@@ -49,6 +49,9 @@ def test_the_segmentation_of_another_scan_is_refused(tmp_path, other):
     write_slices(tmp_path / "other", GREY, **SLICES | other)
     with pytest.raises(InputError, match="drawn on another scan"):
         periapical.measure(tmp_path / "other", read_mask(path, "Lesion"))
+    second = segmentation(tmp_path / "b", sorted((tmp_path / "other").iterdir()), LABELS)
+    with pytest.raises(InputError, match="drawn on another scan"):
+        periapical.agree(read_mask(path, "Lesion"), read_mask(second, "Lesion"))
 
 
 def test_a_slice_that_the_series_lacks_makes_no_silent_hole(tmp_path):
@@ -64,6 +67,11 @@ def test_frames_that_cannot_be_placed_or_are_cut_short_are_refused(tmp_path):
     sparse = LABELS * (np.arange(12) % 2 == 0)[:, None, None].astype(np.uint8)
     with pytest.raises(InputError, match="Fill in every slice"):
         read_mask(segmentation(tmp_path / "a", slices, sparse), "Lesion")
+    file = pydicom.dcmread(tmp_path / "a")
+    del file.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices
+    file.save_as(tmp_path / "a")
+    with pytest.raises(InputError, match="Fill in every slice"):
+        read_mask(tmp_path / "a", "Lesion")
     path = segmentation(tmp_path / "b", slices, LABELS)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match="damaged"):
@@ -73,4 +81,6 @@ def test_frames_that_cannot_be_placed_or_are_cut_short_are_refused(tmp_path):
 def test_the_lungs_of_a_radiograph(tmp_path):
     image = write(tmp_path / "film", GREY[0], **STUDY)
     path = segmentation(tmp_path / "a", [image], LABELS[2:3], names=("Lungs", "Heart"))
-    assert (read_lung_mask(path) == (LABELS[2] == 1)).all()
+    assert (read_lung_mask(path, read_radiograph(image)) == (LABELS[2] == 1)).all()
+    with pytest.raises(InputError, match="another radiograph"):
+        read_lung_mask(path, read_radiograph(write(tmp_path / "other", GREY[1], **STUDY)))

@@ -10,6 +10,7 @@ from pydicom.fileset import FileSet
 
 import dicom_files
 from dicom_files import replace_bytes, write, write_slices
+from itk_images import to_itk
 from xraycad import Grid, InputError, read_volume
 from xraycad.imaging.formats import dicom_stack, itk_files
 from xraycad.imaging.formats.markups import read_points
@@ -29,7 +30,7 @@ def assert_is_the_scan(volume):
 def test_volume_formats_in_a_folder_that_is_not_ascii(tmp_path, monkeypatch, suffix, windows):
     grid = Grid.from_axes(VOXELS.shape, [[0.6, 0, 0], [0, 0, -0.3], [0, 0.2, 0]], [5, -7, 9])
     (folder := tmp_path / "牙ä").mkdir()
-    sitk.WriteImage(itk_files.to_itk(VOXELS, grid), folder / f"a{suffix}")
+    sitk.WriteImage(to_itk(VOXELS, grid), folder / f"a{suffix}")
     monkeypatch.setattr(itk_files, "ITK_OPENS_ANY_PATH", not windows)
     volume = read_volume(folder / f"a{suffix}")
     assert volume.grid.kji_to_lps == pytest.approx(grid.kji_to_lps, abs=1e-6)

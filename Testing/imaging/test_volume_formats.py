@@ -12,10 +12,11 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from dicom_files import write
+from itk_images import to_itk
 from xraycad import Grid, InputError, Radiograph, Volume, read_radiograph, read_volume
 from xraycad.imaging.formats import itk_files, raw_voxels
 from xraycad.imaging.formats.discovery import companions
-from xraycad.imaging.formats.itk_files import nrrd_bytes, to_itk
+from xraycad.imaging.formats.itk_files import nrrd_bytes
 from xraycad.imaging.volume_files import read_mask, volume_bytes
 
 VOXELS = np.arange(-60, 60, dtype="<i2").reshape(4, 5, 6)

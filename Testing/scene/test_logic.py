@@ -13,11 +13,11 @@ from pydicom.data import get_testdata_file
 
 import xraycad
 from dicom_files import write, write_slices
+from itk_images import to_itk
 from lesion_cases import sarcoma_rows
 from slicer_host.mrml import load_scene, load_volume, save_scene
 from slicer_user import erase_first_half
 from xraycad import InputError, periapical, pneumo, scene
-from xraycad.imaging.formats.itk_files import to_itk
 from xraycad.imaging.radiograph_files import read_lung_mask
 from xraycad.imaging.volume import Mask
 from xraycad.imaging.volume_files import mask_bytes, volume_bytes

@@ -120,7 +120,7 @@ def _lesion_in_scan(command: Command) -> Command:
             )
 
         case = {name: given.pop(name) for name in ("patient", "tooth")} | {"file": scan.name}
-        command(volume=volume, lesion_by=lesion_by, case=case, **given)
+        command(volume=volume, lesion_by=lesion_by, case=case, mask=marks["mask"], **given)
 
     return with_lesion
 
@@ -166,7 +166,9 @@ def _seeds(
 )
 @_export
 @options.out
-def segment(volume: Any, lesion_by: Any, case: Any, out: Path, **choices: Any) -> None:
+def segment(
+    volume: Any, lesion_by: Any, case: Any, mask: Path | None, out: Path, **choices: Any
+) -> None:
     """Segment and measure one lesion.
 
     SCAN is a NRRD, NIfTI or MetaImage file, or a DICOM folder. Mark the lesion in one of three
@@ -186,7 +188,8 @@ def segment(volume: Any, lesion_by: Any, case: Any, out: Path, **choices: Any) -
     lesion = lesion_by(**choices).with_anatomy(
         structures=file and read_masks(file, names), **anatomy
     )
-    save(lesion, out, [volume], case, exports.export_files(lesion, formats))
+    files = exports.export_files(lesion, formats)
+    save(lesion, out, [volume], case, files, filter(None, [mask, file]))
     say(lesion)
 
 
@@ -230,7 +233,8 @@ def follow_up(
     later_volume = read_volume(later, series=series, voxel_size_mm=size_mm)
     own = {name: reading[name] for name in ("later_mask", "healed")}
     result = volume_change.follow_up(lesion_by(), volume, later_volume, near=near, **own)
-    save(result, out, [volume, later_volume], case | {"later_file": later.name})
+    reads = filter(None, [reading["mask"], reading["later_mask"]])
+    save(result, out, [volume, later_volume], case | {"later_file": later.name}, reads=reads)
     say(result)
 
 

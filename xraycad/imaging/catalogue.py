@@ -13,6 +13,7 @@ from xraycad.imaging.formats import dicom
 from xraycad.imaging.formats.dicom_exam import SIDE_VIEWS
 from xraycad.imaging.formats.dicom_series import find_series
 from xraycad.imaging.formats.discovery import Kind, is_image, kind_of
+from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.radiograph_files import described_by_file
 from xraycad.progress import Progress, ignore_progress
 
@@ -70,8 +71,6 @@ def scans_among(files: Sequence[Path], progress: Progress = ignore_progress) -> 
 
 def _is_volume_file(file: Path) -> bool:
     """A damaged file counts, so that the user is told about it when its turn comes."""
-    from xraycad.imaging.formats.itk_files import ItkFile  # slow to load
-
     try:
         if file.name.lower().endswith(".seg.nrrd") or kind_of(file) is not Kind.VOLUME:
             return False

@@ -139,8 +139,17 @@ class Grid:
 
     def distance_mm(self, point_lps: ArrayLike) -> NDArray[np.float32]:
         """The distance from a point to every voxel."""
-        x, y, z = self.offsets_mm(point_lps)
-        return np.sqrt(x * x + y * y + z * z)
+        k, j, i = np.ogrid[self.whole]
+        by_slice, by_row, by_column = self.kji_to_lps[:3, :3].T
+        # Each row is a line, so only the position along that line needs a whole array.
+        starts = self.kji_to_lps[:3, 3] - point_lps + k * by_slice + j * by_row
+        along = by_column / self.spacing_mm[2]
+        squares = (starts @ along)[..., None].astype(np.float32) + (i * self.spacing_mm[2]).astype(
+            np.float32
+        )
+        squares *= squares
+        squares += np.square(np.cross(starts, along)).sum(axis=2, keepdims=True).astype(np.float32)
+        return np.sqrt(squares, out=squares)
 
     def resample(self, values: NDArray[Any], onto: "Grid", order: int = 0) -> NDArray[Any]:
         """Resample `values` from this grid onto another. Voxels outside this grid are zero."""

@@ -17,6 +17,7 @@ from xraycad.imaging.formats import dicom
 from xraycad.imaging.formats.dicom_exam import reasons_in_header, view_of
 from xraycad.imaging.formats.dicom_segments import is_segmentation
 from xraycad.imaging.formats.discovery import Kind, kind_of
+from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.formats.lung_masks import (
     labels_in_picture,
     labels_in_segmentation,
@@ -83,7 +84,7 @@ def read_lung_mask(
         if kind is Kind.VOLUME:
             return labels_in_volume(path, radiograph)
         if kind is Kind.DICOM and is_segmentation(header := dicom.read_header(path)):
-            return labels_in_segmentation(path, header)
+            return labels_in_segmentation(path, header, radiograph)
         image = _read_dicom(path, True) if kind is Kind.DICOM else read_picture(path)
         return labels_in_picture(np.asarray(image.pixels), path.name)
 
@@ -202,10 +203,6 @@ def _read_picture(path: Path, decode: bool) -> Radiograph:
 
 
 def _read_slice(path: Path, decode: bool) -> Radiograph:
-    from xraycad.imaging.formats.itk_files import (
-        ItkFile,  # SimpleITK is slow to load, and rarely needed
-    )
-
     file = ItkFile(path)
     if min(file.grid.shape) > 1:
         raise InputError(f"{path.name} is not a radiograph. It holds slices of a 3D scan.")

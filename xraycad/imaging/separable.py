@@ -3,6 +3,7 @@
 Each axis is one matrix product, which is several times faster than SciPy's filters here.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from xraycad.imaging.grid import Grid
 Field = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Axes = list[NDArray[np.float32]]  # the mm of each slice, row and column
+_BAND = 24  # voxels
 
 
 def axes_of(grid: Grid, origin_lps: ArrayLike) -> Axes:
@@ -25,7 +27,7 @@ def axes_of(grid: Grid, origin_lps: ArrayLike) -> Axes:
     ]
 
 
-def smoothed(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
+def smoothed(values: NDArray[Any], axes: Axes, onto: Axes, sigma_mm: float) -> Field:
     """Gaussian averages of the values, at the positions `onto`."""
     matrices = []
     for old, new in zip(axes, onto, strict=True):
@@ -35,7 +37,7 @@ def smoothed(values: Field, axes: Axes, onto: Axes, sigma_mm: float) -> Field:
     return _averaged(values, matrices)
 
 
-def resampled(values: Field, axes: Axes, onto: Axes) -> Field:
+def resampled(values: NDArray[Any], axes: Axes, onto: Axes) -> Field:
     """Linear interpolation at the positions `onto`, which averages where those are farther apart.
 
     A position beyond the values gets the nearest one.
@@ -48,12 +50,35 @@ def resampled(values: Field, axes: Axes, onto: Axes) -> Field:
     return _averaged(values, matrices)
 
 
-def _averaged(values: Field, matrices: list[NDArray[Any]]) -> Field:
+def _averaged(values: NDArray[Any], matrices: list[NDArray[Any]]) -> Field:
     return mixed(values, [matrix / matrix.sum(axis=1, keepdims=True) for matrix in matrices])
 
 
-def mixed(values: Field, matrices: list[NDArray[Any]]) -> Field:
-    """Multiply each axis by its own matrix."""
-    k, j, i = (matrix.astype(np.float32) for matrix in matrices)
-    values = (k @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-    return np.asarray(j @ values @ i.T)
+def mixed(values: NDArray[Any], matrices: list[NDArray[Any]]) -> Field:
+    """Multiply each axis by its own matrix, whose entries should lie near a diagonal.
+
+    The work is done a few slices at a time, and it skips the blocks of zeros in the matrices.
+    """
+    bands_k, bands_j, bands_i = (list(_bands(matrix)) for matrix in matrices)
+    result = np.empty([len(matrix) for matrix in matrices], np.float32)
+    for slices, old_slices, k in bands_k:
+        slab = np.asarray(values[old_slices], np.float32)
+        slab = (k @ slab.reshape(len(slab), -1)).reshape(-1, *slab.shape[1:])
+        halfway = np.empty((len(slab), result.shape[1], slab.shape[2]), np.float32)
+        for rows, old_rows, j in bands_j:
+            np.matmul(j, slab[:, old_rows], out=halfway[:, rows])
+        lines, new_lines = (one.reshape(-1, one.shape[2]) for one in (halfway, result[slices]))
+        for columns, old_columns, i in bands_i:
+            np.matmul(lines[:, old_columns], i.T, out=new_lines[:, columns])
+    return result
+
+
+def _bands(matrix: NDArray[Any]) -> Iterator[tuple[slice, slice, Field]]:
+    """Each group of rows, with the columns that it uses and its entries in those."""
+    new, old = matrix.shape
+    step = new if old <= 2 * _BAND else max(1, _BAND * new // old)
+    for first in range(0, new, step):
+        rows = slice(first, first + step)
+        used = np.flatnonzero(matrix[rows].any(axis=0))
+        columns = slice(used[0], used[-1] + 1)
+        yield rows, columns, matrix[rows, columns].astype(np.float32)

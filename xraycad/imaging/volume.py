@@ -105,15 +105,7 @@ class Volume:
         Raises:
             InputError: if the mask states that it was drawn on another scan.
         """
-        frame_uid = self.dicom.frame_uid if self.dicom else ""
-        for name, its, ours in (
-            ("Patient ID", mask.patient_id, self.patient_id),
-            ("Frame of Reference UID", mask.frame_uid, frame_uid),
-        ):
-            if its and ours and its != ours:
-                raise InputError(
-                    f"The segmentation was drawn on another scan: it has another {name}."
-                )
+        mask.check_drawn_on(self.patient_id, self.dicom.frame_uid if self.dicom else "")
         if self.resized_by is None:
             return mask
         for grid in (mask.grid, mask.grid.moved(self.resized_by)):
@@ -163,6 +155,17 @@ class Mask:
         core = self.voxels[bounding_box(self.voxels)] if self.voxels.any() else np.zeros(0, bool)
         content = repr(core.shape).encode() + np.packbits(core).tobytes()
         return hashlib.sha256(content).hexdigest()[:24]
+
+    def check_drawn_on(self, patient_id: str, frame_uid: str) -> None:
+        """Refuse a mask that states another patient or space. An empty text matches any."""
+        for name, its, wanted in (
+            ("Patient ID", self.patient_id, patient_id),
+            ("Frame of Reference UID", self.frame_uid, frame_uid),
+        ):
+            if its and wanted and its != wanted:
+                raise InputError(
+                    f"The segmentation was drawn on another scan: it has another {name}."
+                )
 
     def tight(self) -> Self:
         """The same mask, cropped to its extent with a margin of one voxel."""

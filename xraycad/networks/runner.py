@@ -1,6 +1,7 @@
 """The layers of a convolutional network, in NumPy. Feature maps have their channels last."""
 
 import hashlib
+import math
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -14,7 +15,25 @@ Weights = Mapping[str, Maps]
 LESION_NETWORK = "lesion_network"
 OPACITY_NETWORK = "opacity_network"
 LUNG_NETWORK = "lung_network"
-_SLAB_VALUES = 400_000
+_SLAB_VALUES = 200_000
+_INPUT_TRANSFORM = np.array(
+    [
+        [4, 0, -5, 0, 1, 0],
+        [0, -4, -4, 1, 1, 0],
+        [0, 4, -4, -1, 1, 0],
+        [0, -2, -1, 2, 1, 0],
+        [0, 2, -1, -2, 1, 0],
+        [0, 4, 0, -5, 0, 1],
+    ],
+    np.float32,
+)
+_KERNEL_TRANSFORM = (
+    np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32)
+    / 24
+)
+_OUTPUT_TRANSFORM = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32
+)
 
 
 @cache
@@ -65,16 +84,31 @@ def scattered(maps: Maps) -> Maps:
 
 
 def convolve(maps: Maps, weights: Weights, layer: str) -> Maps:
-    """A convolution that is three cells wide on each axis, with zero padding, then ReLU."""
-    *shape, channels = maps.shape
-    padded = np.zeros([*(size + 2 for size in shape), channels], np.float32)
-    padded[(slice(1, -1),) * len(shape)] = maps
-    patches = sliding_window_view(padded, (*(3,) * len(shape), channels))
+    """A convolution that is three cells wide on each axis, with zero padding, then ReLU.
+
+    Along the first axis, six products give four outputs, where twelve would be needed otherwise.
+    This is the algorithm F(4, 3) of Lavin and Gray, CVPR 2016.
+    """
+    size, *rest, channels = maps.shape
+    tile_count = math.ceil(size / 4)
+    padded = np.zeros([4 * tile_count + 2, *(n + 2 for n in rest), channels], np.float32)
+    padded[(slice(1, size + 1), *[slice(1, -1)] * len(rest))] = maps
+    tiles = sliding_window_view(padded.reshape(len(padded), -1), 6, axis=0)[::4].swapaxes(1, 2)
+    bias = weights[f"{layer}.bias"]
+    kernels = (_KERNEL_TRANSFORM @ weights[f"{layer}.weight"].reshape(3, -1)).reshape(
+        6, -1, len(bias)
+    )
+    result = np.empty((tile_count, 4, math.prod(rest) * len(bias)), np.float32)
     # The patches are copied a slab at a time, so that they stay in the processor's cache.
-    step = max(1, _SLAB_VALUES // patches[0].size)
-    slabs = (patches[start : start + step] for start in range(0, len(patches), step))
-    mixed = [dense(slab.reshape(len(slab), *shape[1:], -1), weights, layer) for slab in slabs]
-    return np.maximum(np.concatenate(mixed), 0)
+    step = max(1, _SLAB_VALUES // (6 * math.prod(rest) * kernels.shape[1]))
+    for first in range(0, tile_count, step):
+        slab = (_INPUT_TRANSFORM @ tiles[first : first + step]).reshape(-1, 6, *padded.shape[1:])
+        patches = sliding_window_view(slab, (1, 1, *[3] * len(rest), channels))
+        products = patches.reshape(len(slab), 6, -1, kernels.shape[1]) @ kernels
+        products[:, 1] += bias  # this product enters each output once
+        outputs = _OUTPUT_TRANSFORM @ products.reshape(len(slab), 6, -1)
+        np.maximum(outputs, 0, out=result[first : first + step])
+    return result.reshape(-1, *rest, len(bias))[:size]
 
 
 def sigmoid(logits: Maps) -> Maps:

@@ -1,6 +1,7 @@
 """A lesion for a PACS, a planning system or a printer."""
 
 import re
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -30,6 +31,7 @@ FILES = {
     "nifti": ("lesion.nii.gz",),
 }
 FORMATS = tuple(FILES)
+FILE_NAMES = tuple(name for names in FILES.values() for name in names)
 WITHOUT_DICOM = tuple(name for name in FORMATS if name != DICOM)
 NOT_DICOM = (
     "A DICOM export must refer to its source series, but this scan was not read from DICOM files. "
@@ -61,7 +63,8 @@ def export(lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS)
 
     Args:
         lesion: the result of `segment` or `measure`.
-        out: the folder to write in. Each lesion needs a folder of its own.
+        out: the folder to write in. Each lesion needs a folder of its own. If it has been exported
+            there before, the formats of that export are brought up to date too.
         formats: any of "dicom" (lesion.seg.dcm and lesion.sr.dcm), "stl" (lesion.stl) and "nifti"
             (lesion.nii.gz), as a list or separated by commas.
 
@@ -75,8 +78,12 @@ def export(lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS)
     expect(lesion, Lesion, "The first argument must be a Lesion")
     if not (chosen := parse_formats(formats, FORMATS)):
         raise InputError(f"Choose at least one of these formats: {', '.join(FORMATS)}.")
-    folder = ResultFolder(as_path(out, "`out`"), [lesion.case_identity])
-    return folder.write_exports(export_files(lesion, chosen))
+    # The command's results count as other input, because this call cannot bring them up to date.
+    identity = replace(lesion.case_identity, image=f"exports of {lesion.case_identity.image}")
+    folder = ResultFolder(as_path(out, "`out`"), [identity])
+    folder.check(folder.present(["result.json", *FILE_NAMES]))
+    chosen = tuple(name for name in FORMATS if name in chosen or folder.present(FILES[name]))
+    return folder.write_exports(export_files(lesion, chosen), "exports")
 
 
 def check_source(scan: Volume, formats: tuple[str, ...]) -> None:
@@ -139,16 +146,18 @@ def _dicom(lesion: Lesion) -> list[bytes]:
     report = lesion_report(
         scan.dicom.header, scan.dicom.instances, made, statement, _findings(lesion)
     )
-    return [file_bytes(made), file_bytes(report)]
+    return [file_bytes(one, scan.dicom.header) for one in (made, report)]
 
 
 def _findings(lesion: Lesion) -> Findings:
     """Under review, the raw score is left out too, because a reader would take it for a class."""
     cells, found = lesion.summary(), lesion.diagnosis
     numbers = [(quantity, cells[name], unit) for name, (quantity, unit) in _QUANTITIES.items()]
-    for name, distance_mm in lesion.distances_mm.items():
+    for n, (name, distance_mm) in enumerate(lesion.distances_mm.items(), 1):
         words = re.sub(r"[\s\\]+", " ", f"Distance to {name}")  # a backslash separates values
-        numbers.append((Concept("distance", words[:64]), distance_mm, MM))
+        if len(words) > 64:  # the end often names the side
+            words = f"{words[:40]}...{words[-21:]}"
+        numbers.append((Concept(f"distance-{n}", words), distance_mm, MM))
     classes = {
         Concept("perforation", "Perforation of the cortex"): _ANSWERS.get(cells["perforation"]),
         Concept("expansion", "Expansion of the cortex"): _ANSWERS.get(cells["expansion"]),

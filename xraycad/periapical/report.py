@@ -1,6 +1,6 @@
 """The report page and the result files of a lesion or a follow-up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.imaging.volume_files import mask_bytes
 from xraycad.output import to_json, write_bytes, write_text
+from xraycad.periapical.exports import FILE_NAMES
 from xraycad.periapical.followup.volume_change import FollowUp
 from xraycad.periapical.lesion import Lesion
 from xraycad.periapical.pictures import lesion_picture, visits_picture
@@ -88,6 +89,7 @@ def save(
     scans: Sequence[Volume],
     case: Mapping[str, str] | None = None,
     exports: Mapping[str, bytes] | None = None,
+    reads: Iterable[Path] = (),
 ) -> None:
     """Write the masks, report.html and result.json.
 
@@ -97,6 +99,7 @@ def save(
         scans: the whole scan of a lesion, or the two scans of a follow-up with the earlier first.
         case: see `write_report`.
         exports: further files of the result, by their names.
+        reads: the mask files that the result was made from.
 
     Raises:
         OutputError: if the files cannot be written, or would overwrite the user's work.
@@ -113,9 +116,12 @@ def save(
     grid = lesion.mask.grid
     if scans[0].resized_by is not None:  # it is the same lesion with a corrected voxel size
         grid = grid.moved(np.linalg.inv(scans[0].resized_by))
-    folder = ResultFolder(out, [CaseIdentity.of_lesion(images, Mask(lesion.mask.voxels, grid))])
+    folder = ResultFolder(
+        out, [CaseIdentity.of_lesion(images, Mask(lesion.mask.voxels, grid))], reads
+    )
     # An edited mask that stayed in the folder would be mistaken for a part of this result.
     names = [MASK_FILE] if isinstance(result, Lesion) else _FOLLOW_UP_MASKS
+    names = [*names, *folder.present(FILE_NAMES)]
     with folder.replacing(["result.json", "report.html", *names]) as draft:
         for name, (mask, scan) in masks.items():
             segment = name.split(".")[0].capitalize()

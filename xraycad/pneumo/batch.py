@@ -33,7 +33,7 @@ from xraycad.status import Method
 from xraycad.study.batch.masks import MASKS_FOLDER
 from xraycad.study.batch.results import Batch, BatchSummary, urgency
 from xraycad.study.batch.runner import Job, Workers
-from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
+from xraycad.study.batch.store import FEATURES, MASK, THUMBNAIL, Outcome
 from xraycad.study.export.content import Formats, parse_formats
 from xraycad.study.io.case_names import CarriedColumns
 from xraycad.study.io.result_folder import ResultFolder
@@ -280,8 +280,7 @@ def _screen_file(
         raise InputError(f"The mask {lungs.name} was made for another image, not for {path.name}.")
     found = screen(radiograph, lungs=lungs, **options)
     scores = {f"score_{zone}": score for zone, score in found.zone_scores.items()}
-    features = {name: float(f"{value:.7g}") for name, value in found.features.items()}
-    cells = {"score": found.score, "finding": found.finding, "features": features} | scores
+    cells = {"score": found.score, "finding": found.finding} | scores
     cells |= {f"opacity_index_{zone}": index for zone, index in found.zone_indices.items()}
     cells |= {
         "opacity_index": found.opacity_index,
@@ -292,6 +291,9 @@ def _screen_file(
     if row["is_seen"]:
         row["notes"] = (*found.notes, _SEEN)
     files, pictures = {}, {}
+    if found.features:
+        names = feature_names(energies_only=options.get("method") is Method.PAPER)
+        files[FEATURES] = ",".join(f"{found.features[name]:.7g}" for name in names).encode()
     if found.chest and (zones_picture := picture(found, _ZONES_PX)):
         pictures["film"] = encoded(film_picture(radiograph, found.chest), "JPEG")
         pictures["zones"] = encoded(zones_picture, "JPEG")

@@ -91,7 +91,7 @@ def export_files(
     if screening.chest:
         shown = overlay_picture(radiograph, screening, _caption(screening, statement))
         made.append(secondary_capture(header, instance, statement, shown))
-    return {stem + end: file_bytes(one) for end, one in zip(SUFFIXES, made, strict=False)}
+    return {stem + end: file_bytes(one, header) for end, one in zip(SUFFIXES, made, strict=False)}
 
 
 def _caption(screening: Screening, statement: Statement) -> list[str]:

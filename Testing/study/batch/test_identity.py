@@ -15,8 +15,8 @@ from PIL import Image
 
 import xraycad
 from dicom_files import write
+from itk_images import to_itk
 from xraycad.imaging.fingerprint import fingerprint, scan_fingerprint
-from xraycad.imaging.formats.itk_files import to_itk
 from xraycad.imaging.volume_files import read_mask
 from xraycad.study.batch import stamps
 from xraycad.study.batch.runner import Job

@@ -77,6 +77,10 @@ def garbled(folder):
     replace_bytes(paths, b"19510203", b"unknown ")
 
 
+def undeclared(folder):
+    replace_bytes(write_slices(folder, grey(), **TIDY), b"Secret", "Müler".encode())
+
+
 def at(position):
     return lambda file: setattr(
         file, "ImagePositionPatient", position(file.ImagePositionPatient[2])
@@ -90,6 +94,7 @@ SOURCES = {
     "chinese": lambda folder: write_slices(
         folder, grey(), **TIDY, SpecificCharacterSet="GB18030", PatientName="王^小明"
     ),
+    "undeclared characters": undeclared,
     "enhanced": enhanced,
     "gap": lambda folder: write_slices(
         folder, np.delete(grey(), 8, 0), np.delete(0.2 * np.arange(20), 8), **TIDY
@@ -132,7 +137,8 @@ def pacs(tmp_path_factory):
 @pytest.mark.parametrize("kind", SOURCES)
 def test_the_objects_are_valid_and_a_pacs_files_them_under_the_source(tmp_path, pacs, kind):
     _, _, (segmentation, report, *_) = exported(tmp_path, kind)
-    assert dciodvfy_errors(segmentation) == dciodvfy_errors(report) == []
+    if kind != "undeclared characters":  # which are copied as they are
+        assert dciodvfy_errors(segmentation) == dciodvfy_errors(report) == []
     source = pacs("instances", min((tmp_path / "scan").iterdir()).read_bytes())
     for path in (segmentation, report):
         stored = pacs("instances", path.read_bytes())
@@ -269,16 +275,55 @@ def test_a_source_that_cannot_be_referred_to_is_refused_before_anything_is_writt
     assert not (tmp_path / "b").exists()
 
 
-def test_an_export_never_replaces_another_lesion_or_removes_another_format(tmp_path):
-    scan, lesion, files = exported(tmp_path)
-    periapical.export(lesion, tmp_path / "out", "dicom")
-    before = [file.read_bytes() for file in files]
+def test_a_folder_never_mixes_the_files_of_two_results(run, tmp_path):
+    scan, _, files = exported(tmp_path)
+    smaller = periapical.measure(scan, Mask(lump() & np.roll(lump(), 1, 0), scan.grid))
+    files[3].unlink()
+    assert periapical.export(smaller, tmp_path / "out", "stl") == files[:3]
+    assert read_mask(files[0]).volume_mm3 == pytest.approx(smaller.volume_mm3)
+    before = [file.read_bytes() for file in files[:3]]
     other = periapical.measure(scan, Mask(np.roll(lump(), -8, 2), scan.grid))
     with pytest.raises(OutputError, match="other input"):
-        periapical.export(other, tmp_path / "out")
+        periapical.export(other, tmp_path / "out", "nifti")
     with pytest.raises(InputError, match="at least one"):
         periapical.export(other, tmp_path / "out", "")
-    assert [file.read_bytes() for file in files] == before
+    words = "periapical", "segment", tmp_path / "scan", "--mask", files[0], "--out"
+    assert "other input" in run(*words, tmp_path / "out", status=2)
+    assert [file.read_bytes() for file in files[:3]] == before
+    run(*words, tmp_path / "command")
+    with pytest.raises(OutputError, match="other input"):
+        periapical.export(other, tmp_path / "command", "stl")
+
+
+def test_an_export_that_a_run_reads_is_not_removed(run, tmp_path):
+    _, _, files = exported(tmp_path)
+    words = "periapical", "segment", tmp_path / "scan", "--out", tmp_path / "a", "--mask"
+    run(*words, files[3], "--export", "dicom")
+    run(*words, tmp_path / "a" / ALL[0])
+    assert [(tmp_path / "a" / name).exists() for name in ALL[:2]] == [True, False]
+    words = "periapical", "measure", tmp_path / "s.csv", "--jobs", 0, "--out", tmp_path / "b"
+    (tmp_path / "s.csv").write_text(f"scan,mask\nscan,{files[3]}")
+    run(*words, "--export", "nifti")
+    (mask,) = tmp_path.glob("b/exports/*/*")
+    (tmp_path / "s.csv").write_text(f"scan,mask\nscan,{mask}")
+    run(*words)
+    assert mask.exists()
+
+
+@pytest.mark.parametrize("character_set", [None, "ISO_IR 100", "GBK", "ISO_IR 192"])
+def test_a_name_and_an_id_keep_their_bytes(tmp_path, character_set):
+    name = "Müler".encode()
+    paths = write_slices(tmp_path / "scan", grey(), **TIDY, SpecificCharacterSet=character_set)
+    replace_bytes(paths, b"Secret", name)
+    replace_bytes(paths, b"007 ", b"12\\3")
+    scan = read_volume(tmp_path / "scan")
+    sides = {f"神经 {'of the lower jaw ' * 4}{side}": Mask(lump(), scan.grid) for side in "LR"}
+    lesion = periapical.measure(scan, Mask(lump(), scan.grid)).with_anatomy(structures=sides)
+    for path in periapical.export(lesion, tmp_path / "out", "dicom"):
+        assert name + b"^Name" in path.read_bytes()
+        assert b"12\\3" in path.read_bytes()
+        assert pydicom.dcmread(path).get("SpecificCharacterSet") == character_set
+    assert [key[-1] for key in report_items(path)[0] if "Distance" in key] == ["L", "R"]
 
 
 def test_a_batch_exports_each_row_and_says_which_it_could_not(run, tmp_path):

@@ -73,6 +73,12 @@ def test_nothing_in_a_review_tells_its_score(film, found, tmp_path):
     assert pydicom.dcmread(first[1]).PixelData == pydicom.dcmread(second[1]).PixelData
 
 
+def test_a_failure_removes_the_picture_of_the_earlier_result(film, found, tmp_path):
+    report, capture = pneumo.export(found, film, tmp_path)
+    assert pneumo.export(pneumo.screen(film, inverted=True), film, tmp_path) == [report]
+    assert not capture.exists()
+
+
 def test_a_result_is_never_filed_under_another_image(chest, film, found, tmp_path):
     radiograph = replace(chest.radiograph, patient_id="007", date="2026-03-04")
     for other in (

@@ -121,12 +121,12 @@ def _placed_frames(path: Path, header: Dataset) -> tuple[Grid, NDArray[np.intp]]
 
 def _step_mm(heights_mm: NDArray[np.float64], fields: Dataset, name: str) -> float:
     """The distance between slices. Empty frames are usually left out, so gaps can be wider."""
-    stated_mm = abs(number(fields, "SpacingBetweenSlices"))
+    stated_mm = abs(number(fields, "SpacingBetweenSlices") or number(fields, "SliceThickness"))
     gaps_mm = np.diff(np.sort(heights_mm))
     gaps_mm = gaps_mm[gaps_mm > _SAME_PLANE_MM]
     if not gaps_mm.size:
-        if (thickness_mm := stated_mm or number(fields, "SliceThickness")) > 0:
-            return thickness_mm
+        if stated_mm > 0:
+            return stated_mm
         raise InputError(f"{name} has only one slice, and it states no valid slice thickness.")
     step_mm = float(gaps_mm[gaps_mm < 1.5 * gaps_mm.min()].mean())
     if 0 < stated_mm < step_mm / 1.5:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
 from xraycad.errors import ErrorKind, InputError, reading
@@ -76,6 +75,8 @@ class ItkFile:
         return self._states_size
 
     def _read_text_header(self, header: TextHeader) -> None:
+        import SimpleITK as sitk  # a quarter of a second that DICOM and NIfTI do not need
+
         header.check_data_files()
         reader = sitk.ImageFileReader()
         self._image_io = "NrrdImageIO" if header.is_nrrd else "MetaImageIO"
@@ -109,6 +110,8 @@ class ItkFile:
         self._raw = header.raw_voxels(dtype, self.grid.shape, self.components)
 
     def _read_whole(self) -> NDArray[Any]:
+        import SimpleITK as sitk
+
         with openable(self.path, TextHeader.read(self.path).data_files()) as name:
             image = sitk.ReadImage(str(name), imageIO=self._image_io)
         return np.asarray(sitk.GetArrayFromImage(image)).reshape(*self.grid.shape, -1)
@@ -134,15 +137,6 @@ def openable(path: Path, data_files: list[Path]) -> Iterator[Path]:
     else:
         with temporary_file("copy", copy) as name:
             yield name
-
-
-def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
-    """A SimpleITK image with the grid's geometry."""
-    image = sitk.GetImageFromArray(voxels, isVector=False)
-    image.SetSpacing(grid.spacing_mm[::-1].tolist())
-    image.SetOrigin(grid.kji_to_lps[:3, 3].tolist())
-    image.SetDirection((grid.kji_to_lps[:3, :3] / grid.spacing_mm)[:, ::-1].ravel().tolist())
-    return image
 
 
 def nrrd_bytes(voxels: NDArray[Any], grid: Grid, fields: Mapping[str, str] | None = None) -> bytes:

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from xraycad.errors import InputError
-from xraycad.imaging.formats.dicom import frame_count
+from xraycad.imaging.formats.dicom import frame_count, text
 from xraycad.imaging.formats.dicom_segments import segment_frames, segment_names
+from xraycad.imaging.formats.itk_files import ItkFile
+from xraycad.imaging.formats.segmentations import read_segments, reference_grid
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.radiograph import Radiograph, check_radiograph_size
 
@@ -47,10 +49,6 @@ def labels_in_picture(pixels: NDArray[Any], name: str) -> NDArray[np.uint8]:
 
 def labels_in_volume(path: Path, radiograph: Radiograph | None) -> NDArray[np.uint8]:
     """Read the segments of every layer onto the radiograph, except those of other organs."""
-    # SimpleITK is slow to load, and rarely needed.
-    from xraycad.imaging.formats.itk_files import ItkFile
-    from xraycad.imaging.formats.segmentations import read_segments, reference_grid
-
     file = ItkFile(path)
     reference = reference_grid(file.fields)
     if min((reference or file.grid).shape) > 1:
@@ -72,12 +70,24 @@ def labels_in_volume(path: Path, radiograph: Radiograph | None) -> NDArray[np.ui
     return np.asarray(grid.resample(labels, target)[0])
 
 
-def labels_in_segmentation(path: Path, header: Dataset) -> NDArray[np.uint8]:
+def labels_in_segmentation(
+    path: Path, header: Dataset, radiograph: Radiograph | None
+) -> NDArray[np.uint8]:
     """Read the segments of a DICOM segmentation, except those of other organs."""
     check_radiograph_size(header.Rows, header.Columns)
     names = segment_names(header)
     if frame_count(header, path) > len(names):
         raise InputError(f"{path.name} is the mask of a scan, not of a radiograph.")
+    if radiograph and radiograph.uid:
+        series = header.get("ReferencedSeriesSequence") or []
+        images = [
+            item.ReferencedSOPInstanceUID
+            for one in series
+            for item in one.ReferencedInstanceSequence
+        ]
+        patients = {text(header, "PatientID"), radiograph.patient_id} - {""}
+        if len(patients) > 1 or (images and radiograph.uid not in images):
+            raise InputError(f"The segmentation {path.name} was drawn on another radiograph.")
     labels = np.zeros((header.Rows, header.Columns), np.uint8)
     lungs = [number for number, name in names.items() if not _NOT_LUNG.search(name)][:255]
     for _, number, pixels in segment_frames(path, header, lungs):

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from xraycad.errors import ErrorKind, InputError
 from xraycad.imaging.formats.discovery import first_bytes_of
+from xraycad.imaging.formats.itk_files import openable
 from xraycad.imaging.radiograph import MAX_MEGAPIXELS, check_radiograph_size, inverted
 
 _PLAIN_MODES = ("L", "LA", "I", "F", "RGB", "RGBA")
@@ -128,8 +129,6 @@ def _decoded(picture: Image.Image) -> NDArray[Any]:
 
 def _through_itk(path: Path, file_format: str) -> NDArray[Any]:
     import SimpleITK as sitk  # slow to load, and rarely needed
-
-    from xraycad.imaging.formats.itk_files import openable
 
     with openable(path, []) as name:
         reader = sitk.ImageFileReader()

@@ -110,7 +110,7 @@ def _coarse(scan: Volume) -> tuple[Field, Grid]:
     old = [(axis * mm).astype(np.float32) for axis, mm in zip(old, grid.spacing_mm, strict=True)]
     new = [((np.arange(n + 1) - n / 2) * step_mm).astype(np.float32) for n in counts]
     with np.errstate(invalid="ignore", over="ignore"):
-        grey = smoothed(np.asarray(scan.voxels, np.float32), old, new, _SMOOTHING_MM)
+        grey = smoothed(scan.voxels, old, new, _SMOOTHING_MM)
     strides = step_mm / grid.spacing_mm
     origin_lps = grid.to_lps((sizes - counts * strides) / 2)
     return grey, Grid.from_axes(grey.shape, (grid.kji_to_lps[:3, :3] * strides).T, origin_lps)

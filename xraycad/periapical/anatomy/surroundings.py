@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from xraycad.errors import InputError
 from xraycad.imaging.grid import Box, Grid, bounding_box
+from xraycad.imaging.separable import Field, mixed
 from xraycad.imaging.volume import Mask, Volume
 
 REACH_MM = 12.0
@@ -79,10 +80,10 @@ def _merged(volume: Volume, box: Box) -> Volume | None:
     return Volume(voxels, Grid.from_axes(voxels.shape, steps_kji, grid.to_lps((factors - 1) / 2)))
 
 
-def _block_means(values: NDArray[Any], factors: list[int]) -> NDArray[Any]:
-    for axis, factor in enumerate(factors):
-        parts = [values[(slice(None),) * axis + (slice(n, None, factor),)] for n in range(factor)]
-        values = parts[0].astype(np.float32)
-        for part in parts[1:]:
-            values += part
-    return np.asarray(values / np.float32(np.prod(factors)))
+def _block_means(values: NDArray[Any], factors: list[int]) -> Field:
+    """The sums are exact, so that the padding around a field of view keeps a single value."""
+    blocks = [
+        np.eye(size // n).repeat(n, axis=1) for size, n in zip(values.shape, factors, strict=True)
+    ]
+    with np.errstate(invalid="ignore"):
+        return mixed(values, blocks) / np.float32(math.prod(factors))

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from xraycad.errors import ErrorKind, InputError
-from xraycad.imaging.formats.itk_files import to_itk
-from xraycad.imaging.grid import Floats, Grid
+from xraycad.imaging.grid import Floats, Grid, transformed
 from xraycad.imaging.separable import Field, Flags, smoothed
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.progress import Progress
@@ -20,6 +19,7 @@ SEARCH_MM = 25.0
 # its own search.
 _ROTATIONS = np.radians(10) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _COARSE_CELLS, _FINE_CELLS = 10, 22  # along the region's radius
+_MOST_STEPS, _LEAST_STEP_CELLS, _LEAST_CELLS = 30, 0.01, 50
 _SURE_CORRELATION = 0.6  # far above that of a wrong match, so the search can stop
 
 
@@ -47,9 +47,6 @@ class _Cube:
     used: Flags
     grid: Grid
 
-    def images(self) -> tuple[sitk.Image, sitk.Image]:
-        return to_itk(self.grey, self.grid), to_itk(self.used.astype(np.uint8), self.grid)
-
 
 def register(
     earlier: Volume, lesion: Mask, later: Volume, near_lps: ArrayLike | None, progress: Progress
@@ -72,8 +69,8 @@ def register(
 
     coarse = cubes(_COARSE_CELLS, guesses, radius_mm + SEARCH_MM)
 
-    def finished(transform: sitk.Euler3DTransform) -> Registration:
-        around = np.array([transform.TransformPoint(centre.tolist())])
+    def finished(transform: Floats) -> Registration:
+        around = transformed(transform, centre[None])
         fine = cubes(_FINE_CELLS, around, radius_mm + 3)
         return _compared(*fine, _refined(*fine, transform))
 
@@ -131,13 +128,14 @@ def _cube(scan: Volume, points: Floats, reach_mm: float, cell_mm: float) -> _Cub
     )
 
 
-def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[sitk.Euler3DTransform]:
-    """For each rotation, the translation with the highest masked correlation."""
+def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[Floats]:
+    """For each rotation, the transform whose translation has the highest masked correlation."""
+    import SimpleITK as sitk  # a quarter of a second that a single lesion does not need
+
     correlation_filter = sitk.MaskedFFTNormalizedCorrelationImageFilter()
     correlation_filter.SetRequiredFractionOfOverlappingPixels(0.5)
-    for turn in _ROTATIONS.tolist():
-        start = sitk.Euler3DTransform(centre.tolist(), *turn)
-        turned = fixed.grid.moved(_matrix(start))
+    for turn in _ROTATIONS:
+        turned = fixed.grid.moved(_rigid(centre, turn, np.zeros(3)))
         grey, used = (
             turned.resample(a.astype(float), fixed.grid, 1) for a in (fixed.grey, fixed.used)
         )
@@ -147,47 +145,54 @@ def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[sitk
         )
         peak = np.array(np.unravel_index(scores.argmax(), scores.shape))
         shift = moving.grid.to_lps(peak + 1 - fixed.grid.shape) - fixed.grid.to_lps([0, 0, 0])
-        start.SetTranslation(shift.tolist())
-        yield start
+        yield _rigid(centre, turn, shift)
 
 
-def _matrix(transform: sitk.Euler3DTransform) -> Floats:
+def _rigid(centre: Floats, turn: Floats, shift: Floats) -> Floats:
+    """The 4 x 4 matrix that turns about a point by a rotation vector, and then shifts."""
     matrix = np.eye(4)
-    matrix[:3, :3] = np.reshape(transform.GetMatrix(), (3, 3))
-    matrix[:3, 3] = transform.TransformPoint([0.0, 0.0, 0.0])
+    matrix[:3, :3] = Rotation.from_rotvec(turn).as_matrix()
+    matrix[:3, 3] = centre + shift - matrix[:3, :3] @ centre
     return matrix
 
 
-def _refined(fixed: _Cube, moving: _Cube, start: sitk.Euler3DTransform) -> sitk.Euler3DTransform:
-    (fixed_image, fixed_mask), (moving_image, moving_mask) = fixed.images(), moving.images()
-    cell_mm, radius_mm = (
-        fixed.grid.spacing_mm[0],
-        np.ptp(fixed.grid.corners_lps(), axis=0).max() / 2,
-    )
-    method, transform = sitk.ImageRegistrationMethod(), sitk.Euler3DTransform(start)
-    method.SetMetricAsCorrelation()
-    method.SetMetricFixedMask(fixed_mask)
-    method.SetMetricMovingMask(moving_mask)
-    method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(cell_mm / 2, cell_mm / 200, 60, 0.6, 1e-9)
-    method.SetOptimizerScales([radius_mm**2 / 4] * 3 + [1] * 3)
-    method.SetInitialTransform(transform)
-    method.SetNumberOfWorkUnits(1)  # the same sums on any computer
-    try:
-        method.Execute(fixed_image, moving_image)
-    except RuntimeError:  # the images no longer overlap, which the correlation will show
-        return start
-    return transform
+def _refined(fixed: _Cube, moving: _Cube, start: Floats) -> Floats:
+    """Maximise the correlation of the grey values by Gauss-Newton steps."""
+    matrix, cell_mm, corners = start, fixed.grid.finest_mm, fixed.grid.corners_lps()
+    centre, radius_mm = corners.mean(axis=0), np.ptp(corners, axis=0).max() / 2
+    arms = (fixed.grid.to_lps(np.argwhere(fixed.used)) - centre) / radius_mm
+    wanted, known = fixed.grey[fixed.used], np.where(moving.used, moving.grey, np.nan)
+    for _ in range(_MOST_STEPS):
+        to_moving = np.linalg.inv(moving.grid.kji_to_lps) @ matrix @ fixed.grid.kji_to_lps
+        carried = ndimage.affine_transform(
+            known, to_moving, output_shape=fixed.grid.shape, order=1, cval=np.nan
+        )
+        slopes = np.column_stack([part[fixed.used] for part in np.gradient(carried)[::-1]])
+        terms = np.column_stack([carried[fixed.used], np.cross(arms, slopes), slopes])
+        seen = np.isfinite(terms.sum(axis=1))
+        if np.count_nonzero(seen) < _LEAST_CELLS:  # which the correlation will show
+            return start
+        terms = terms[seen]
+        terms -= terms.mean(axis=0)
+        gain, *move = np.linalg.lstsq(terms.T @ terms, terms.T @ wanted[seen])[0]
+        if gain <= 0:
+            return start
+        step_cells = np.array(move) / gain
+        size_cells = np.linalg.norm(step_cells)
+        step_mm = cell_mm * step_cells / max(size_cells, 1)
+        matrix = matrix @ _rigid(centre, step_mm[:3] / radius_mm, step_mm[3:])
+        if size_cells < _LEAST_STEP_CELLS:
+            break
+    return matrix
 
 
-def _compared(fixed: _Cube, moving: _Cube, transform: sitk.Euler3DTransform) -> Registration:
+def _compared(fixed: _Cube, moving: _Cube, matrix: Floats) -> Registration:
     """Score a transform on the trabeculae, because the contours of all jaws look alike."""
-    matrix = _matrix(transform)
     carried = fixed.grid.moved(matrix)
     used = fixed.used & (moving.grid.resample(moving.used.astype(np.float32), carried, 1) > 0.99)
     pair = fixed.grey, moving.grid.resample(moving.grey, carried, order=1)
     if (
-        used.sum() <= max(50, 0.4 * fixed.used.sum())
+        used.sum() <= max(_LEAST_CELLS, 0.4 * fixed.used.sum())
         or min(np.ptp(grey[used]) for grey in pair) == 0
     ):
         return Registration(matrix, 0.0)

@@ -13,6 +13,7 @@ from xraycad.periapical.random_walker.solver import CheckerboardSystem, solve
 from xraycad.progress import Progress, ignore_progress
 
 WEIGHT_FLOOR = 1e-6
+_STRONG_PRIOR = 0.2
 _BEYOND, _FREE, _OUTSIDE, _INSIDE = range(4)
 
 
@@ -49,7 +50,7 @@ def random_walk(
     spacing: ArrayLike = (1, 1, 1),
     prior: Prior | None = None,
     progress: Progress = ignore_progress,
-) -> NDArray[np.float64]:
+) -> NDArray[np.floating]:
     """For each voxel, the probability that a random walker reaches an inside seed first.
 
     Args:
@@ -99,7 +100,7 @@ def random_walk(
     system = _link(
         grey, state, voxels, red.size, beta, conductance, boundary_weights, right_hand_side
     )
-    probability = (state == _INSIDE).astype(float)
+    probability = (state == _INSIDE).astype(grey.dtype)
     probability.ravel()[voxels] = solve(system, progress)
     return probability[tuple(slice(1, size + 1) for size in image.shape)]
 
@@ -135,9 +136,11 @@ def _link(
     grey, state = grey.ravel(), state.ravel()
     node = np.zeros(state.size, np.int32)
     node[voxels] = np.arange(voxels.size, dtype=np.int32)
-    bits = tie_breakers(state.size)
-    own_grey, own_bits = grey.take(voxels), bits.take(voxels)
-    best = np.zeros(voxels.size, np.int32)  # a strength, with its step in the low three bits
+    own_grey = grey.take(voxels)
+    # With a strong prior, no island is weakly attached, and the solver needs no multigrid.
+    neighbours = None
+    if boundary_weights.min(initial=np.inf) < _STRONG_PRIOR:
+        neighbours = _StrongestEdges(state.size, voxels)
     weights, columns = np.empty((6, reds), np.float32), np.empty((6, reds), np.int32)
     for slot, scale in enumerate([*conductance, *conductance[::-1]]):
         others = voxels + steps[slot]
@@ -147,9 +150,9 @@ def _link(
         boundary_weights[fixed] += np.where(kind != _BEYOND, weight[fixed], 0)
         right_hand_side[fixed] += np.where(kind == _INSIDE, weight[fixed], 0)
         weight[fixed] = 0
-        np.maximum(best, strength(weight, bits.take(others) ^ own_bits) & ~7 | slot, out=best)
+        if neighbours:
+            neighbours.offer(slot, weight, others)
         weights[slot], columns[slot] = weight[:reds], node.take(others[:reds]) - reds
-    np.maximum(best, strength(boundary_weights, 0) & ~7 | 6, out=best)
     edges = sparse.csr_array(
         (
             weights.T.astype(float, order="C").ravel(),
@@ -159,6 +162,23 @@ def _link(
         (reds, voxels.size - reds),
     )
     edges.eliminate_zeros()
-    return CheckerboardSystem(
-        edges, boundary_weights, right_hand_side, node[voxels + steps[best & 7]].astype(np.intp)
-    )
+    strongest = None
+    if neighbours:
+        strongest = node[voxels + steps[neighbours.slots(boundary_weights)]].astype(np.intp)
+    return CheckerboardSystem(edges, boundary_weights, right_hand_side, strongest)
+
+
+class _StrongestEdges:
+    """Each voxel's strongest edge so far: its strength, with its slot in the low three bits."""
+
+    def __init__(self, size: int, voxels: NDArray[np.intp]) -> None:
+        self._bits = tie_breakers(size)
+        self._own_bits, self._best = self._bits.take(voxels), np.zeros(voxels.size, np.int32)
+
+    def offer(self, slot: int, weights: NDArray[np.float32], others: NDArray[np.intp]) -> None:
+        keys = strength(weights, self._bits.take(others) ^ self._own_bits) & ~7 | slot
+        np.maximum(self._best, keys, out=self._best)
+
+    def slots(self, boundary_weights: NDArray[np.float64]) -> NDArray[np.int32]:
+        """The slot 6 stands for the edges to fixed values."""
+        return np.maximum(self._best, strength(boundary_weights, 0) & ~7 | 6) & 7

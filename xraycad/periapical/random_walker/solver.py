@@ -39,13 +39,13 @@ class CheckerboardSystem:
         boundary_weights: the total weight of each node's edges to fixed values.
         right_hand_side: the right-hand side, which lies between 0 and `boundary_weights`.
         strongest: each node's most strongly joined neighbour, or the node itself if that is a fixed
-            value.
+            value. It is None if every node has a strong edge to a fixed value.
     """
 
     edges: sparse.csr_array
     boundary_weights: Vector
     right_hand_side: Vector
-    strongest: Index
+    strongest: Index | None
 
 
 def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> Vector:
@@ -58,14 +58,9 @@ def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> V
     reds, blacks = to_red.shape
     red_inverse = 1 / (system.boundary_weights[:reds] + to_red @ np.ones(blacks))
     black_degree = system.boundary_weights[reds:] + to_black @ np.ones(reds)
-    aggregates, count = aggregate_nodes(system.strongest)
-    one_way = merge_edges(to_red, aggregates[:reds], aggregates[reds:], count)
-    coarse = CoarseLevel(one_way + one_way.T, aggregates, system.boundary_weights)
-    black_aggregates = aggregates[reds:].astype(np.intp)
-
     black = _conjugate_gradients(
         lambda x: black_degree * x - to_black @ (red_inverse * (to_red @ x)),
-        lambda residual: residual / black_degree + coarse.correction(black_aggregates, residual),
+        _preconditioner(system, black_degree),
         system.right_hand_side[reds:] + to_black @ (red_inverse * system.right_hand_side[:reds]),
         progress,
     )
@@ -76,6 +71,18 @@ def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> V
         raise SolverError("The random walk gave probabilities outside 0 to 1.")
     # The exact values lie in 0..1, so trimming an overshoot within the tolerance only helps.
     return np.clip(solution, 0, 1)
+
+
+def _preconditioner(system: CheckerboardSystem, black_degree: Vector) -> Callable[[Vector], Vector]:
+    """A function that estimates the error of the black nodes from their residual."""
+    if system.strongest is None:
+        return lambda residual: residual / black_degree
+    aggregates, count = aggregate_nodes(system.strongest)
+    reds = system.edges.shape[0]
+    one_way = merge_edges(system.edges, aggregates[:reds], aggregates[reds:], count)
+    coarse = CoarseLevel(one_way + one_way.T, aggregates, system.boundary_weights)
+    black_aggregates = aggregates[reds:].astype(np.intp)
+    return lambda residual: residual / black_degree + coarse.correction(black_aggregates, residual)
 
 
 def _conjugate_gradients(

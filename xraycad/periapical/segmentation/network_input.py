@@ -73,7 +73,7 @@ class Cube:
 
     def sample(self, values: ArrayLike, grid: Grid) -> Field:
         """The mean of the values in each cell. Their grid must have the axes of the scan."""
-        values = np.asarray(values, np.float32)
+        values = np.asarray(values)
         return resampled(
             values, axes_of(grid, self.center_lps), axes_of(self.grid, self.center_lps)
         )

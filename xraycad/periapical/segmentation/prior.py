@@ -47,9 +47,7 @@ class RegionalPrior:
         box = scan.grid.box_around(np.vstack([cell_grid.corners_lps(), roi.seeds.inside_lps]))
         coarse, fine = axes_of(cell_grid, origin), axes_of(scan.grid.cropped(box), origin)
         logits = estimate.logits[cells]
-        grey = smoothed(
-            scan.voxels[box].astype(np.float32), fine, fine, _BLUR_CELLS * estimate.cube.cell_mm
-        )
+        grey = smoothed(scan.voxels[box], fine, fine, _BLUR_CELLS * estimate.cube.cell_mm)
         # The mean grey value on each side of the edge nearby.
         in_cells, lesion, sides = resampled(grey, fine, coarse), sigmoid(logits), []
         for share in (lesion, 1 - lesion):

@@ -1,7 +1,7 @@
 """The masks folder of a batch. A mask stays with its case, even if the image is renamed."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 from xraycad.errors import InputError
@@ -29,12 +29,10 @@ def short_stem(stem: str) -> str:
     return stem.encode(errors="replace")[:_LONGEST_STEM_BYTES].decode(errors="ignore")
 
 
-def mask_names(
-    folder: ResultFolder, stems: Sequence[str], suffix: str, inputs: Collection[Path]
-) -> list[str]:
+def mask_names(folder: ResultFolder, stems: Sequence[str], suffix: str) -> list[str]:
     """Choose a file name for each stem. A number is added if the name is taken, in any case.
 
-    A name is also taken by a file that may not be replaced, and by one of the run's `inputs`.
+    A name is also taken by a file that may not be replaced, and by one that the run reads.
     """
     stems = list(map(short_stem, stems))
     wanted, tries, names = {stem.casefold() for stem in stems}, Counter[str](), []
@@ -45,8 +43,7 @@ def mask_names(
             numbered = stem if number == 1 else f"{stem}-{number}"
             name = str(PurePosixPath(MASKS_FOLDER, numbered + suffix))
             is_anothers = number > 1 and numbered.casefold() in wanted
-            is_input = (folder.path / name).resolve() in inputs
-            if not is_anothers and not is_input and folder.is_free(name):
+            if not is_anothers and not folder.is_input(name) and folder.is_free(name):
                 break
         names.append(name)
     return names

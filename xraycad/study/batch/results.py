@@ -1,6 +1,5 @@
 """Running a batch and writing its files: results.csv, results.xlsx, masks and a worklist."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,12 +17,12 @@ from xraycad.status import Status
 from xraycad.study.batch.masks import changed_masks, mask_names, short_stem
 from xraycad.study.batch.runner import Job, Work, Workers, run_batch
 from xraycad.study.batch.stamps import Stamps, text_digest
-from xraycad.study.batch.store import MASK, Store, open_store
+from xraycad.study.batch.store import FEATURES, MASK, Store, open_store
 from xraycad.study.io.case_names import with_dates
 from xraycad.study.io.matching import write_unmatched
 from xraycad.study.io.result_folder import CaseFile, ResultFolder
 from xraycad.study.io.rows import Row
-from xraycad.study.io.tables import Worksheet, write_csv, write_xlsx
+from xraycad.study.io.tables import NumberColumns, Worksheet, write_csv, write_xlsx
 from xraycad.study.io.worklist import Lead, Listed, Worklist
 
 STATE_FILE = "batch.sqlite"
@@ -31,6 +30,7 @@ _FILES = ("results.csv", "results.xlsx", "worklist.html")
 _TABLES_OF_0_1_0 = "tables-0.1.0"
 EARLIER_TABLES = "earlier"
 _MOST_NAMED = 5
+_MOST_ROWS_OF_FEATURES = 1000  # in a workbook, where they take 5 s for each thousand
 _ORDER = (
     "The list starts with the failed cases and the cases to review, and then goes from the highest "
     "{} to the lowest. Click a count to see only those cases, or a heading to sort."
@@ -72,7 +72,8 @@ class Batch:
         heads: each case's leading cells, the first of which names it.
         cells: the cells that are the same in every row, such as the model's identity.
         columns: the columns of the tables. A row may add more, in a dict named `more`.
-        features: further columns, which get a worksheet of their own.
+        features: further columns of numbers. A case gives them as its file `FEATURES`, in this
+            order and separated by commas.
         worklist: the layout of the worklist.
         listed: gives a case of the worklist, from its number and its row.
         audit: gives warnings and other messages about all the rows together.
@@ -108,7 +109,8 @@ class Batch:
     def run(self, out: Path, workers: Workers, progress: Progress) -> BatchSummary:
         """Measure what `out` does not hold yet, and write every file."""
         stamps = Stamps()
-        folder = ResultFolder(out, self._identities(self.jobs, stamps))
+        reads = (path for job in self.jobs for path in job.reads[1:])
+        folder = ResultFolder(out, self._identities(self.jobs, stamps), reads)
         if os.access(out / STATE_FILE, os.F_OK) and not folder.has_written(_FILES[0]):
             _upgrade(folder)
         folder.check(_FILES)
@@ -191,10 +193,8 @@ class _Results:
         keys = run_batch(self.store, batch.work, batch.settings, jobs, workers, ignore_progress)
         for index, key in zip(again, keys, strict=True):
             self.keys[index] = key
-        used, inputs = {cells.get("mask") for cells in self.added}, self._inputs()
-        unused = [
-            n for n in changed if n not in used and (self.folder.path / n).resolve() not in inputs
-        ]
+        used = {cells.get("mask") for cells in self.added}
+        unused = [n for n in changed if n not in used and not self.folder.is_input(n)]
         if unused:
             self.messages.append(
                 "Some edited or added mask files were kept, but no row uses them: "
@@ -223,16 +223,18 @@ class _Results:
             warnings.append(f"{len(problems)} of {len(rows)} {NOT_EXPORTED}. {problems[0]}")
         self._keep_earlier_table()
         messages, counts = [*self.messages, *remarks], worklist.counts(listed)
+        if batch.features and len(rows) > _MOST_ROWS_OF_FEATURES:
+            messages.append("This batch is large, so its features are only in results.csv.")
         worksheets = [Worksheet("Results", columns, rows), _summary(counts, [*warnings, *messages])]
-        if batch.features:
-            names = [columns[0], *batch.features]
-            worksheets.append(Worksheet("Features", names, self._with_features(rows)))
+        if batch.features and len(rows) <= _MOST_ROWS_OF_FEATURES:
+            worksheets.append(self._feature_sheet(rows))
         with self.folder.replacing(_FILES, cases, identities) as draft:
             for index, name in masks.items():
                 write_bytes(draft / name, self.store.file(self.keys[index], MASK) or b"")
             for path, (key, name) in exports.items():
                 write_bytes(draft / path, self.store.file(key, name) or b"")
-            write_csv(draft / "results.csv", [*columns, *batch.features], self._with_features(rows))
+            numbers = NumberColumns(batch.features, self._features()) if batch.features else None
+            write_csv(draft / "results.csv", columns, rows, numbers=numbers)
             write_xlsx(draft / "results.xlsx", *worksheets)
             write_unmatched(draft, batch.sheet_rows)
             order = _ORDER.format(batch.ranked_by.replace("_", " "))
@@ -258,10 +260,6 @@ class _Results:
                 f"The earlier run had other cases, so its table was kept as {name}."
             )
 
-    def _inputs(self) -> set[Path]:
-        paths = (path for job in self.batch.jobs for path in job.reads[1:])
-        return {Path(os.path.realpath(path)) for path in paths}
-
     def _name_masks(self) -> dict[int, str]:
         indices = [
             index
@@ -269,7 +267,7 @@ class _Results:
             if "mask" not in self.added[index] and self.store.has_file(key, MASK)
         ]
         stems = [self.batch.mask_stem(self.batch.jobs[n], self.cases[n]) for n in indices]
-        names = mask_names(self.folder, stems, self.batch.mask_suffix, self._inputs())
+        names = mask_names(self.folder, stems, self.batch.mask_suffix)
         for index, name in zip(indices, names, strict=True):
             self.added[index]["mask"] = name
         return dict(zip(indices, names, strict=True))
@@ -289,7 +287,7 @@ class _Results:
         return exports
 
     def _row(self, index: int) -> dict[str, Any]:
-        row, added = self.store.brief_row(self.keys[index]), self.added[index]
+        row, added = self.store.row(self.keys[index]), self.added[index]
         notes = [*row.get("notes", []), *added["notes"]]
         if problem := row.get("not_exported"):
             notes.append(problem)
@@ -300,9 +298,19 @@ class _Results:
         cells["picture"] = next(iter(row.get("pictures", {}).values()), None)
         return with_dates(cells | {"reasons": " ".join(row["reasons"]), "notes": " ".join(notes)})
 
-    def _with_features(self, rows: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        for key, row in zip(self.keys, rows, strict=True):
-            yield json.loads(self.store.cell(key, "features") or "{}") | row
+    def _features(self) -> Iterator[str]:
+        """Each case's features as CSV cells. Parsing them would take most of a batch's writing."""
+        blank = "," * (len(self.batch.features) - 1)
+        return ((self.store.file(key, FEATURES) or b"").decode() or blank for key in self.keys)
+
+    def _feature_sheet(self, rows: Sequence[dict[str, Any]]) -> Worksheet:
+        first, names = self.batch.columns[0], self.batch.features
+        numbers = ([float(cell) for cell in line.split(",") if cell] for line in self._features())
+        cells = (
+            {first: row[first]} | dict(zip(names, values, strict=False))
+            for row, values in zip(rows, numbers, strict=True)
+        )
+        return Worksheet("Features", [first, *names], cells)
 
 
 def _summary(counts: Mapping[Lead, int], messages: Sequence[str]) -> Worksheet:

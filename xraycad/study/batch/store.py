@@ -15,7 +15,7 @@ from xraycad.output import PICTURES_FOLDER, write_bytes
 from xraycad.status import Status
 
 FORMAT_VERSION = 1
-MASK, THUMBNAIL = "mask", "thumbnail"
+MASK, THUMBNAIL, FEATURES = "mask", "thumbnail", "features"
 _SAVE_EVERY_S = 0.5
 _TABLES = f"""
     BEGIN IMMEDIATE;
@@ -61,11 +61,15 @@ class Store:
 
         A failure does not count, because it may not happen again.
         """
-        query = "SELECT 1 FROM results WHERE key = ? AND status != 'failed'"
-        if self._database.execute(query, [key]).fetchone() is None:
+        query = (
+            "SELECT json_extract(row, '$.pictures') FROM results WHERE key = ? AND status != "
+            "'failed'"
+        )
+        if (found := self._database.execute(query, [key]).fetchone()) is None:
             return False
-        pictures = json.loads(self.cell(key, "pictures") or "{}")
-        return all((self._folder / name).is_file() for name in pictures.values())
+        return all(
+            (self._folder / name).is_file() for name in json.loads(found[0] or "{}").values()
+        )
 
     def put(self, key: str, outcome: Outcome) -> None:
         """Keep an outcome. It is written to the disk a moment later."""
@@ -97,11 +101,6 @@ class Store:
     def row(self, key: str) -> dict[str, Any]:
         """The row of a saved outcome."""
         query = "SELECT row FROM results WHERE key = ?"
-        return json.loads(self._database.execute(query, [key]).fetchone()[0])
-
-    def brief_row(self, key: str) -> dict[str, Any]:
-        """The row without its `features`, which are most of it."""
-        query = "SELECT json_remove(row, '$.features') FROM results WHERE key = ?"
         return json.loads(self._database.execute(query, [key]).fetchone()[0])
 
     def cell(self, key: str, name: str) -> Any:

@@ -15,7 +15,7 @@ from xraycad.imaging.formats.dicom_source import DicomSource
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.volume import Mask
 from xraycad.study.export.content import Concept, Statement
-from xraycad.study.export.source import new_series, reference_to, tidy_source, uid_for
+from xraycad.study.export.source import new_series, reference_to, stand_in, uid_for
 from xraycad.study.export.structured_report import LESION, coded
 
 _ABNORMAL = Concept("49755003", "Morphologically Abnormal Structure", "SCT")
@@ -48,7 +48,7 @@ def segmentation(
     frames[:, corner[1] :, corner[2] :][:, : part.shape[1], : part.shape[2]] = part
     planes = [_plane(source, k) for k in range(first_k, first_k + len(part))]
     content = source.instances, mask.digest, corner, algorithm
-    series = new_series("segmentation", planes[0], statement, *content)
+    series = new_series("segmentation", source.header, statement, *content)
     made = hd.seg.Segmentation(
         planes,
         frames,
@@ -67,7 +67,7 @@ def segmentation(
 def _plane(source: DicomSource, k: int) -> Dataset:
     """A tidy stand-in for one slice of the grid, which may have no file of its own."""
     header, grid = source.header, source.grid
-    plane = tidy_source(header, source.slices[0].instance._replace(uid=f"2.25.{k}"))
+    plane = stand_in(header, source.slices[0].instance._replace(uid=f"2.25.{k}"))
     plane.FrameOfReferenceUID = source.frame_uid or uid_for("frame", plane.SeriesInstanceUID)
     plane.Rows, plane.Columns = grid.shape[1:]
     plane.ImagePositionPatient = _decimals(grid.to_lps([k, 0, 0]))
@@ -115,8 +115,8 @@ def _refer_to(source: DicomSource, made: Dataset) -> None:
     """Replace the references to the stand-ins by those to the real files and their frames."""
     for groups in made.PerFrameFunctionalGroupsSequence:
         derivation = groups.DerivationImageSequence[0]
-        stand_in = derivation.SourceImageSequence[0].ReferencedSOPInstanceUID
-        slices = source.slices_at(int(stand_in.removeprefix("2.25.")))
+        own = derivation.SourceImageSequence[0].ReferencedSOPInstanceUID
+        slices = source.slices_at(int(own.removeprefix("2.25.")))
         derivation.SourceImageSequence = [_source_item(one, len(slices) == 1) for one in slices]
     by_series: dict[str, list[Instance]] = {}
     for instance in source.instances:

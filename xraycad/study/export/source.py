@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydicom import Dataset, uid
+from pydicom.charset import convert_encodings
 
 import xraycad
 from xraycad.errors import InputError
 from xraycad.imaging.formats.dicom import MANUFACTURER, Instance, date_in, text
 from xraycad.study.export.content import Statement
 
-_COPIED = (
-    *("PatientName", "PatientID", "StudyInstanceUID"),
-    *("AccessionNumber", "StudyID", "ReferringPhysicianName"),
-)
-_COPIED_IF_STATED = ("IssuerOfPatientID", "StudyDescription")
+_MATCHED = ("PatientName", "PatientID", "AccessionNumber")
+_LONGEST = {"StudyID": 16, "ReferringPhysicianName": 64}
+_LONGEST_IF_STATED = {"IssuerOfPatientID": 64, "StudyDescription": 64}
+_TEXTS = ("LO", "LT", "SH", "ST", "UT")
 _SEXES = {"M": "M", "MALE": "M", "F": "F", "FEMALE": "F", "O": "O", "OTHER": "O"}
 _SERIES_NUMBERS = {"segmentation": 9001, "report": 9002, "picture": 9003}
 
@@ -36,27 +36,29 @@ def check_references(header: Dataset, instances: Sequence[Instance]) -> None:
             )
 
 
-def tidy_source(header: Dataset, instance: Instance) -> Dataset:
-    """The source's patient and study in the valid form that highdicom needs.
-
-    What a PACS matches on is copied exactly. A date, a time or a sex that cannot be read is left
-    blank. The class is that of a CT slice, because highdicom refuses classes that it does not know.
-    """
+def stand_in(header: Dataset, instance: Instance) -> Dataset:
+    """A source with a blank patient and the class of a CT slice, which highdicom always accepts."""
     source = evidence_of(header, instance)
     source.SOPClassUID, source.Modality = uid.CTImageStorage, "CT"
-    for keyword in _COPIED:
-        setattr(source, keyword, text(header, keyword))
-    for keyword in _COPIED_IF_STATED:
-        if value := text(header, keyword):
-            setattr(source, keyword, value[:64])
+    for keyword in _identity_of(header):
+        setattr(source, keyword, "")
+    return source
+
+
+def _identity_of(header: Dataset) -> dict[str, Any]:
+    """The patient and the study. What a PACS matches on is copied exactly, even if invalid."""
+    identity = {keyword: header.get(keyword) or "" for keyword in _MATCHED}
+    for keyword, longest in (_LONGEST | _LONGEST_IF_STATED).items():
+        if (value := text(header, keyword)) or keyword in _LONGEST:
+            identity[keyword] = value[:longest]
     for keyword in ("PatientBirthDate", "StudyDate"):
         date = date_in(header, keyword)
-        setattr(source, keyword, date.isoformat().replace("-", "") if date else "")
+        identity[keyword] = date.isoformat().replace("-", "") if date else ""
     stated = text(header, "StudyTime").replace(":", "")
     time = re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", stated)
-    source.StudyTime = time[0] if time else ""
-    source.PatientSex = _SEXES.get(text(header, "PatientSex").upper(), "")
-    return source
+    identity["StudyTime"] = time[0] if time else ""
+    identity["PatientSex"] = _SEXES.get(text(header, "PatientSex").upper(), "")
+    return identity
 
 
 def evidence_of(header: Dataset, instance: Instance) -> Dataset:
@@ -81,10 +83,10 @@ def uid_for(*content: object) -> str:
 
 
 def new_series(
-    kind: str, source: Dataset, statement: Statement, *content: object
+    kind: str, header: Dataset, statement: Statement, *content: object
 ) -> dict[str, Any]:
     """The arguments with which highdicom makes the only object of a series of ours."""
-    key = kind, [str(element.value) for element in source], statement, content
+    key = kind, str(_identity_of(header)), text(header, "StudyInstanceUID"), statement, content
     return {
         "series_instance_uid": uid_for("series", key),
         "series_number": _SERIES_NUMBERS[kind],
@@ -99,10 +101,24 @@ def new_series(
     }
 
 
-def file_bytes(dataset: Dataset) -> bytes:
-    """The file of an object. Its texts are in UTF-8, unless ASCII is enough."""
-    texts = (str(item.value) for item in dataset.iterall() if item.VR not in ("SQ", "OB", "OW"))
-    if not all(map(str.isascii, texts)):
+def file_bytes(dataset: Dataset, header: Dataset) -> bytes:
+    """The file of an object, under the patient and the study of a source.
+
+    It keeps the source's character set, so that a name has the same bytes even if that is wrong.
+    """
+    identity = _identity_of(header)
+    own_texts = [
+        item for item in dataset.iterall() if item.VR in _TEXTS and isinstance(item.value, str)
+    ]
+    if not all(str(value).isascii() for value in identity.values()):
+        codec = "ascii"
+        if stated := header.get("SpecificCharacterSet"):
+            dataset.SpecificCharacterSet, codec = stated, convert_encodings(stated)[0]
+        for item in own_texts:
+            item.value = item.value.encode(codec, "replace").decode(codec)
+    elif not all(item.value.isascii() for item in own_texts):
         dataset.SpecificCharacterSet = "ISO_IR 192"
+    for keyword, value in identity.items():
+        setattr(dataset, keyword, value)
     dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
     return file.getvalue()

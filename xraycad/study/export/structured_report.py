@@ -8,7 +8,7 @@ from pydicom import Dataset
 
 from xraycad.imaging.formats.dicom import MANUFACTURER, Instance
 from xraycad.study.export.content import OWN_SCHEME, Concept, Findings, Statement
-from xraycad.study.export.source import evidence_of, new_series, tidy_source, uid_for
+from xraycad.study.export.source import evidence_of, new_series, stand_in, uid_for
 
 LESION = Concept("52988006", "Lesion", "SCT")
 _CT = Concept("25045-6", "CT unspecified body region", "LN")
@@ -95,13 +95,13 @@ def _report(
     tree = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=observer), coded(procedure), groups
     )
-    source = tidy_source(header, evidence[0])
+    source = stand_in(header, evidence[0])
     report = hd.sr.EnhancedSR(
         [source, *(evidence_of(header, instance) for instance in evidence[1:])],
         tree[0],
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(OWN_SCHEME, MANUFACTURER)],
-        **new_series("report", source, statement, content),
+        **new_series("report", header, statement, evidence, content),
     )
     listed = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0]
     listed.ReferencedSOPSequence[0].ReferencedSOPClassUID = evidence[0].class_uid

@@ -6,6 +6,7 @@ hashes that this needs, and nothing else.
 """
 
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -42,9 +43,13 @@ class ResultFolder:
     Args:
         path: the folder, which need not exist.
         identities: the result's input. An earlier result has the same input if they share one.
+        reads: the user's masks that the result was made from. They are never removed.
     """
 
-    def __init__(self, path: Path, identities: Iterable[CaseIdentity]) -> None:
+    def __init__(
+        self, path: Path, identities: Iterable[CaseIdentity], reads: Iterable[Path] = ()
+    ) -> None:
+        self._reads = set(map(os.path.realpath, reads))
         self.path, self.identities = path, list(identities)
         self._by_image = {case_identity.image: case_identity for case_identity in self.identities}
         self._read_manifest()
@@ -80,6 +85,14 @@ class ResultFolder:
     def has_written(self, name: str) -> bool:
         """Whether XRayCAD ever wrote a file of this name here."""
         return name in self._files
+
+    def is_input(self, name: str) -> bool:
+        """Whether the result was made from this file."""
+        return os.path.realpath(self.path / name) in self._reads
+
+    def present(self, names: Iterable[str]) -> list[str]:
+        """Those of some names that XRayCAD wrote here, and that are still here."""
+        return [name for name in names if name in self._files and (self.path / name).exists()]
 
     def is_unchanged(self, name: str) -> bool:
         """Whether a file is exactly as XRayCAD wrote it."""
@@ -146,9 +159,9 @@ class ResultFolder:
                 with suppress(OSError):
                     folder.rmdir()
 
-    def write_exports(self, files: Mapping[str, bytes]) -> list[Path]:
-        """Write some files as one result. Files that were exported in other formats stay."""
-        with self.replacing(list(files), result=" ".join(files)) as draft:
+    def write_exports(self, files: Mapping[str, bytes], result: str = "") -> list[Path]:
+        """Write some files as one result, and return their paths. See `replacing`."""
+        with self.replacing(list(files), result=result) as draft:
             for name, content in files.items():
                 write_bytes(draft / name, content)
         return [self.path / name for name in files]
@@ -170,6 +183,7 @@ class ResultFolder:
             for name, entry in self._files.items()
             if entry.get("result") == result and name not in digests and self.is_free(name)
         ]
+        stale = [name for name in stale if not self.is_input(name)]
         new = sorted(digests, key=lambda name: name == result)
         for name in new:  # recorded first, so that a kill leaves no file unaccounted for
             self._files[name] = {"digests": [digests[name]]}

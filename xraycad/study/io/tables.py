@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from traceback import walk_tb
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
@@ -16,17 +17,33 @@ from xraycad.study.io.delimited import escaped
 Cells = Mapping[str, Any]
 
 
+class NumberColumns(NamedTuple):
+    """The last columns of a table. Each row has a line of numbers that are separated by commas."""
+
+    names: Sequence[str]
+    lines: Iterable[str]
+
+
 def write_csv(
-    path: Path, columns: Sequence[str], rows: Iterable[Cells], encoding: str = "utf-8"
+    path: Path,
+    columns: Sequence[str],
+    rows: Iterable[Cells],
+    encoding: str = "utf-8",
+    numbers: NumberColumns | None = None,
 ) -> None:
     """Write a CSV file. Text that a spreadsheet would convert gets a leading apostrophe."""
+    line_of = csv.writer(SimpleNamespace(write=str)).writerow
+    lines = (line_of(map(escaped, map(row.get, columns))) for row in rows)
+    headings = columns
+    if numbers:
+        headings = [*columns, *numbers.names]
+        lines = (f"{line[:-2]},{more}\r\n" for line, more in zip(lines, numbers.lines, strict=True))
     with (
         writing(path) as draft,
         draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(map(escaped, columns))
-        writer.writerows([escaped(row.get(column)) for column in columns] for row in rows)
+        file.write(line_of(map(escaped, headings)))
+        file.writelines(lines)
 
 
 class Worksheet(NamedTuple):
