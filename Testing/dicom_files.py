@@ -38,6 +38,15 @@ def write_slices(folder, voxels, heights_mm=None, prefix="I", each=None, **field
     ]
 
 
+def write_jaw(folder, jaw, gain=1, **fields):
+    """A phantom as a series. Returns one of the files, and the centre of the lesion in them."""
+    grid, voxels = jaw.volume.grid, (gain * jaw.volume.voxels).astype(np.int16)
+    size_mm = round(grid.finest_mm, 4)
+    fields = {"PixelSpacing": [size_mm] * 2, "Manufacturer": jaw.volume.scanner} | fields
+    file, *_ = write_slices(folder, voxels, size_mm * np.arange(len(voxels)), **fields)
+    return file, size_mm * grid.to_kji(jaw.clicks.center_lps)[::-1]
+
+
 def replace_bytes(paths, old, new):
     """Put into files what pydicom refuses to write."""
     assert len(old) == len(new)

@@ -34,6 +34,10 @@ BENCHMARKS = {
     "worklist": "archives.worklist",
     "limits": "archives.limits",
     "interfaces": "interfaces.interfaces",
+    "release": "release.release",
+    "tutorials": "studies.tutorials",
+    "readings": "studies.readings",
+    "desktop": "desktop.desktop",
 }
 # Every target of PneumoCAD.
 FILMS = [name for name, place in BENCHMARKS.items() if place.startswith(("chests.", "film_"))]

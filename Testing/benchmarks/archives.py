@@ -77,12 +77,15 @@ def batch():
     """`xraycad pneumo screen` on 2900 x 3000 DICOM files."""
     row("", "seconds", "images/s", "peak MB")
     with TemporaryDirectory() as work:
-        for count in (50, 500):
+        for count in (10, 50, 500):
             images = _archive(work, count)
             for jobs in (1, 2):
                 words = _screen(images, Path(work, f"{count}-{jobs}"), "--jobs", jobs)
                 time_s, peak_mb, _ = in_process(*words)
                 row(f"{count} images, --jobs {jobs}", time_s, count / time_s, round(peak_mb))
+        words = _screen(Path(work, "50"), Path(work, "exported"), "--export", "dicom")
+        time_s, peak_mb, _ = in_process(*words)
+        row("50 images with --export dicom", time_s, 50 / time_s, round(peak_mb))
 
 
 def trials():
@@ -124,7 +127,9 @@ def worklist():
             (images / f"{n}.dcm").touch()
 
         def copied(path, *_masks, **_options):
-            return Outcome(one.row | {"fingerprint": path.stem}, one.files, one.pictures)
+            case = {"fingerprint": path.stem, "patient_id": f"W{int(path.stem) // 2}"}
+            case["study_date"] = f"{2025 + int(path.stem) % 2}-03-04"
+            return Outcome(one.row | case, one.files, one.pictures)
 
         with patch.object(pneumo_batch, "_screen_file", copied):
             pneumo.screen_files(
@@ -132,6 +137,8 @@ def worklist():
             )
         time_s, peak_mb, _ = in_process(*_screen(images, out))
         row("seconds, peak MB", time_s, round(peak_mb))
+        used = in_process(*COMMAND, "pneumo", "history", out, "--out", Path(work, "history"))
+        row("`history` on these results", used[0], round(used[1]))
         row("MB of the worklist", (out / "worklist.html").stat().st_size / 2**20)
 
 

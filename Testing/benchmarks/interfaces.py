@@ -2,15 +2,17 @@
 
 import time
 from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import slicer
 from chests import full_size
 from measuring import COMMAND, in_process, row, timed
 
 import xraycad
-from dicom_files import write
+from dicom_files import write, write_jaw
 from slicer_host.application import Application
 from slicer_host.mrml import load_volume
 from slicer_user import User
@@ -43,6 +45,42 @@ def _lesion(app, work, voxel_mm):
         timed(lambda: user.panel.logic.withK(result, 2), 3)[0],
         slider_s,
     )
+    app.reset()
+    _hand_over(app, work / f"dicom-{voxel_mm}", jaw)
+
+
+def _hand_over(app, work, jaw):
+    """A report, an export and a comparison, from a DICOM series."""
+    user, (file, centre) = User(app, "PeriapicalCAD"), write_jaw(work / "scan", jaw)
+    user.press_and_choose("openButton", file)
+    user.press("oneClickButton")
+    user.click_at(centre)
+    logic, result = user.panel.logic, user.panel.lesion.result
+    lesion, outs = periapical.segment(file, centre), (work / str(n) for n in count())
+    row(
+        "  its report",
+        timed(partial(periapical.report.write_report, work / "a.html", lesion), 3)[0],
+        timed(partial(logic.saveReport, result, work / "a.html"), 3)[0],
+        timed(lambda: user.press_and_choose("reportButton", next(outs)), 3)[0],
+    )
+    words = "periapical", "segment", file, f"--center={','.join(map(str, centre))}"
+    words += "--export", "dicom,stl,nifti", "--out", work / "command"
+    row(
+        "  its four exports",
+        timed(lambda: periapical.export(lesion, next(outs)), 3)[0],
+        timed(lambda: logic.export(result, next(outs)), 3)[0],
+        timed(partial(user.press_and_choose, "exportButton", work), 3)[0],
+        in_process(*COMMAND, *words)[0],
+    )
+    segment, mask = user.panel.lesion.segment, work / "command/lesion.seg.nrrd"
+    user.choose(segment[0], "otherSelector")
+    row(
+        "  the agreement of two masks",
+        timed(partial(periapical.agree, lesion.mask, lesion.mask), 3)[0],
+        timed(partial(logic.agree, *segment, *segment), 3)[0],
+        timed(partial(user.press, "agreeButton"), 3)[0],
+        in_process(*COMMAND, "periapical", "agree", mask, mask)[0],
+    )
 
 
 def _follow_up(app, work, voxel_mm):
@@ -70,7 +108,7 @@ def _radiograph(app, work, pixels, pixel_mm):
     path = write(work / "chest.dcm", pixels, PixelSpacing=[pixel_mm] * 2)
     user, radiograph = User(app, "PneumoCAD"), xraycad.read_radiograph(path)
     user.ui.modelPath.currentPath = "demo"
-    node = scene.radiographs.add_radiograph(radiograph, "Chest")
+    node = scene.radiographs.add_radiograph(radiograph, "Chest", path)
     user.ui.volumeSelector.setCurrentNode(node)
     words = "pneumo", "screen", path, "--model", "demo", "--out", work / str(pixel_mm)
     row(
@@ -80,12 +118,35 @@ def _radiograph(app, work, pixels, pixel_mm):
         timed(partial(user.press, "screenButton"), 3)[0],
         in_process(*COMMAND, *words)[0],
     )
+    logic, outs = user.panel.logic, (work / f"{pixel_mm}-{n}" for n in count())
+    found, result = pneumo.screen(radiograph, model="demo"), logic.screen(node, model="demo")
+    words = *COMMAND, "pneumo", "report", path, "--model", "demo", "--out"
+    row(
+        "  its report",
+        timed(partial(pneumo.report.write_report, work / "a.html", found), 3)[0],
+        timed(partial(logic.saveReport, result, work / "a.html"), 3)[0],
+        timed(lambda: user.press_and_choose("reportButton", f"{next(outs)}.html"), 3)[0],
+        in_process(*words, next(outs))[0],
+    )
+    row(
+        "  its two exports",
+        timed(lambda: pneumo.export(found, path, next(outs)), 3)[0],
+        timed(lambda: logic.export(result, next(outs)), 3)[0],
+        timed(partial(user.press_and_choose, "exportButton", work), 3)[0],
+        in_process(*words, next(outs), "--export", "dicom")[0],
+    )
+
+
+def _stage():
+    grades = pneumo.Grades(dict.fromkeys(pneumo.ZONES, "2/2"), "2/2", 1)
+    command_s = in_process(*COMMAND, "pneumo", "stage", *["2/2"] * 6)[0]
+    row("a GBZ stage", timed(grades.stage)[0], "", "", command_s)
 
 
 def interfaces():
     """Seconds from an image in memory; for the command, from its start to its written files."""
     row("xraycad --help", timed(partial(in_process, *COMMAND, "--help"))[1][0])
-    with TemporaryDirectory() as work:
+    with TemporaryDirectory() as work, patch("xraycad.scene.gui.dialogs.open_page"):
         app = Application(Path(work))
         for module in app.modules:
             start = time.perf_counter()
@@ -106,5 +167,6 @@ def interfaces():
         ):
             app.reset()
             _radiograph(app, Path(work), pixels, pixel_mm)
+        _stage()
         app.reset()
         slicer.mrmlScene.Clear()

@@ -1,5 +1,7 @@
 """The command's entry point, and how errors become one line and an exit status."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -84,9 +86,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 2 for input that cannot be used, and with 1 for any other failure."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    process = options.OWN_PROCESS if arguments is None else None
+    if process:
+        # Otherwise the collector searches the libraries' objects again and again while they load.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings(action="ignore"):  # decoders quote headers in theirs
-            commands.main(arguments, "xraycad", standalone_mode=False)
+            commands.main(arguments, "xraycad", standalone_mode=False, obj=process)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.ClickException as error:

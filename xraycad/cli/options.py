@@ -13,6 +13,7 @@ from xraycad.progress import PROGRESS_MARK, Progress
 from xraycad.status import Method
 
 Command = Callable[..., None]
+OWN_PROCESS = "own process"
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -171,10 +172,11 @@ def batch(command: Command) -> Command:
     @click.option("--progress-lines", is_flag=True, hidden=True)
     @wraps(command)
     def with_workers(jobs: int, scheduler: str, progress_lines: bool, **others: Any) -> None:
-        from xraycad.study.batch.runner import Workers
+        from xraycad.study.batch.runner import CommandWorkers, Workers
 
+        kind = CommandWorkers if click.get_current_context().obj == OWN_PROCESS else Workers
         with progress_bar(progress_lines) as progress:
-            command(workers=Workers(jobs, scheduler), progress=progress, **others)
+            command(workers=kind(jobs, scheduler), progress=progress, **others)
 
     return with_workers
 

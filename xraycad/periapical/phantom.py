@@ -13,7 +13,7 @@ from scipy import ndimage, special
 
 from xraycad.errors import InputError, check_seed
 from xraycad.imaging.grid import Floats, Grid
-from xraycad.imaging.separable import Field
+from xraycad.imaging.separable import Field, mixed
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.segmentation.seeds import Seeds
 
@@ -153,15 +153,16 @@ class _Jaw:
         side = min(int(2 * _FIELD_MM / step_mm) + 2, 96)
         lattice = self._rng.standard_normal((side,) * 3, np.float32)
         lattice = ndimage.gaussian_filter(lattice, 1.2, mode="wrap")
-        matrix = self._grid.kji_to_lps[:3] / step_mm
-        field = ndimage.affine_transform(
-            lattice / lattice.std(),
-            matrix,
-            output_shape=self._grid.shape,
-            order=1,
-            mode="grid-wrap",
-        )
-        return np.asarray(field)
+        lattice, matrix = lattice / lattice.std(), self._grid.kji_to_lps[:3] / step_mm
+        if np.count_nonzero(matrix[:, :3]) > np.count_nonzero(steps := matrix[::-1].diagonal()):
+            options = {"output_shape": self._grid.shape, "order": 1, "mode": "grid-wrap"}
+            return np.asarray(ndimage.affine_transform(lattice, matrix, **options))
+        # Without a rotation, the same interpolation is ten times faster one axis at a time.
+        weights = []
+        for size, step, start in zip(self._grid.shape, steps, matrix[::-1, 3], strict=True):
+            apart = (start + step * np.arange(size)[:, None] - np.arange(side)) % side
+            weights.append(np.clip(1 - np.minimum(apart, side - apart), 0, None))
+        return mixed(lattice.T, weights)
 
     def _bone(self) -> Field:
         """Cortex around trabeculae and marrow, with a nerve canal, in soft tissue."""

@@ -3,27 +3,18 @@
 import shutil
 from dataclasses import replace
 
-import numpy as np
 import pydicom
 import pytest
 import slicer
 
-from dicom_files import write_slices
+from dicom_files import write_jaw
 from dicom_peers import report_items
 from xraycad import InputError, read_mask, read_volume, scene
 from xraycad.imaging.radiograph_files import write_dicom
 
 
-def write_series(folder, jaw, patient="007", gain=1):
-    """Returns one of the files, and the centre of the lesion in them."""
-    grid, voxels = jaw.volume.grid, (gain * jaw.volume.voxels).astype(np.int16)
-    fields = {"PixelSpacing": [0.3, 0.3], "PatientID": patient}
-    file, *_ = write_slices(folder, voxels, 0.3 * np.arange(len(voxels)), **fields)
-    return file, 0.3 * grid.to_kji(jaw.clicks.center_lps)[::-1]
-
-
 def test_a_lesion_is_exported_into_a_new_folder_each_time(dentist, jaw, tmp_path):
-    file, centre = write_series(tmp_path / "scan", jaw)
+    file, centre = write_jaw(tmp_path / "scan", jaw, PatientID="007")
     dentist.press_and_choose("openButton", file)
     dentist.mark_with_one_click(centre)
     for name in ("scan-Lesion-1", "scan-Lesion-1-2"):
@@ -47,7 +38,7 @@ def test_a_moved_scan_is_exported_on_its_files_but_other_files_are_refused(
     app, jaw, rigid, tmp_path
 ):
     logic = slicer.util.getModuleLogic("PeriapicalCAD")
-    file, centre = write_series(tmp_path / "scan", jaw)
+    file, centre = write_jaw(tmp_path / "scan", jaw, PatientID="007")
     node, points = logic.load(file), scene.geometry.add_points("Click", [centre], ("centre",))
     first = logic.segment(node, points)
     for one in (node, first.segmentationNode):
@@ -55,8 +46,8 @@ def test_a_moved_scan_is_exported_on_its_files_but_other_files_are_refused(
     moved = logic.measure(node, first.segmentationNode, first.segmentID)
     mask = read_mask(logic.export(moved, tmp_path / "out", "dicom")[0])
     assert (mask.on(first.mask.grid).voxels == first.mask.voxels).all()
-    for other in ({"patient": "008"}, {"gain": 0.5}):
-        write_series(tmp_path / "scan", jaw, **other)
+    for other in ({"PatientID": "008"}, {"gain": 0.5}):
+        write_jaw(tmp_path / "scan", jaw, **{"PatientID": "007"} | other)
         with pytest.raises(InputError, match="differs from its DICOM files"):
             logic.export(moved, tmp_path / "other")
     shutil.rmtree(tmp_path / "scan")
@@ -65,7 +56,7 @@ def test_a_moved_scan_is_exported_on_its_files_but_other_files_are_refused(
 
 
 def test_every_lesion_of_a_sheet_is_exported(dentist, jaw, tmp_path):
-    _, centre = write_series(tmp_path / "scan", jaw)
+    _, centre = write_jaw(tmp_path / "scan", jaw, PatientID="007")
     (tmp_path / "s.csv").write_text(f"scan,x,y,z\nscan,{','.join(map(str, centre))}\n")
     dentist.ui.studySection.collapsed = False
     dentist.ui.sheetPath.currentPath = str(tmp_path / "s.csv")

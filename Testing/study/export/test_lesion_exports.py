@@ -13,7 +13,7 @@ import pytest
 import SimpleITK as sitk
 from pydicom import Dataset, uid
 
-from dicom_files import dataset, replace_bytes, write_slices
+from dicom_files import dataset, replace_bytes, write_jaw, write_slices
 from dicom_peers import dciodvfy_errors, orthanc, report_items, run_program
 from xraycad import InputError, Mask, OutputError, periapical, read_mask, read_volume
 from xraycad.imaging.volume_files import volume_bytes
@@ -220,14 +220,7 @@ def test_a_corrected_voxel_size_changes_the_numbers_but_not_the_place_on_the_sou
 
 @pytest.fixture(scope="module")
 def jaw_series(jaw, tmp_path_factory):
-    """The phantom as DICOM slices, and the centre of its lesion in them."""
-    folder, grid = tmp_path_factory.mktemp("jaw") / "scan", jaw.volume.grid
-    size_mm = round(grid.finest_mm, 4)
-    fields = TIDY | {"PixelSpacing": [size_mm] * 2, "Manufacturer": jaw.volume.scanner}
-    write_slices(
-        folder, jaw.volume.voxels.astype(np.int16), size_mm * np.arange(grid.shape[0]), **fields
-    )
-    return folder, size_mm * grid.to_kji(jaw.clicks.center_lps)[::-1]
+    return write_jaw(tmp_path_factory.mktemp("jaw"), jaw, **TIDY)
 
 
 def test_every_file_states_its_status_and_model_and_a_review_has_no_class(jaw_series, tmp_path):

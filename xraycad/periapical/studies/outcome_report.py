@@ -16,7 +16,7 @@ from xraycad.study.io.figures import COLOURS, ORANGE, as_plot, flow_diagram, new
 from xraycad.study.io.pages import Plot, Table, write_report
 from xraycad.study.io.rows import Row, patient_key
 from xraycad.study.io.sheets import Sheet
-from xraycad.study.io.subgroups import subgroups
+from xraycad.study.io.subgroups import row_for, subgroups
 from xraycad.study.stats.agreement import kappa
 from xraycad.study.stats.metrics import Estimate, share_of
 from xraycad.study.training.acquisition import SIMULATED, SIMULATED_SCANNER
@@ -223,7 +223,7 @@ class OutcomeReport:
         yield Table("By time since the first visit", ["Period", *_SUMMARY_COLUMNS], rows, note)
         for heading, column in self._columns.items():
             # The value may be typed only in the row of one visit.
-            typed = [next((r for r in c.rows if r[column]), c.rows[0]) for c in self._judged]
+            typed = [row_for(course.rows, column) for course in self._judged]
             rows = [
                 (level, *_summary([self._last[index] for index in indices]))
                 for level, indices in subgroups(typed, column).items()

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import multiprocessing
 import os
+import sys
 import threading
 import time
 import warnings
@@ -77,6 +79,14 @@ class Workers:
         from joblib import cpu_count
 
         return cpu_count() if self.jobs is None else max(1, self.jobs)
+
+
+class CommandWorkers(Workers):
+    """The workers of the command's own process, which is safe to fork on Linux.
+
+    A forked worker starts at once, because it need not import anything. A process that XRayCAD does
+    not own, such as Slicer, may have threads that make forking unsafe.
+    """
 
 
 def run_batch(
@@ -186,18 +196,25 @@ def _pool(workers: Workers, jobs: int) -> Iterator[tuple[Executor, int, type[Exc
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
-    count = min(workers.count, jobs)
+    count, one_thread = min(workers.count, jobs), dict.fromkeys(_THREAD_COUNTS, "1")
+    how: dict[str, Any] = {"timeout": _IDLE_WORKER_S, "env": one_thread}
+    if isinstance(workers, CommandWorkers) and sys.platform == "linux":
+        how = {"context": multiprocessing.get_context("fork")}
     pool = ProcessPoolExecutor(
-        count,
-        timeout=_IDLE_WORKER_S,
-        initializer=_end_with_parent,
-        initargs=(os.getpid(),),
-        env=dict.fromkeys(_THREAD_COUNTS, "1"),
+        count, initializer=_start_worker, initargs=(os.getpid(), one_thread), **how
     )
     try:
         yield pool, 2 * count, BrokenExecutor
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int, one_thread: dict[str, str]) -> None:
+    from threadpoolctl import threadpool_limits
+
+    os.environ.update(one_thread)
+    threadpool_limits(1)  # for the libraries that a forked worker has loaded already
+    _end_with_parent(parent)
 
 
 def _end_with_parent(parent: int) -> None:

@@ -44,12 +44,12 @@ def radiograph_report(
     header: Dataset, image: Instance, statement: Statement, findings: Sequence[Findings]
 ) -> Dataset:
     """A report about one image. The first of the findings is about the whole image."""
+    source = [hd.sr.SourceImageForMeasurementGroup(image.class_uid, image.uid)]
     groups = [
         hd.sr.MeasurementsAndQualitativeEvaluations(
-            source_images=[hd.sr.SourceImageForMeasurementGroup(image.class_uid, image.uid)],
-            **_group(one, uid_for(image.uid, one.name)),
+            source_images=None if n else source, **_group(one, uid_for(image.uid, one.name))
         )
-        for one in findings
+        for n, one in enumerate(findings)
     ]
     return _report(header, [image], _RADIOGRAPHY, statement, groups, findings)
 

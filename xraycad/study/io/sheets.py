@@ -209,15 +209,12 @@ def rows_below(header: Header, lines: Iterable[list[str]], only_known: bool = Fa
     """Read the rows below a header. Empty rows and repeats of the header are skipped."""
     path, names, folder, rows = header.path, header.names, header.path.parent, []
     titles = {name: column_name(header.cells[place]) for place, name in header.ours.items()}
-    first = min(header.ours)
+    first, last = min(header.ours), max(header.ours)
     first_title = header.cells[first].strip().casefold()
     twins = [(names.index(name), p) for p, name in header.ours.items() if names.index(name) < p]
     for number, line in islice(enumerate(lines, 1), header.number, None):
         if only_known:
-            line = [
-                cell if p in header.ours else ""
-                for p, cell in enumerate(line[: max(header.ours) + 1])
-            ]
+            line = [cell if p in header.ours else "" for p, cell in enumerate(line[: last + 1])]
         cells = [cell.strip() if cell.isprintable() else _visible(cell) for cell in line]
         if not any(cells):
             continue
