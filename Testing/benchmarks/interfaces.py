@@ -2,10 +2,10 @@
 
 import time
 from functools import partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import slicer
 from chests import full_size
@@ -146,8 +146,9 @@ def _stage():
 def interfaces():
     """Seconds from an image in memory; for the command, from its start to its written files."""
     row("xraycad --help", timed(partial(in_process, *COMMAND, "--help"))[1][0])
-    with TemporaryDirectory() as work, patch("xraycad.scene.gui.dialogs.open_page"):
+    with TemporaryDirectory() as work:
         app = Application(Path(work))
+        import_module("xraycad.scene.gui.dialogs").open_page = lambda _path: None  # no browser
         for module in app.modules:
             start = time.perf_counter()
             User(app, module).press("sampleButton")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -91,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Otherwise the collector searches the libraries' objects again and again while they load.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # see xraycad.threads
     try:
         with warnings.catch_warnings(action="ignore"):  # decoders quote headers in theirs
             commands.main(arguments, "xraycad", standalone_mode=False, obj=process)

@@ -177,8 +177,10 @@ def transformed(matrix: Floats, points: ArrayLike) -> Floats:
 
 def bounding_box(mask: NDArray[Any], margin: int = 0) -> Box:
     """The box of a mask's non-zero entries, which must exist."""
-    box = []
-    for axis, size in enumerate(mask.shape):
-        used = np.flatnonzero(mask.any(axis=tuple(set(range(mask.ndim)) - {axis})))
+    # The first axis is reduced away before the others are searched, which is several times faster.
+    box, rest = [], mask
+    for size in mask.shape:
+        used = np.flatnonzero(rest.any(axis=tuple(range(1, rest.ndim))))
         box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, size)))
+        rest = rest[box[-1]].any(axis=0)
     return tuple(box)

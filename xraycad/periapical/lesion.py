@@ -25,6 +25,7 @@ from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.status import Status
 from xraycad.study.io.case_names import naming_cells
 from xraycad.study.training.model_file import DEMONSTRATION
+from xraycad.threads import on_one_thread
 
 NO_MODEL = (
     "No model was chosen, so no diagnosis is given. To train a model on your own cases, use "
@@ -120,6 +121,7 @@ class Lesion:
         reasons = roi.scan.review_reasons + review_reasons_for(mask, roi, accuracy)
         return cls(mask, roi.scan, reasons, probability_map, k, accuracy=accuracy)
 
+    @on_one_thread
     def with_k(self, k: float) -> Self:
         """Threshold the same probability map at another k. This is fast.
 

@@ -16,6 +16,7 @@ from xraycad.imaging.grid import Floats, Grid
 from xraycad.imaging.separable import Field, mixed
 from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.segmentation.seeds import Seeds
+from xraycad.threads import on_one_thread
 
 _FIELD_MM = 30.0
 _SOFT_TISSUE, _DENTINE, _FILLING = 40.0, 1500.0, 5000.0
@@ -40,6 +41,7 @@ class JawPhantom:
     is_open: bool
 
 
+@on_one_thread
 def jaw_phantom(
     seed: int = 0,
     *,

@@ -24,6 +24,7 @@ from xraycad.periapical.segmentation.seeds import MAX_SPHERE_VOXELS, Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method
 from xraycad.study.training.acquisition import Acquisition
+from xraycad.threads import on_one_thread
 
 ModelSource = PeriapicalModel | str | PathLike[str] | None
 
@@ -94,6 +95,7 @@ def segment(
     )
 
 
+@on_one_thread
 def segment_from_seeds(
     volume: VolumeOrPath,
     seeds: Seeds | str | PathLike[str],
@@ -150,6 +152,7 @@ def segment_from_seeds(
     return lesion
 
 
+@on_one_thread
 def measure(
     volume: VolumeOrPath, mask: MaskOrPath, *, model: ModelSource = None, scanner: str = ""
 ) -> Lesion:

@@ -22,6 +22,7 @@ from xraycad.pneumo.features.window import LungWindow
 from xraycad.pneumo.lungs.chest import Chest
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.pipeline import Screening
+from xraycad.threads import on_one_thread
 
 _LOW, _MIDDLE, _HIGH = (70, 150, 255), (240, 225, 90), (255, 70, 50)
 _NO_SCORE = (90, 215, 200)
@@ -114,6 +115,7 @@ def thumbnail(screening: Screening) -> bytes | None:
     return None if shown is None else encoded(shown, "JPEG")
 
 
+@on_one_thread
 def film_picture(radiograph: Radiograph, chest: Chest) -> Image.Image:
     """The upright chest with its wall and nothing drawn on it, large enough to show opacities."""
     window = LungWindow.of(radiograph.pixels, chest, _FILM_MARGIN_CELLS)

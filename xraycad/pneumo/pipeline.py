@@ -28,6 +28,7 @@ from xraycad.status import Method, Status
 from xraycad.study.io.case_names import naming_cells
 from xraycad.study.training.acquisition import Acquisition, check_scanner
 from xraycad.study.training.model_file import DEMONSTRATION
+from xraycad.threads import on_one_thread
 
 NO_MODEL = (
     "No model was chosen, so no score is given. To train a model on your own cases, use 'xraycad "
@@ -130,6 +131,7 @@ class Screening:
         return "\n".join([*lines, *self.notes, self.model_summary])
 
 
+@on_one_thread
 def screen(
     radiograph: Radiograph | str | PathLike[str],
     *,

@@ -8,13 +8,13 @@ import slicer
 
 from xraycad.errors import XRayCADError
 
-WAVELETS = ("PyWavelets>=1.8",)
-REPORTS = ("jinja2>=3.1",)
+_THREADS = "threadpoolctl>=3.5"  # optional, so it comes with the first thing that is installed
+WAVELETS = ("PyWavelets>=1.8", _THREADS)
+REPORTS = ("jinja2>=3.1", _THREADS)
 CSV = ("charset-normalizer>=3.3",)
 DICOM_EXPORT = ("highdicom>=0.27",)  # which the official Slicer has already
 EVERYTHING = (
-    *WAVELETS,
-    *REPORTS,
+    *dict.fromkeys(WAVELETS + REPORTS),
     *CSV,
     *DICOM_EXPORT,
     "click>=8.2",
@@ -22,7 +22,6 @@ EVERYTHING = (
     "matplotlib>=3.9",
     "python-calamine>=0.12",
     "scikit-learn>=1.6",
-    "threadpoolctl>=3.5",
     "tqdm>=4.66",
     "xlsxwriter>=3.2",
 )

@@ -166,16 +166,21 @@ def with_dicom_source(part: Volume, address: tuple[str, str]) -> Volume:
     source = read_volume(
         address[0], series=address[1] or None, voxel_size_mm=part.grid.spacing_mm[::-1]
     )
-    corner = part.whole_grid.corner_of(part.grid)
-    box = tuple(map(slice, corner, corner + part.grid.shape))
     is_same = source.grid.shape == part.whole_grid.shape and source.patient_id == part.patient_id
-    # Slicer keeps the padding around the field of view, which XRayCAD's reader may darken.
-    if (
-        not is_same
-        or np.isclose(source.source[box], part.voxels, atol=1).mean() < _LEAST_EQUAL_SHARE
-    ):
+    if not (is_same and _has_voxels_of(source, part)):
         raise InputError(
             "The scan in Slicer differs from its DICOM files, so a DICOM export could not refer to "
             "them. Load the series with Open, at the top of the panel."
         )
     return replace(part, dicom=source.dicom)
+
+
+def _has_voxels_of(source: Volume, part: Volume) -> bool:
+    """Compare three slices. Slicer keeps bright padding, which XRayCAD's reader makes dark."""
+    corner, (slices, *plane) = part.whole_grid.corner_of(part.grid), part.grid.shape
+    for k in (slices // 4, slices // 2, 3 * slices // 4):
+        first = np.add(corner, (k, 0, 0))
+        stored = source.source[tuple(map(slice, first, np.add(first, (1, *plane))))]
+        if np.isclose(stored, part.voxels[k], atol=1).mean() < _LEAST_EQUAL_SHARE:
+            return False
+    return True

@@ -14,6 +14,7 @@ from xraycad.periapical.anatomy.outline import Outline
 from xraycad.periapical.anatomy.plate import Plate, measure_plate
 from xraycad.periapical.anatomy.surface import border_centres_lps
 from xraycad.periapical.anatomy.surroundings import Surroundings
+from xraycad.threads import on_one_thread
 
 _ANGLES = np.radians(np.arange(0, 180, 3))
 
@@ -50,6 +51,7 @@ class Anatomy:
     perforation: bool | None
 
     @classmethod
+    @on_one_thread
     def of(
         cls, surroundings: Surroundings, mask: Mask, mesiodistal_lps: ArrayLike | None = None
     ) -> Self:

@@ -26,6 +26,7 @@ from xraycad.periapical.segmentation.seeds import Seeds
 from xraycad.progress import Progress, ignore_progress, part_of
 from xraycad.status import Method, Status
 from xraycad.study.io.case_names import naming_cells
+from xraycad.threads import on_one_thread
 
 # On phantoms, wrong registrations gave up to 0.44, and nearly all right ones gave more than this.
 MIN_CORRELATION = 0.5
@@ -198,6 +199,7 @@ class FollowUp:
         return "\n".join([f"Status: {self.status}", *self.reasons, *facts, *self.notes])
 
 
+@on_one_thread
 def follow_up(
     lesion: Lesion,
     earlier: VolumeOrPath,

@@ -13,6 +13,7 @@ from xraycad.imaging.volume import Mask, Volume
 from xraycad.periapical.segmentation.network import Verdict, apply_network
 from xraycad.periapical.segmentation.network_input import Cube, network_input
 from xraycad.periapical.segmentation.seeds import Seeds
+from xraycad.threads import on_one_thread
 
 SURE = 4.0  # log-odds beyond which the random walker has nothing left to decide
 _FIRST_HALF_MM, _FIRST_HALF_VOXELS = 8.0, 20
@@ -118,6 +119,7 @@ def estimate_at_click(volume: Volume, seeds: Seeds) -> Estimate:
     return _search(volume, Cube(grid, seeds.center_lps, half_mm), seeds, None)
 
 
+@on_one_thread
 def quick_mask(volume: Volume, seeds: Seeds) -> Mask:
     """The network's own coarse segmentation, for a preview while the user drags a point."""
     if not seeds.has_spheres:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -40,7 +41,12 @@ _KEPT = re.compile(
 
 def escaped(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula or convert."""
-    if not isinstance(cell, str) or _KEPT.fullmatch(cell):
+    return _escaped_text(cell) if isinstance(cell, str) else cell
+
+
+@lru_cache(maxsize=1024)  # thousands of rows share a few long sentences
+def _escaped_text(cell: str) -> str:
+    if _KEPT.fullmatch(cell):
         return cell
     return f"'{cell}" if cell[:1].isspace() or _RETYPED.fullmatch(cell.strip()) else cell
 
