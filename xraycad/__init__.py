@@ -6,7 +6,7 @@ the image classes and the errors that both of them use.
 
 from xraycad.lazy import attach_stub
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 DISCLAIMER = "Research software, not a medical device."
 
 __getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -5,8 +5,10 @@ busy loop. If another program used one core of two, a radiograph took twenty tim
 """
 
 from collections.abc import Callable
-from functools import wraps
+from contextlib import nullcontext
+from functools import cache, wraps
 from importlib.util import find_spec
+from typing import Any
 
 
 def on_one_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
@@ -15,11 +17,15 @@ def on_one_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def limited(*args: P.args, **kwargs: P.kwargs) -> T:
         # Slicer does not bundle threadpoolctl, and a lesion must be measurable without it.
-        if not find_spec("threadpoolctl"):
-            return function(*args, **kwargs)
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1, "blas"):
+        with _controller().limit(limits=1) if find_spec("threadpoolctl") else nullcontext():
             return function(*args, **kwargs)
 
     return limited
+
+
+@cache
+def _controller() -> Any:
+    """Searching the libraries that Slicer has loaded takes a tenth of a second."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

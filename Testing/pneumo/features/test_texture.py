@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from chest_cases import logs
 from xraycad.pneumo import lungs_of, screen
-from xraycad.pneumo.features import texture
+from xraycad.pneumo.features import texture, wavelets
 
 
 def test_energies_agree_with_pywavelets():
@@ -18,6 +18,13 @@ def test_energies_agree_with_pywavelets():
     theirs = [np.square(band[12:-12, 12:-12]).mean() for level in details[::-1] for band in level]
     assert len(ours) == 22
     assert ours[:9] == pytest.approx(theirs, rel=0.03)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 14, 19, 20, 51, 200])
+def test_one_level_is_exactly_that_of_pywavelets(rows):
+    image, db7 = np.random.default_rng(rows).normal(size=(rows, 3)).astype("f"), pywt.Wavelet("db7")
+    theirs = np.array(pywt.dwt(image, db7, "symmetric", axis=0))
+    assert wavelets._analysed(image, db7.filter_bank[:2]) == pytest.approx(theirs, abs=1e-5)
 
 
 def test_a_constant_has_only_its_last_approximation():

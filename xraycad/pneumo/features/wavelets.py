@@ -1,6 +1,6 @@
 """The 22 wavelet energies of each zone (Zhu et al. 2014)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 LEVELS = 7
 # The first letter is the filter along a row: LH holds horizontal edges, HL vertical ones.
 BANDS = (*(f"{b}{level}" for level in range(1, LEVELS + 1) for b in ("LH", "HL", "HH")), "LL7")
+_ROWS_AT_ONCE = 16
 
 Image = NDArray[np.float32]
 
@@ -27,7 +28,9 @@ def wavelet_energies(image: Image, zones: NDArray[np.uint8]) -> Iterator[Image]:
     members /= members.sum(axis=1, keepdims=True)
     approximation, start_px = image, 0.0
     for level in range(1, LEVELS + 1):
-        approximation, (lh, hl, hh) = pywt.dwt2(approximation, wavelet, "symmetric")
+        (approximation, hl), (lh, hh) = (
+            _analysed(half.T, filters).swapaxes(1, 2) for half in _analysed(approximation, filters)
+        )
         low_px, high_px = (start_px + (1 - lag) * 2 ** (level - 1) for lag in lags)
         down, across = (
             {
@@ -41,6 +44,24 @@ def wavelet_energies(image: Image, zones: NDArray[np.uint8]) -> Iterator[Image]:
             by_cell = down[name[1]] @ np.square(band) @ across[name[0]].T
             yield members @ by_cell.ravel()
         start_px = low_px
+
+
+def _analysed(image: Image, filters: Sequence[Sequence[float]]) -> Image:
+    """The low and the high half of one level of the transform, down the columns.
+
+    It is `pywt.dwt` in the mode "symmetric" as banded matrix products, which are much faster.
+    """
+    length = len(filters[0])
+    count = (len(image) + length - 1) // 2
+    band = np.zeros((2, _ROWS_AT_ONCE, 2 * _ROWS_AT_ONCE + length - 2), np.float32)
+    for row in range(_ROWS_AT_ONCE):
+        band[:, row, 2 * row : 2 * row + length] = np.flip(filters, axis=1)
+    mirrored = np.pad(np.arange(len(image)), (length - 2, band.shape[2]), "symmetric")
+    halves = np.empty((2, count, image.shape[1]), np.float32)
+    for first in range(0, count, _ROWS_AT_ONCE):
+        source = image[mirrored[2 * first :][: band.shape[2]]]
+        np.matmul(band[:, : count - first], source, out=halves[:, first : first + _ROWS_AT_ONCE])
+    return halves
 
 
 def _overlap(cells: int, size_px: int, count: int, first_px: float, step_px: int) -> Image:

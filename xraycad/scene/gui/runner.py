@@ -1,9 +1,8 @@
 """Running tasks off the GUI thread, with a progress bar, Cancel and a line for messages."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +14,7 @@ from xraycad.errors import CancelledError, XRayCADError
 from xraycad.scene.gui.messages import Tone, show_message
 from xraycad.scene.tasks import Task
 
-_NAP_S = 0.005
+_NAP_S = 0.02
 
 
 class _Run:
@@ -136,7 +135,9 @@ class Runner:
             self._frame.setVisible(bool(self.doing))
 
     def _poll(self) -> None:
-        time.sleep(_NAP_S)  # Slicer's idle event loop holds the GIL; only this lets threads run
+        if self._running:
+            # Slicer's idle event loop holds the GIL, so the thread runs only during this wait.
+            wait([self._running.outcome], _NAP_S)
         if (run := self._running) and run.outcome.done():
             self._running = None
             self._launch()
