@@ -1,4 +1,4 @@
-"""Other programs that judge, store and read our DICOM files. CI installs all of them."""
+"""Other programs that judge, store and read our DICOM files. CI installs them on Linux."""
 
 import json
 import os
@@ -21,7 +21,7 @@ def program(name):
     folders = [str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"]
     if path := shutil.which(name, path=os.pathsep.join(folders)):
         return path
-    assert not os.environ.get("CI"), f"{name} is not installed"
+    assert not (os.environ.get("CI") and sys.platform == "linux"), f"{name} is not installed"
     pytest.skip(f"{name} is not installed")
 
 

@@ -1,4 +1,4 @@
-"""What users saved with format version 1 still opens, and means the same."""
+"""What users saved with a release still opens, and means the same."""
 
 import json
 import shutil
@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from xraycad import read_mask
 from xraycad.periapical import PeriapicalModel, measure, segment_from_seeds
-from xraycad.pneumo import ZONES, Grades, PneumoModel, screen
+from xraycad.pneumo import ZONES, Grades, PneumoModel, history, screen
 from xraycad.pneumo.readings.sheet import read_image_readings
-from xraycad.study.batch.store import THUMBNAIL, open_store
+from xraycad.study.batch.store import FEATURES, THUMBNAIL, open_store
+from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.io.sheets import Sheet
 from xraycad.study.training.cohort import Exclusions
 
@@ -18,13 +20,19 @@ STORED = Path(__file__).parent / "samples/stored"
 
 
 @pytest.mark.parametrize(
-    ("kind", "identity", "probability"),
-    [(PeriapicalModel, "c1a7532304be", 0.655465), (PneumoModel, "b6cc75d064a1", 0.893978)],
+    ("kind", "version", "identity", "probability"),
+    [
+        (PeriapicalModel, 1, "c1a7532304be", 0.655465),
+        (PneumoModel, 1, "b6cc75d064a1", 0.893978),
+        (PeriapicalModel, 2, "c5c701a9b17b", 0.574312),
+        (PneumoModel, 2, "947536194109", 0.592075),
+    ],
 )
-def test_a_model(kind, identity, probability):
-    model = kind.load(STORED / f"{kind.KIND}-model-1.json")
+def test_a_model(kind, version, identity, probability):
+    model = kind.load(STORED / f"{kind.KIND}-model-{version}.json")
     typical = model.novelty.mean[None, : len(model.features)]
     assert (model.identity, *model.probability(typical)) == (identity, pytest.approx(probability))
+    assert len(model.sites) == version - 1
 
 
 def test_a_stored_model_scores_the_phantom_as_it_did(chest):
@@ -49,10 +57,11 @@ def test_a_stored_model_is_saved_as_it_was():
     assert json.loads(PeriapicalModel.load(stored).to_text()) == json.loads(stored.read_text())
 
 
-def test_a_sheet_of_readings():
-    sheet = STORED / "readings-1.csv"
+@pytest.mark.parametrize(("version", "patient"), [(1, "007"), (2, "W7")])
+def test_a_sheet_of_readings(version, patient):
+    sheet = STORED / f"readings-{version}.csv"
     (image,) = read_image_readings(Sheet(sheet), Exclusions())
-    assert (image.row["patient"], image.final.profusion) == ("007", 3)
+    assert (image.row["patient"], image.final.profusion) == (patient, 3)
     assert Grades.load(sheet, image.path, "A")[0] == Grades(dict.fromkeys(ZONES, "1/0"), "1/0", 2)
 
 
@@ -62,3 +71,20 @@ def test_a_batchs_state(tmp_path):
         assert store.has(key)
         assert store.row(key)["score"] == pytest.approx(0.981201)
         assert store.file(key, THUMBNAIL).startswith(b"\xff\xd8")
+
+
+def test_a_batch_of_release_0_2_0(tmp_path):
+    batch = shutil.copytree(STORED / "batch-2", tmp_path / "batch")
+    folder, key = ResultFolder(batch, []), "badd1cbfd2263d8d2ad347b53fab86a3"
+    assert folder.is_unchanged("results.csv")
+    assert list(folder.cases) == ["masks/chest.png"]
+    with open_store(batch / "batch.sqlite") as store:
+        assert store.row(key)["score"] == pytest.approx(0.99993)
+        assert store.file(key, FEATURES).count(b",") == 395
+    assert len(history([batch], tmp_path / "history").rows) == 1
+    assert "W7" in (tmp_path / "history/history.csv").read_text()
+
+
+def test_an_exported_segmentation():
+    mask = read_mask(STORED / "exports-1/lesion.seg.dcm")
+    assert (mask.volume_mm3, mask.patient_id) == (pytest.approx(256.392), "P7")

@@ -32,11 +32,12 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version-file: .python-version
-      - name: Install the libraries that Qt needs
+      - name: Install the libraries that Qt needs, and the programs that check the exports
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update
           sudo apt-get install -y libdbus-1-3 libegl1 libfontconfig1 libgl1 libxkbcommon0
+          sudo apt-get install -y dcmtk dicom3tools orthanc
       - name: Lint
         if: runner.os == 'Linux'
         run: python3 Tools/run.py lint

@@ -23,6 +23,17 @@ def test_the_panel_shows_what_a_script_adds_to_its_case(app):
     assert user.status == "Above threshold (demonstration)"
 
 
+def test_a_scene_of_release_0_2_0_opens_whole(app, tmp_path):
+    app.load_scene(shutil.copy(CHECKOUT / "Testing/samples/stored/scene-2.mrb", tmp_path))
+    reader = User(app, "PneumoCAD")
+    assert reader.ui.stageLabel.text == "GBZ 70-2015 stage: I."
+    assert reader.ui.caseLabel.text.startswith("Patient W7 \N{MIDDLE DOT} 2026-03-04")
+    dentist = User(app, "PeriapicalCAD")
+    assert dentist.table()["Volume"] == "256.4 mm³"
+    assert dentist.ui.expansionComboBox.currentText == "Expanded"
+    assert (dentist.ui.kSlider.value, dentist.panel.lesion.points.count) == (1.5, 3)
+
+
 def test_a_scene_of_format_version_1_opens_whole(app, tmp_path):
     app.load_scene(shutil.copy(CHECKOUT / "Testing/samples/stored/scene-1.mrb", tmp_path))
     reader = User(app, "PneumoCAD")

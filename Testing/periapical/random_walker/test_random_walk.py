@@ -44,13 +44,13 @@ def test_islands_that_hang_by_a_thread():
     assert np.abs(random_walk(image, inside, outside, beta=100) - exact).max() <= 0.01
 
 
-@given(st.integers(0, 10**6), st.floats(0, 40), st.booleans())
-def test_any_small_problem(seed, beta, with_prior):
+@given(st.integers(0, 10**6), st.floats(0, 40), st.sampled_from([0, 0.01, 0.2, 0.7]))
+def test_any_small_problem(seed, beta, prior_weight):
     rng = np.random.default_rng(seed)
     image, spacing = rng.normal(size=rng.integers([1, 2, 2], 15)), rng.uniform(0.2, 1, 3)
     kinds = rng.choice(3, image.shape, p=[0.96, 0.02, 0.02])
     kinds.flat[:2] = 1, 2
-    prior = Prior(rng.random(image.shape), 0.01) if with_prior else None
+    prior = Prior(rng.random(image.shape), prior_weight) if prior_weight else None
     found = random_walk(image, kinds == 1, kinds == 2, beta=beta, spacing=spacing, prior=prior)
     exact = exact_random_walk(image, kinds == 1, kinds == 2, beta, spacing, prior)
     assert np.abs(found - exact).max() <= 0.01

@@ -65,6 +65,17 @@ def test_every_lesion_of_a_sheet_is_exported(dentist, jaw, tmp_path):
     assert "1 ok, 0 review, 0 failed.\nThe exported files are in" in dentist.ui.studyLabel.text
 
 
+def test_both_batches_export_from_the_console(app, jaw, chest, tmp_path):
+    _, centre = write_jaw(tmp_path / "scan", jaw)
+    (tmp_path / "s.csv").write_text(f"scan,x,y,z\nscan,{','.join(map(str, centre))}\n")
+    write_dicom(tmp_path / "a.dcm", chest.radiograph)
+    lesions, chests = map(slicer.util.getModuleLogic, ("PeriapicalCAD", "PneumoCAD"))
+    lesions.measureSheet(tmp_path / "s.csv", tmp_path / "a", export="stl")
+    chests.screenFiles(tmp_path / "a.dcm", tmp_path / "b", export="dicom")
+    names = [file.name for file in sorted(tmp_path.glob("?/exports/*/*"))]
+    assert names == ["lesion.stl", "chest.sc.dcm", "chest.sr.dcm"]
+
+
 def test_a_radiograph_and_its_folder_are_exported(reader, chest, tmp_path):
     write_dicom(film := tmp_path / "films/a.dcm", replace(chest.radiograph, patient_id="007"))
     reader.ui.modelPath.currentPath = "demo"
