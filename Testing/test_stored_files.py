@@ -87,4 +87,4 @@ def test_a_batch_of_release_0_2_0(tmp_path):
 
 def test_an_exported_segmentation():
     mask = read_mask(STORED / "exports-1/lesion.seg.dcm")
-    assert (mask.volume_mm3, mask.patient_id) == (pytest.approx(256.392), "P7")
+    assert (mask.volume_mm3, mask.origin.patient_id) == (pytest.approx(256.392), "P7")

@@ -18,6 +18,9 @@ from xraycad.errors import OutputError
 DRAFT_PREFIX = ".draft-"
 EXPORTS_FOLDER = "exports"
 NOT_EXPORTED = "cases were not exported as DICOM"
+EXPORTS_REMOVED = (
+    "The earlier run's exports were removed. To get them again, repeat it with its export."
+)
 PICTURES_FOLDER = "worklist-pictures"
 YES_OR_NO = {True: "yes", False: "no", None: ""}
 _LOCK_FILE = ".xraycad.lock"

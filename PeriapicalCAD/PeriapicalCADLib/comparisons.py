@@ -239,9 +239,15 @@ class AgreementSection:
             raise InputError(
                 _("That segment was drawn on another scan, {name}.").format(name=scan.GetName())
             )
-        mm = self._panel.logic.distanceMm(*self._lesion.segment, *other)
-        self._measured[self._ui.otherComboBox.currentText] = scene.segments.mask_of(*other), mm
-        self._show()
+        name = self._ui.otherComboBox.currentText
+
+        def measure(_result: LesionResult) -> None:
+            mm = self._panel.logic.distanceMm(*self._lesion.segment, *other)
+            self._measured[name] = scene.segments.mask_of(*other), mm
+            self._show()
+
+        # If a report had to measure the lesion again later, that would clear the distances.
+        self._lesion.withResult(measure)
 
     def _compare(self) -> None:
         other = self._ui.otherSelector.currentNode(), self._ui.otherComboBox.currentData

@@ -160,6 +160,7 @@ class PeriapicalCADLogic(StudyLogic):
         """See `measure`."""
         volume = scene.volumes.volume_of(volumeNode, spacing_checked=spacingChecked)
         mask = scene.segments.mask_of(node, segmentID)
+        mask = replace(mask, needs_review=scene.segments.needs_review(node, segmentID))
         return Task(
             lambda _: _measured(periapical.measure(volume, mask, model=model, scanner=scanner)),
             lambda lesion: results.showMeasurements(lesion, volumeNode, node, segmentID),
@@ -349,16 +350,18 @@ class PeriapicalCADLogic(StudyLogic):
         return self.exportTask(result, out, formats).run()
 
     def exportTask(
-        self, result: LesionResult, out: File, formats: Formats | None = None
+        self, result: LesionResult, out: File, formats: Formats | None = None, tooth: str = ""
     ) -> Task[list[Path]]:
         """See `export`."""
-        from xraycad.periapical.exports import FORMATS, WITHOUT_DICOM
+        from xraycad.periapical.exports import FORMATS, WITHOUT_DICOM, name_for
         from xraycad.study.export.content import DICOM, parse_formats
 
         lesion, address = result.lesion, scene.volumes.dicom_address(result.volumeNode)
         if formats is None:
             formats = FORMATS if address else WITHOUT_DICOM
         chosen = parse_formats(formats, FORMATS)
+        segment = scene.segments.segment_of(result.segmentationNode, result.segmentID)
+        name = name_for(tooth, segment.GetName())
         if address and DICOM in chosen:
             packages.ensure(packages.DICOM_EXPORT)
 
@@ -366,7 +369,7 @@ class PeriapicalCADLogic(StudyLogic):
             scan = lesion.scan
             if address and DICOM in chosen:
                 scan = scene.volumes.with_dicom_source(scan, address)
-            return periapical.export(replace(lesion, scan=scan), out, chosen)
+            return periapical.export(replace(lesion, scan=scan), out, chosen, name=name)
 
         return Task(compute, list)
 

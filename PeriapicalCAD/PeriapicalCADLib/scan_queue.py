@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -195,7 +195,10 @@ class QueueSection:
             return None
         if not (mask := scene.segments.mask_of(node, segmentID)).voxels.any():
             raise InputError(_("Its segment is empty. Paint it, or press Delete."))
-        return mask
+        needsReview = scene.segments.needs_review(node, segmentID)
+        if lesion.followsClicks:
+            needsReview = lesion.result is None or bool(lesion.result.segmentation_reasons)
+        return replace(mask, needs_review=needsReview)
 
     def _rows(self) -> list[Row]:
         sheet = Path(self._panel.study.sheet)

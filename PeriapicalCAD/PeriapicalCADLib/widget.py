@@ -348,7 +348,9 @@ class PeriapicalCADWidget(Panel):
         note = ""
         if scene.volumes.dicom_address(self.volume) is None:
             note = _("There are no DICOM files among them, because the scan is not from DICOM.")
-        prepare = partial(self.logic.exportTask, self._withDistances(result))
+        prepare = partial(
+            self.logic.exportTask, self._withDistances(result), tooth=self.caseCells()["tooth"]
+        )
         self.export(f"{self.volume.GetName()} {segment.GetName()}", prepare, note)
 
     def _exportAll(self) -> None:

@@ -43,14 +43,22 @@ def test_each_kind_gives_its_segments_by_name_or_number(tmp_path, kind):
         read_mask(path)
 
 
-@pytest.mark.parametrize("other", [{"PatientID": "008"}, {"FrameOfReferenceUID": "1.2.3.8"}])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"PatientID": "008"},
+        {"FrameOfReferenceUID": "1.2.3.8"},
+        {"StudyInstanceUID": "1.2.7"},
+        {"FrameOfReferenceUID": ""},
+    ],
+)
 def test_the_segmentation_of_another_scan_is_refused(tmp_path, other):
     path = segmentation(tmp_path / "a", write_slices(tmp_path / "scan", GREY, **SLICES), LABELS)
     write_slices(tmp_path / "other", GREY, **SLICES | other)
-    with pytest.raises(InputError, match="drawn on another scan"):
+    with pytest.raises(InputError, match="drawn on another image"):
         periapical.measure(tmp_path / "other", read_mask(path, "Lesion"))
     second = segmentation(tmp_path / "b", sorted((tmp_path / "other").iterdir()), LABELS)
-    with pytest.raises(InputError, match="drawn on another scan"):
+    with pytest.raises(InputError, match="drawn on another image"):
         periapical.agree(read_mask(path, "Lesion"), read_mask(second, "Lesion"))
 
 
@@ -82,5 +90,5 @@ def test_the_lungs_of_a_radiograph(tmp_path):
     image = write(tmp_path / "film", GREY[0], **STUDY)
     path = segmentation(tmp_path / "a", [image], LABELS[2:3], names=("Lungs", "Heart"))
     assert (read_lung_mask(path, read_radiograph(image)) == (LABELS[2] == 1)).all()
-    with pytest.raises(InputError, match="another radiograph"):
+    with pytest.raises(InputError, match="drawn on another image"):
         read_lung_mask(path, read_radiograph(write(tmp_path / "other", GREY[1], **STUDY)))

@@ -62,7 +62,7 @@ def test_slicer_is_asked_for_just_what_it_does_not_bundle():
     rest = {
         text for text in project["dependencies"] if f"{Requirement(text).name}==" not in bundled
     }
-    assert set(packages.EVERYTHING) == rest
+    assert set(packages.EVERYTHING) - set(packages.DICOM_EXPORT) == rest
 
 
 def test_an_install_holds_bundled_packages_and_a_refusal_is_a_message(monkeypatch):

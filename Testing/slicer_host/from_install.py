@@ -8,10 +8,11 @@ sys.path[:1] = [str(modules), str(Path(__file__).parents[1])]
 
 from slicer_host.application import MODULES, Application  # noqa: E402
 
-BUNDLED = {"numpy", "scipy", "SimpleITK", "pydicom", "PIL", "packaging"}
+BUNDLED = {"numpy", "scipy", "SimpleITK", "pydicom", "PIL", "jpeg_ls", "packaging"}
 OURS = {"xraycad", "qt", "SampleData", *MODULES, *(f"{name}Lib" for name in MODULES)}
 # pydicom, NumPy and SciPy take these wherever they find them.
 sys.modules.update(charset_normalizer=None, pytest=None, requests=None, tqdm=None)
+sys.modules.update(threadpoolctl=None)  # which XRayCAD takes if it finds it
 at_start = set(sys.modules)
 
 

@@ -188,7 +188,7 @@ def segment(
     lesion = lesion_by(**choices).with_anatomy(
         structures=file and read_masks(file, names), **anatomy
     )
-    files = exports.export_files(lesion, formats)
+    files = exports.export_files(lesion, formats, exports.name_for(case["tooth"]))
     save(lesion, out, [volume], case, files, filter(None, [mask, file]))
     say(lesion)
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from xraycad.errors import InputError, expect
 from xraycad.imaging.arguments import check_descriptions, check_real_array
 from xraycad.imaging.grid import Box, Floats, Grid, bounding_box
+from xraycad.imaging.origin import Origin
 
 if TYPE_CHECKING:
     from xraycad.imaging.formats.dicom_source import DicomSource
@@ -105,12 +106,12 @@ class Volume:
         Raises:
             InputError: if the mask states that it was drawn on another scan.
         """
-        mask.check_drawn_on(self.patient_id, self.dicom.frame_uid if self.dicom else "")
+        mask.origin.check_fits(self.dicom.origin if self.dicom else Origin(self.patient_id))
         if self.resized_by is None:
             return mask
         for grid in (mask.grid, mask.grid.moved(self.resized_by)):
             if np.allclose(sorted(grid.spacing_mm), sorted(self.grid.spacing_mm), rtol=1e-3):
-                return Mask(mask.voxels, grid)
+                return replace(mask, grid=grid)
         raise InputError(
             "The voxel size of the mask is neither that of the scan's file nor the one that you "
             "gave."
@@ -135,14 +136,14 @@ class Mask:
     Attributes:
         voxels: a boolean array, indexed (k, j, i), that is true inside the segmentation.
         grid: the positions of those voxels. It may cover only a part of the scan.
-        patient_id: the Patient ID of a DICOM segmentation; otherwise empty.
-        frame_uid: its Frame of Reference UID; otherwise empty.
+        origin: the images on which it was drawn, if it is a DICOM segmentation.
+        needs_review: whether it is an automatic result that was saved with the status `review`.
     """
 
     voxels: NDArray[np.bool_]
     grid: Grid
-    patient_id: str = ""
-    frame_uid: str = ""
+    origin: Origin = field(default_factory=Origin, repr=False)
+    needs_review: bool = False
 
     @property
     def volume_mm3(self) -> float:
@@ -156,17 +157,6 @@ class Mask:
         content = repr(core.shape).encode() + np.packbits(core).tobytes()
         return hashlib.sha256(content).hexdigest()[:24]
 
-    def check_drawn_on(self, patient_id: str, frame_uid: str) -> None:
-        """Refuse a mask that states another patient or space. An empty text matches any."""
-        for name, its, wanted in (
-            ("Patient ID", self.patient_id, patient_id),
-            ("Frame of Reference UID", self.frame_uid, frame_uid),
-        ):
-            if its and wanted and its != wanted:
-                raise InputError(
-                    f"The segmentation was drawn on another scan: it has another {name}."
-                )
-
     def tight(self) -> Self:
         """The same mask, cropped to its extent with a margin of one voxel."""
         if not self.voxels.any():
@@ -176,4 +166,5 @@ class Mask:
 
     def on(self, grid: Grid) -> Self:
         """Resample the mask onto another grid, such as `volume.grid`, by nearest neighbour."""
-        return type(self)(self.grid.resample(self.voxels.astype(np.uint8), grid) > 0, grid)
+        voxels = self.grid.resample(self.voxels.astype(np.uint8), grid) > 0
+        return replace(self, voxels=voxels, grid=grid)

@@ -32,6 +32,7 @@ VolumeOrPath = Volume | str | PathLike[str]
 MaskOrPath = Mask | str | PathLike[str]
 
 _MOST_SEGMENTS = 60
+_NEEDS_REVIEW = "XRayCAD_needs_review"
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
     "scanner": "XRayCAD_scanner",
@@ -158,9 +159,12 @@ def read_masks(path: Path, wanted: Sequence[str] = ()) -> dict[str, Mask]:
     """Read some segments of a file by their names, or else all that are not empty."""
     kind = kind_of(path)
     if kind is Kind.VOLUME:
-        segments, layers, grid = read_segments(ItkFile(path))
+        segments, layers, grid = read_segments(file := ItkFile(path))
         chosen = _chosen_segments(segments, wanted, path.name)
-        masks = [Mask(segment.voxels_in(layers), grid).tight() for segment in chosen]
+        masks = [
+            Mask(segment.voxels_in(layers), grid, needs_review=_NEEDS_REVIEW in file.fields).tight()
+            for segment in chosen
+        ]
     elif kind is Kind.DICOM and is_segmentation(header := read_header(path)):
         with reading(path):
             names = segment_names(header)
@@ -216,4 +220,6 @@ def mask_bytes(mask: Mask, name: str = "Lesion", reference: Grid | None = None) 
         reference: the grid of the whole scan, so that Segment Editor can paint anywhere in it.
     """
     fields = segment_fields(mask, name, reference)
+    if mask.needs_review:  # an editor drops this field when it saves a correction
+        fields[_NEEDS_REVIEW] = "yes"
     return nrrd_bytes(mask.voxels.astype(np.uint8), mask.grid, fields)

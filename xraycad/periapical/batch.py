@@ -174,11 +174,12 @@ def _measure_row(
         files[MASK] = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
         cells["mask_content"] = mask_fingerprint(lesion.mask)
     outcome = Outcome(cells, files, {"planes": encoded(lesion_picture(lesion), "JPEG")})
+    name = exports.name_for(row.tooth)
     try:
-        return outcome.with_exports(exports.export_files(lesion, formats))
+        return outcome.with_exports(exports.export_files(lesion, formats, name))
     except InputError as error:
         others = tuple(name for name in formats if name != DICOM)
-        return outcome.with_exports(exports.export_files(lesion, others), str(error))
+        return outcome.with_exports(exports.export_files(lesion, others, name), str(error))
 
 
 def outcome_of(lesion: Lesion, cells: dict[str, Any]) -> Outcome:

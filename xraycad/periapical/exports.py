@@ -1,7 +1,9 @@
 """A lesion for a PACS, a planning system or a printer."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -58,7 +60,9 @@ _QUANTITIES = {
 }
 
 
-def export(lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS) -> list[Path]:
+def export(
+    lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS, *, name: str = "Lesion"
+) -> list[Path]:
     """Write a lesion in formats that other systems read.
 
     Args:
@@ -67,6 +71,7 @@ def export(lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS)
             there before, the formats of that export are brought up to date too.
         formats: any of "dicom" (lesion.seg.dcm and lesion.sr.dcm), "stl" (lesion.stl) and "nifti"
             (lesion.nii.gz), as a list or separated by commas.
+        name: the name of the segment in the DICOM files.
 
     Returns:
         The files that were written.
@@ -76,14 +81,26 @@ def export(lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS)
         OutputError: if the files cannot be written, or would overwrite the user's work.
     """
     expect(lesion, Lesion, "The first argument must be a Lesion")
+    expect(name, str, "The name must be a string")
     if not (chosen := parse_formats(formats, FORMATS)):
         raise InputError(f"Choose at least one of these formats: {', '.join(FORMATS)}.")
     # The command's results count as other input, because this call cannot bring them up to date.
     identity = replace(lesion.case_identity, image=f"exports of {lesion.case_identity.image}")
     folder = ResultFolder(as_path(out, "`out`"), [identity])
     folder.check(folder.present(["result.json", *FILE_NAMES]))
-    chosen = tuple(name for name in FORMATS if name in chosen or folder.present(FILES[name]))
-    return folder.write_exports(export_files(lesion, chosen), "exports")
+    chosen = tuple(one for one in FORMATS if one in chosen or folder.present(FILES[one]))
+    return folder.write_exports(export_files(lesion, chosen, name), "exports")
+
+
+def name_for(tooth: str, name: str = "Lesion") -> str:
+    """The name by which a PACS tells a patient's lesions apart."""
+    return f"{name}, tooth {tooth}" if tooth else name
+
+
+def _label(words: str) -> str:
+    """A text as one DICOM value of up to 64 characters. Its end often names the side."""
+    words = re.sub(r"[\s\\]+", " ", words).strip() or "Lesion"
+    return words if len(words) <= 64 else f"{words[:40]}...{words[-21:]}"
 
 
 def check_source(scan: Volume, formats: tuple[str, ...]) -> None:
@@ -94,13 +111,17 @@ def check_source(scan: Volume, formats: tuple[str, ...]) -> None:
         check_references(scan.dicom.header, scan.dicom.instances)
 
 
-def export_files(lesion: Lesion, formats: tuple[str, ...]) -> dict[str, bytes]:
+def export_files(lesion: Lesion, formats: tuple[str, ...], name: str) -> dict[str, bytes]:
     """The content of each file, by its name."""
     check_source(lesion.scan, formats)
-    writers = {DICOM: _dicom, "stl": _stl, "nifti": _nifti}
+    writers: dict[str, Callable[[Lesion], list[bytes]]] = {
+        DICOM: partial(_dicom, name=_label(name)),
+        "stl": _stl,
+        "nifti": _nifti,
+    }
     files: dict[str, bytes] = {}
-    for name in formats:
-        files |= zip(FILES[name], writers[name](lesion), strict=True)
+    for one in formats:
+        files |= zip(FILES[one], writers[one](lesion), strict=True)
     return files
 
 
@@ -126,7 +147,7 @@ def _nifti(lesion: Lesion) -> list[bytes]:
     ]
 
 
-def _dicom(lesion: Lesion) -> list[bytes]:
+def _dicom(lesion: Lesion, name: str) -> list[bytes]:
     # highdicom takes half a second to load.
     from xraycad.study.export.segmentation import segmentation
     from xraycad.study.export.source import file_bytes
@@ -141,23 +162,26 @@ def _dicom(lesion: Lesion) -> list[bytes]:
         algorithm = Concept(f"walker-{method}", f"Random walker, {method} method")
     corner = scan.whole_grid.corner_of(lesion.mask.grid).tolist()
     made = segmentation(
-        lesion.mask, corner, scan.dicom, statement, algorithm=algorithm, colour=LESION_COLOUR
+        lesion.mask,
+        corner,
+        scan.dicom,
+        statement,
+        name=name,
+        algorithm=algorithm,
+        colour=LESION_COLOUR,
     )
     report = lesion_report(
-        scan.dicom.header, scan.dicom.instances, made, statement, _findings(lesion)
+        scan.dicom.header, scan.dicom.instances, made, statement, _findings(lesion, name)
     )
     return [file_bytes(one, scan.dicom.header) for one in (made, report)]
 
 
-def _findings(lesion: Lesion) -> Findings:
+def _findings(lesion: Lesion, name: str) -> Findings:
     """Under review, the raw score is left out too, because a reader would take it for a class."""
     cells, found = lesion.summary(), lesion.diagnosis
-    numbers = [(quantity, cells[name], unit) for name, (quantity, unit) in _QUANTITIES.items()]
-    for n, (name, distance_mm) in enumerate(lesion.distances_mm.items(), 1):
-        words = re.sub(r"[\s\\]+", " ", f"Distance to {name}")  # a backslash separates values
-        if len(words) > 64:  # the end often names the side
-            words = f"{words[:40]}...{words[-21:]}"
-        numbers.append((Concept(f"distance-{n}", words), distance_mm, MM))
+    numbers = [(quantity, cells[key], unit) for key, (quantity, unit) in _QUANTITIES.items()]
+    for n, (other, distance_mm) in enumerate(lesion.distances_mm.items(), 1):
+        numbers.append((Concept(f"distance-{n}", _label(f"Distance to {other}")), distance_mm, MM))
     classes = {
         Concept("perforation", "Perforation of the cortex"): _ANSWERS.get(cells["perforation"]),
         Concept("expansion", "Expansion of the cortex"): _ANSWERS.get(cells["expansion"]),
@@ -166,4 +190,4 @@ def _findings(lesion: Lesion) -> Findings:
         probability = Concept("cyst-probability", "Probability of a cyst")
         numbers.append((probability, found.probability, NO_UNITS))
         classes[Concept("predicted-class", "Predicted class")] = Concept(found.label, found.name)
-    return Findings("Lesion", (_JAW, None), numbers, classes)
+    return Findings(name, (_JAW, None), numbers, classes)

@@ -15,6 +15,7 @@ from xraycad.periapical.lesion import Classification, Lesion
 from xraycad.periapical.segmentation.probability_map import check_k, compute_probability_map
 from xraycad.periapical.segmentation.quality import (
     CUT_OFF,
+    SAVED_FOR_REVIEW,
     SKIPS_SLICE,
     is_cut_off,
     skips_missing_slice,
@@ -195,6 +196,8 @@ def measure(
     review_reasons = scan.review_reasons
     if is_cut_off(placed, scan, volume.grid):
         review_reasons += (CUT_OFF,)
+    if mask.needs_review:
+        review_reasons += (SAVED_FOR_REVIEW,)
     if skips_missing_slice(placed, scan):
         review_reasons += (SKIPS_SLICE,)
     lesion = Lesion(placed, scan, review_reasons, surroundings=Surroundings.read(volume, placed))

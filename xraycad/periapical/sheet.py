@@ -63,6 +63,7 @@ class LesionRow:
     expansion: bool | None
     structures: Path | None
     structure_names: tuple[str, ...]
+    tooth: str
 
     @classmethod
     def of(cls, row: Row) -> Self:
@@ -88,7 +89,7 @@ class LesionRow:
         structures = row.path("structures").absolute() if row["structures"] else None
         anatomy = _direction(row), yes_or_no(row["expansion"]), structures, names
         marks = mask, segment, points, centre, radii
-        return cls(scan, series or None, size_mm, *marks, scanner, *anatomy)
+        return cls(scan, series or None, size_mm, *marks, scanner, *anatomy, row["tooth"])
 
     @property
     def job(self) -> Job:

@@ -66,10 +66,6 @@ def export_files(
     screening: Screening, radiograph: Radiograph, image: Path, stem: str
 ) -> dict[str, bytes]:
     """The content of each file, by its name."""
-    # highdicom takes half a second to load.
-    from xraycad.study.export.picture import secondary_capture
-    from xraycad.study.export.structured_report import radiograph_report
-
     if kind_of(image) is not Kind.DICOM:
         raise InputError(
             f"A DICOM export must refer to its source image, but {image.name} is not a DICOM file."
@@ -84,6 +80,10 @@ def export_files(
         or radiograph.uid not in ("", instance.uid)
     ):
         raise InputError(f"{image.name} is not the radiograph that was screened.")
+    # highdicom takes half a second to load.
+    from xraycad.study.export.picture import secondary_capture
+    from xraycad.study.export.structured_report import radiograph_report
+
     more_notes = [_NOT_NORMAL] if screening.finding else []
     outcome = screening.finding or "not scored"
     statement = Statement.of("chest", outcome, screening, screening.model, *more_notes)

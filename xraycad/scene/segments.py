@@ -16,6 +16,7 @@ from xraycad.scene.geometry import IJK_TO_KJI, grid_of, labelmap_grid, to_world_
 from xraycad.scene.nodes import Node, free_name, link, linked, new_node, put_beside, require
 
 _DIGEST_TAG = "XRayCAD.outline"  # part of the format of saved scenes
+_REVIEW_TAG = "XRayCAD.review"
 _LUNG = "SCT^123037004^Anatomical Structure", "SCT^39607008^Lung"
 MASS = segmentations.MASS
 LUNGS = tuple(
@@ -93,6 +94,12 @@ def put_mask(node: Node, segment_id: str, mask: Mask, volume_node: Node) -> None
     logic = slicer.vtkSlicerSegmentationsModuleLogic
     logic.SetBinaryLabelmapToSegment(image, node, segment_id, logic.MODE_REPLACE, image.GetExtent())
     segment_of(node, segment_id).SetTag(_DIGEST_TAG, mask_of(node, segment_id).digest)
+    segment_of(node, segment_id).SetTag(_REVIEW_TAG, "yes" if mask.needs_review else "")
+
+
+def needs_review(node: Node, segment_id: str) -> bool:
+    """Whether a segment is still a mask that needed a review when `put_mask` wrote it."""
+    return bool(tag_of(node, segment_id, _REVIEW_TAG)) and not is_edited(node, segment_id)
 
 
 def is_edited(node: Node, segment_id: str) -> bool:

@@ -55,6 +55,11 @@ def volume_of(node: Node, *, spacing_checked: bool = False) -> Volume:
         raise InputError(
             f"The file of {node.GetName()} states no voxel size. Enter it in the Volumes module."
         )
+    if recall(node, "is_misread"):
+        raise InputError(
+            f"Slicer did not place the slices of {node.GetName()} where their files say. Load the "
+            "series with Open, at the top of the panel."
+        )
     file_mm = recall(node, "pixel_mm")
     if file_mm and not np.isclose(node.GetSpacing()[0], file_mm, rtol=0.01):
         raise InputError(
@@ -78,10 +83,19 @@ def _remember_header(node: Node) -> None:
     if path := source_file(node):
         with suppress(InputError), reading(path):
             found = _read_header(path)
+            found["is_misread"] = bool(found["dicom"]) and _is_misread(node, path)
     found["scan"] = recall(node, "scan", found["scan"])
     found["provenance"]["scanner"] = found["scan"][0]
     for key, value in found.items():
         remember(node, key, value)
+
+
+def _is_misread(node: Node, path: Path) -> bool:
+    """Add Data may stack DICOM slices by their names, which gives them another spacing too."""
+    storage = node.GetStorageNode()
+    if storage is None or storage.GetNumberOfFileNames() < 2:
+        return False
+    return not np.isclose(node.GetSpacing()[2], read_volume(path).grid.spacing_mm[0], rtol=0.05)
 
 
 def _read_header(path: Path) -> dict[str, Any]:
@@ -162,7 +176,10 @@ def with_dicom_source(part: Volume, address: tuple[str, str]) -> Volume:
     The node may have been moved since it was loaded, but it must still hold the files' voxels.
     """
     if not Path(address[0]).exists():
-        raise InputError(f"The DICOM files of this scan are no longer at {address[0]}.")
+        raise InputError(
+            f"The DICOM files of this scan are no longer at {address[0]}. Move them back, or open "
+            "the series again."
+        )
     source = read_volume(
         address[0], series=address[1] or None, voxel_size_mm=part.grid.spacing_mm[::-1]
     )

@@ -1,4 +1,5 @@
 import datetime
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 from xraycad import InputError
 from xraycad.pneumo import Grades, PneumoModel, history, reconcile
 from xraycad.pneumo.drift import audit
+from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.io.tables import write_csv
 from xraycad.study.training.acquisition import Acquisition
 from xraycad.study.training.records import Usual
@@ -119,6 +121,47 @@ def test_each_film_counts_once_whatever_its_path(results, tmp_path):
     readings = sorted((row["patient"], row["reading"]) for row in found.rows)
     assert readings == [("1", "P2_2"), ("2", "P0_0"), ("3", ""), ("W1", ""), ("W2", "")]
     assert any("same film" in message and "2 and 3" in message for message in found.messages)
+
+
+@pytest.mark.parametrize("earlier_codes", [("", ""), ("W1", "W2")])
+def test_a_mistyped_code_never_joins_two_workers(results, tmp_path, earlier_codes):
+    first, second = earlier_codes
+    results(
+        2025,
+        ("a", "W1", "2025-03-04", "", 0.1, "", "a", first),
+        ("b", "W2", "2025-03-05", "", 0.9, "", "b", second),
+    )
+    folder = results(2026, ("c", "W1", "2026-03-04", "", 0.2, "", "c", "W2"))
+    found = history(folder, tmp_path / "out")
+    assert [row["patient"] for row in found.rows] == ["W1", "W1", "W2"]
+    assert any("would join the Patient IDs W1 and W2" in message for message in found.messages)
+
+
+@pytest.mark.parametrize(("date", "workers"), [("2026-03-04", 1), ("2025-03-05", 2)])
+def test_a_code_joins_the_ids_of_two_visits_but_not_of_one(results, tmp_path, date, workers):
+    folder = results(
+        2026,
+        ("a", "X1", "2025-03-04", "", 0.1, "", "a", "AL"),
+        ("b", "Y1", date, "", 0.9, "", "b", "AL"),
+    )
+    assert sum(history(folder, tmp_path / "out").figures.values()) == workers
+
+
+def test_a_retake_does_not_make_the_next_referral_new(results, tmp_path):
+    visits = ("2025-03-04", 0.9), ("2025-03-10", 0.1), ("2026-03-04", 0.9)
+    folder = results(2026, *((date, "W1", date, "", score, "", date) for date, score in visits))
+    assert history(folder, tmp_path / "out").figures["New referral"] == 0
+
+
+def test_copying_the_results_does_not_bring_back_an_older_one(results, tmp_path):
+    film = "a", "W1", "2026-03-04", ""
+    for name, score in (("trial", 0.1), ("final", 0.9)):
+        table = (folder := results("draft", (*film, score, "", "a"))) / "draft/results.csv"
+        ResultFolder(folder / name, []).write_exports({"results.csv": table.read_bytes()})
+        table.unlink()
+    results("final", (*film, 0.2, "", "a"), name="earlier/results-1.csv")
+    os.utime(folder / "trial/results.csv", (2**32, 2**32))
+    assert [row["score"] for row in history(folder, tmp_path / "out").rows] == [0.9]
 
 
 @pytest.mark.parametrize(("codes", "final"), [("2/2 0/0", "readers disagree"), ("1/0 1/1", "P1_1")])

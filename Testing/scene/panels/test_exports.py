@@ -1,6 +1,7 @@
 """Exports from the panels and from the console."""
 
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pydicom
@@ -9,7 +10,8 @@ import slicer
 
 from dicom_files import write_jaw
 from dicom_peers import report_items
-from xraycad import InputError, read_mask, read_volume, scene
+from slicer_user import erase_first_half
+from xraycad import InputError, periapical, read_mask, read_volume, scene
 from xraycad.imaging.radiograph_files import write_dicom
 
 
@@ -63,6 +65,54 @@ def test_every_lesion_of_a_sheet_is_exported(dentist, jaw, tmp_path):
     dentist.press("exportAllButton")
     assert len(list(tmp_path.glob("s-results/exports/*/lesion.*"))) == 4
     assert "1 ok, 0 review, 0 failed.\nThe exported files are in" in dentist.ui.studyLabel.text
+
+
+def test_a_distance_in_the_panel_reaches_the_export(dentist, jaw, tmp_path):
+    file, centre = write_jaw(tmp_path / "scan", jaw, PatientID="007")
+    dentist.press_and_choose("openButton", file)
+    for _ in range(2):
+        dentist.mark_with_one_click(centre)
+    dentist.choose_item("segmentComboBox", 0)
+    dentist.choose(dentist.segment[0], "otherSelector")
+    dentist.choose_item("otherComboBox", 1)
+    dentist.press("distanceButton")
+    dentist.type_in("patientEdit", "008")
+    dentist.press_and_choose("exportButton", tmp_path)
+    (items,) = report_items(tmp_path / "scan-Lesion-1/lesion.sr.dcm")
+    assert (items["Tracking Identifier"], items["Distance to Lesion 2"]) == ("Lesion 1", 0)
+    assert dentist.ui.caseLabel.text.startswith("Patient 008 (ID 007 in the file)")
+
+
+def test_a_mask_that_the_queue_saves_keeps_its_review_until_it_is_edited(dentist, tmp_path):
+    _, centre = write_jaw(tmp_path / "scan", periapical.jaw_phantom(1))
+    (sheet := tmp_path / "s.csv").write_text("scan,tooth\nscan,36\nscan,37\n")
+    dentist.ui.sheetPath.currentPath = str(sheet)
+    dentist.keys("N")
+    dentist.mark_with_one_click(centre)
+    dentist.ui.kSlider.value = dentist.ui.kSlider.maximum
+    assert dentist.status == "Review needed"
+    dentist.keys("N", "P")
+    assert dentist.status == "Review needed"
+    dentist.panel.logic.measureSheet(sheet, tmp_path / "out", export="dicom")
+    (items,) = report_items(*tmp_path.glob("out/exports/*/lesion.sr.dcm"))
+    assert (items["Status"], items["Tracking Identifier"]) == ("review", "Lesion, tooth 36")
+    erase_first_half(*dentist.segment)
+    dentist.press("measureButton")
+    assert dentist.status == "Lesion measured"
+    assert dentist.panel.logic.measureSheet(sheet, tmp_path / "out").counts["ok"] == 1
+
+
+@pytest.mark.parametrize("slice_mm", [0.3, 0.082])
+def test_a_series_that_slicer_has_stacked_wrongly_is_never_measured(app, jaw, tmp_path, slice_mm):
+    file, _ = write_jaw(tmp_path / "scan", jaw)
+    node = slicer.util.addVolumeFromArray(jaw.volume.voxels)
+    node.SetSpacing(0.3, 0.3, slice_mm)
+    node.AddDefaultStorageNode(str(file))
+    for one in file.parent.iterdir():
+        node.GetStorageNode().AddFileName(str(one))
+    refusal = pytest.raises(InputError, match="did not place the slices")
+    with nullcontext() if slice_mm == 0.3 else refusal:
+        assert scene.volumes.volume_of(node).grid.shape == jaw.volume.grid.shape
 
 
 def test_both_batches_export_from_the_console(app, jaw, chest, tmp_path):

@@ -337,3 +337,5 @@ def test_a_batch_exports_each_row_and_says_which_it_could_not(run, tmp_path):
     assert float(third["volume_mm3"]) == pytest.approx(lesion.volume_mm3)
     assert "not read from DICOM" in third["notes"]
     assert failed["exports"] == ""
+    assert "exports were removed" in run(*words)
+    assert not (tmp_path / "b/exports").exists()

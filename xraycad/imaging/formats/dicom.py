@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 import struct
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,6 +19,7 @@ from pydicom.pixels import as_pixel_options, get_decoder, pixel_array
 
 from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.temporary import TemporaryFolderError, temporary_file
+from xraycad.imaging.origin import Origin
 
 MANUFACTURER = "XRayCAD"
 _PIXEL_FIELDS = (
@@ -183,6 +185,13 @@ def exam_of(header: Dataset) -> dict[str, str]:
         "date": date_of(header),
         "accession": text(header, "AccessionNumber"),
     }
+
+
+def origin_of(header: Dataset, image_uids: Iterable[str]) -> Origin:
+    """The patient, the study and the space that a header gives to some images."""
+    names = "PatientID", "StudyInstanceUID", "FrameOfReferenceUID"
+    patient_id, study_uid, frame_uid = (text(header, name) for name in names)
+    return Origin(patient_id, study_uid, frame_uid, frozenset(image_uids) - {""})
 
 
 def device_of(header: Dataset) -> dict[str, str]:

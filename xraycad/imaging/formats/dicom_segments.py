@@ -10,8 +10,16 @@ from pydicom import Dataset
 from pydicom.pixels import iter_pixels, unpack_bits
 
 from xraycad.errors import ErrorKind, InputError
-from xraycad.imaging.formats.dicom import frame_count, frame_fields, number, numbers, text
+from xraycad.imaging.formats.dicom import (
+    frame_count,
+    frame_fields,
+    number,
+    numbers,
+    origin_of,
+    text,
+)
 from xraycad.imaging.grid import Grid, bounding_box
+from xraycad.imaging.origin import Origin
 from xraycad.imaging.volume import Mask
 
 _SAME_PLANE_MM = 0.005
@@ -22,6 +30,13 @@ _MOST_PLANES = 20_000
 def is_segmentation(header: Dataset) -> bool:
     """Whether a DICOM file is a segmentation into pixels."""
     return text(header, "Modality") == "SEG" and "Rows" in header
+
+
+def drawn_on(header: Dataset) -> Origin:
+    """The images to which a segmentation refers."""
+    series = header.get("ReferencedSeriesSequence") or []
+    items = (item for one in series for item in one.get("ReferencedInstanceSequence") or [])
+    return origin_of(header, (text(item, "ReferencedSOPInstanceUID") for item in items))
 
 
 def segment_names(header: Dataset) -> dict[int, str]:
@@ -71,8 +86,7 @@ def segment_masks(path: Path, header: Dataset, wanted: Collection[int]) -> dict[
         box = bounding_box(pixels)
         start = np.array([places[index], box[0].start, box[1].start])
         parts[segment].append((start, pixels[box][None].copy()))
-    drawn_on = text(header, "PatientID"), text(header, "FrameOfReferenceUID")
-    masks = {}
+    masks, origin = {}, drawn_on(header)
     for segment, found in parts.items():
         found = found or [(np.zeros(3, int), np.zeros((1, 1, 1), bool))]
         low = np.min([start for start, _ in found], axis=0) - 1
@@ -80,7 +94,7 @@ def segment_masks(path: Path, header: Dataset, wanted: Collection[int]) -> dict[
         voxels = np.zeros(high - low, bool)
         for start, part in found:
             voxels[tuple(map(slice, start - low, start - low + part.shape))] |= part
-        masks[segment] = Mask(voxels, grid.cropped(tuple(map(slice, low, high))), *drawn_on)
+        masks[segment] = Mask(voxels, grid.cropped(tuple(map(slice, low, high))), origin)
     return masks
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydicom import Dataset
 
-from xraycad.imaging.formats.dicom import Instance, text
+from xraycad.imaging.formats.dicom import Instance, origin_of
 from xraycad.imaging.formats.dicom_series import Frame
 from xraycad.imaging.grid import Floats, Grid
+from xraycad.imaging.origin import Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,9 @@ class DicomSource:
     grid: Grid
 
     @property
-    def frame_uid(self) -> str:
-        """The Frame of Reference UID, or an empty string."""
-        return text(self.header, "FrameOfReferenceUID")
+    def origin(self) -> Origin:
+        """What identifies these images."""
+        return origin_of(self.header, (instance.uid for instance in self.instances))
 
     @property
     def instances(self) -> list[Instance]:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from xraycad.errors import InputError
-from xraycad.imaging.formats.dicom import frame_count, text
-from xraycad.imaging.formats.dicom_segments import segment_frames, segment_names
+from xraycad.imaging.formats.dicom import frame_count
+from xraycad.imaging.formats.dicom_segments import drawn_on, segment_frames, segment_names
 from xraycad.imaging.formats.itk_files import ItkFile
 from xraycad.imaging.formats.segmentations import read_segments, reference_grid
 from xraycad.imaging.grid import Grid
+from xraycad.imaging.origin import Origin
 from xraycad.imaging.radiograph import Radiograph, check_radiograph_size
 
 _MOST_LABELS = 8
@@ -78,16 +79,9 @@ def labels_in_segmentation(
     names = segment_names(header)
     if frame_count(header, path) > len(names):
         raise InputError(f"{path.name} is the mask of a scan, not of a radiograph.")
-    if radiograph and radiograph.uid:
-        series = header.get("ReferencedSeriesSequence") or []
-        images = [
-            item.ReferencedSOPInstanceUID
-            for one in series
-            for item in one.ReferencedInstanceSequence
-        ]
-        patients = {text(header, "PatientID"), radiograph.patient_id} - {""}
-        if len(patients) > 1 or (images and radiograph.uid not in images):
-            raise InputError(f"The segmentation {path.name} was drawn on another radiograph.")
+    if radiograph:
+        image_uids = frozenset([radiograph.uid]) - {""}
+        drawn_on(header).check_fits(Origin(radiograph.patient_id, image_uids=image_uids))
     labels = np.zeros((header.Rows, header.Columns), np.uint8)
     lungs = [number for number, name in names.items() if not _NOT_LUNG.search(name)][:255]
     for _, number, pixels in segment_frames(path, header, lungs):

@@ -56,7 +56,7 @@ def agree(first: MaskOrPath, second: MaskOrPath) -> Agreement:
     first, second = as_mask(first), as_mask(second)
     if not first.voxels.any() or not second.voxels.any():
         raise InputError("One of the masks is empty.")
-    first.check_drawn_on(second.patient_id, second.frame_uid)
+    first.origin.check_fits(second.origin)
     first, second = first.tight(), second.tight()
     fine, coarse = sorted((first, second), key=lambda mask: mask.grid.voxel_mm3)
     # Resample the coarse mask to the fine lattice, but only over its own extent.

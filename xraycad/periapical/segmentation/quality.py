@@ -18,6 +18,11 @@ UNCERTAIN = (
 )
 RUNS_ON = "The lesion seems to continue beyond the outer sphere. Make that sphere larger."
 CUT_OFF = "The lesion is cut by the edge of the field of view, so the measured volume is too small."
+SAVED_FOR_REVIEW = (
+    "This segmentation needed a review when it was saved, and it has not been edited since. "
+    "Correct "
+    "it, or mark the lesion again."
+)
 SKIPS_SLICE = (
     "The mask is empty where a slice of the scan is missing, so the measured volume is too small."
 )

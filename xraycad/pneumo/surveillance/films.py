@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +21,7 @@ from xraycad.status import Status
 from xraycad.study.batch.results import EARLIER_TABLES
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
+from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.io.rows import Row, is_placeholder, patient_key
 from xraycad.study.io.sheets import Sheet, read_sheet
 from xraycad.study.io.worklist import REVIEW, Lead
@@ -121,12 +123,14 @@ class Archive:
         unknown: the films that name no worker.
         sheets: the rows of each sheet of readings.
         problems: why some of those rows were not used.
+        doubts: for each code that was not used, the Patient IDs that it would have joined.
     """
 
     workers: dict[str, list[Film]]
     unknown: list[Film]
     sheets: list[list[Row]]
     problems: list[str]
+    doubts: dict[str, list[str]]
 
     @classmethod
     def read(cls, folders: Iterable[Path], sheets: Iterable[Sheet]) -> Self:
@@ -136,8 +140,9 @@ class Archive:
             own, exclusions = _add_readings(films, sheet)
             rows.append(own)
             problems += [f"{sheet.path.name}: {problem}" for problem in exclusions.in_full()]
+        doubts = _drop_doubtful_codes(films)
         workers = _by_worker(films)
-        return cls(workers, workers.pop("", []), rows, problems)
+        return cls(workers, workers.pop("", []), rows, problems, doubts)
 
     def film_at(self, path: Path, patient_id: str, date: str) -> Film | None:
         """The film that a file with this header holds, if only one can be meant."""
@@ -194,7 +199,11 @@ def result_tables(folders: Iterable[Path]) -> list[Path]:
             raise InputError(f"{folder} holds no results of 'xraycad pneumo screen'.")
         for table in found:
             tables += [*(table.parent / EARLIER_TABLES).glob("results-*.csv"), table]
-    return sorted(dict.fromkeys(tables), key=lambda table: table.stat().st_mtime_ns)
+    return sorted(dict.fromkeys(tables), key=_age)
+
+
+def _age(table: Path) -> tuple[bool, float]:
+    return table.name == "results.csv", ResultFolder(table.parent, []).written_at_s(table.name)
 
 
 def _is_of_screen(table: Path) -> bool:
@@ -291,6 +300,40 @@ def _by_worker(films: Sequence[Film]) -> dict[str, list[Film]]:
     return dict(sorted(workers.items()))
 
 
+def _drop_doubtful_codes(films: Sequence[Film]) -> dict[str, list[str]]:
+    """Take a code from the films that it joins across Patient IDs, if it may be mistyped.
+
+    A programme's own code may join the IDs of several years, but then the sheets give it to each
+    ID, they give that ID no other code, and each visit has one ID.
+    """
+    codes: dict[str, set[str]] = {}
+    for film in filter(lambda film: film.code, films):
+        codes.setdefault(_id_key(film), set()).add(patient_key(film.code))
+    # An ID with more codes than this is an anonymiser's.
+    shared = {"", *(key for key, own in codes.items() if len(own) > 2)}
+    doubts = {}
+    for code, own in _by_worker(films).items():
+        own = [film for film in own if _id_key(film) not in shared]
+        ids = {_id_key(film): film.result["patient_id"] for film in own}
+        if not code or len(ids) < 2:
+            continue
+        is_one_visit = any(
+            a.date and b.date and (b.date - a.date).days <= SAME_VISIT_DAYS
+            for a, b in pairwise(own)
+            if _id_key(a) != _id_key(b)
+        )
+        if is_one_visit or any(codes.get(key) != {code} for key in ids):
+            doubts[next((film.code for film in own if film.code), code)] = sorted(ids.values())
+            for film in own:
+                film.code = ""
+    return doubts
+
+
+def _id_key(film: Film) -> str:
+    patient_id = film.result["patient_id"]
+    return "" if is_placeholder(patient_id) else patient_key(patient_id)
+
+
 def _order(film: Film) -> tuple[datetime.date, int, float]:
     """Among the films of one day, the most urgent one is the last."""
     urgency = 0 if film.is_failed else {REFERRED: 3, REVIEW: 2}.get(film.lead, 1)
@@ -306,9 +349,9 @@ def current_of(films: Sequence[Film]) -> Film:
 
 
 def earlier_than(date: datetime.date | None, films: Sequence[Film]) -> Film | None:
-    """The last screened film of an earlier visit, or else of an earlier day of this visit."""
+    """The film that speaks for the last earlier visit, or else for an earlier day of this one."""
     for least_days in (SAME_VISIT_DAYS, 0):
-        for film in reversed(films):
-            if date and film.date and (date - film.date).days > least_days and not film.is_failed:
-                return film
+        earlier = [f for f in films if date and f.date and (date - f.date).days > least_days]
+        if screened := [film for film in earlier if not film.is_failed]:
+            return current_of(screened)
     return None

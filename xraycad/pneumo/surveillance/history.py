@@ -55,8 +55,9 @@ _LAYOUT = Worklist(
     legend=["The pictures are reduced copies. Classify the original images."],
 )
 _ABOUT = (
-    "Each worker is listed with their last visit. A change of score is given only if the device "
-    "and the model are the same, because either can move a score without any change in the lungs."
+    "Each worker is listed with their last visit. A change of score is given only between two "
+    "findings with the same device and model, because either can move a score without any change "
+    "in the lungs."
 )
 
 
@@ -94,6 +95,11 @@ def history(
     listed.sort(key=lambda case: (_LAYOUT.leads.index(case.lead), -(case.cells["score"] or 0)))
     counts = {lead.text: count for lead, count in _LAYOUT.counts(listed).items()}
     warnings = _warnings(films, unknown) + _identity_warnings(workers.values())
+    warnings += [
+        f"The code {code} would join the Patient IDs {' and '.join(ids)}, so it was not used. If "
+        "they are one worker, give that code to all their films in a sheet."
+        for code, ids in archive.doubts.items()
+    ]
     with folder.replacing(_FILES) as draft:
         write_tables(draft, "history", _COLUMNS, table)
         messages = [_ABOUT]
@@ -102,7 +108,7 @@ def history(
                 "Readings without a film, and films without a reading, are in unmatched.csv."
             )
         _LAYOUT.write(draft / "history.html", listed, warnings, messages)
-    summary = f"{len(workers)} workers have {len(films) - len(unknown)} films. " + " ".join(
+    summary = f"Workers: {len(workers)}. Their films: {len(films) - len(unknown)}. " + " ".join(
         f"{text} ({count})." for text, count in counts.items() if count
     )
     return StudyResult(
@@ -164,7 +170,8 @@ def _row(film: Film, films: Sequence[Film]) -> dict[str, Any]:
     }
     row |= {f"{name}_changed": "no" if is_same else "yes" for name, is_same in same.items()}
     row["earlier_date"] = earlier.date
-    if all(same.values()) and film.score is not None and earlier.score is not None:
+    has_findings = film.result["finding"] and earlier.result["finding"]
+    if all(same.values()) and has_findings and film.score is not None and earlier.score is not None:
         row["score_change"] = film.score - earlier.score
     now, before = (one.reading.profusion if one.reading else None for one in (film, earlier))
     if now is not None and before is not None:

@@ -97,6 +97,8 @@ class Frame(ScriptedLoadableModuleWidget):
                 self.exporter.say(_("Wait until the last export is written."), Tone.INFO)
             elif folder := dialogs.ask_for_export(caseName):
                 self.exporter.start(lambda: prepare(folder), done)
+                if self.exporter.doing:
+                    self.exporter.say(_("Exporting..."))
 
         qt.QTimer.singleShot(0, ask)
 

@@ -195,7 +195,9 @@ class Panel(Frame, VTKObservationMixin):
 
     def caseName(self) -> list[str]:
         """The parts of the name at the top of the panel."""
-        patient = self.ui.patientEdit.text.strip()
+        patient, in_file = self.ui.patientEdit.text.strip(), identity_of(self.volume)["patient"]
+        if patient and in_file not in ("", patient):  # an export is filed under the file's ID
+            patient = _("{code} (ID {id} in the file)").format(code=patient, id=in_file)
         return [
             patient and _("Patient {code}").format(code=patient),
             identity_of(self.volume)["date"],

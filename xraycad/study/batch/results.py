@@ -11,7 +11,7 @@ from typing import Any
 import xraycad
 from xraycad.imaging.catalogue import stem_of
 from xraycad.imaging.fingerprint import CaseIdentity
-from xraycad.output import EXPORTS_FOLDER, NOT_EXPORTED, digest_of, write_bytes
+from xraycad.output import EXPORTS_FOLDER, EXPORTS_REMOVED, NOT_EXPORTED, digest_of, write_bytes
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
 from xraycad.study.batch.masks import changed_masks, mask_names, short_stem
@@ -221,6 +221,8 @@ class _Results:
         warnings, remarks = map(list, batch.audit(rows))
         if problems := [row["not_exported"] for row in rows if row.get("not_exported")]:
             warnings.append(f"{len(problems)} of {len(rows)} {NOT_EXPORTED}. {problems[0]}")
+        if not exports and self.folder.has_written_in(EXPORTS_FOLDER):
+            warnings.append(EXPORTS_REMOVED)
         self._keep_earlier_table()
         messages, counts = [*self.messages, *remarks], worklist.counts(listed)
         if batch.features and len(rows) > _MOST_ROWS_OF_FEATURES:

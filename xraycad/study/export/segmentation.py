@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.valuerep import format_number_as_ds
 
 import xraycad
-from xraycad.imaging.formats.dicom import MANUFACTURER, Instance, number
+from xraycad.imaging.formats.dicom import MANUFACTURER, Instance, number, text
 from xraycad.imaging.formats.dicom_series import Frame
 from xraycad.imaging.formats.dicom_source import DicomSource
 from xraycad.imaging.grid import Grid
@@ -29,6 +29,7 @@ def segmentation(
     source: DicomSource,
     statement: Statement,
     *,
+    name: str,
     algorithm: Concept | None,
     colour: Sequence[int],
 ) -> hd.seg.Segmentation:
@@ -39,6 +40,7 @@ def segmentation(
         corner: the index in the scan of the mask's first voxel.
         source: the scan's files.
         statement: the status and the model.
+        name: the name of the segment.
         algorithm: what made the mask from clicks, or None if it is the user's own.
         colour: the RGB colour in which viewers should show it.
     """
@@ -47,13 +49,13 @@ def segmentation(
     frames = np.zeros((len(part), *source.grid.shape[1:]), np.uint8)
     frames[:, corner[1] :, corner[2] :][:, : part.shape[1], : part.shape[2]] = part
     planes = [_plane(source, k) for k in range(first_k, first_k + len(part))]
-    content = source.instances, mask.digest, corner, algorithm
+    content = source.instances, mask.digest, corner, name, algorithm
     series = new_series("segmentation", source.header, statement, *content)
     made = hd.seg.Segmentation(
         planes,
         frames,
         "BINARY",
-        [_description(series["sop_instance_uid"], statement, algorithm, colour)],
+        [_description(series["sop_instance_uid"], statement, name, algorithm, colour)],
         omit_empty_frames=False,
         content_label=statement.subject.upper(),
         content_description=statement.title,
@@ -68,7 +70,9 @@ def _plane(source: DicomSource, k: int) -> Dataset:
     """A tidy stand-in for one slice of the grid, which may have no file of its own."""
     header, grid = source.header, source.grid
     plane = stand_in(header, source.slices[0].instance._replace(uid=f"2.25.{k}"))
-    plane.FrameOfReferenceUID = source.frame_uid or uid_for("frame", plane.SeriesInstanceUID)
+    plane.FrameOfReferenceUID = text(header, "FrameOfReferenceUID") or uid_for(
+        "frame", source.slices[0].instance
+    )
     plane.Rows, plane.Columns = grid.shape[1:]
     plane.ImagePositionPatient = _decimals(grid.to_lps([k, 0, 0]))
     plane.update(_geometry(grid))
@@ -93,17 +97,21 @@ def _decimals(values: Iterable[Any]) -> list[str]:
 
 
 def _description(
-    instance_uid: str, statement: Statement, algorithm: Concept | None, colour: Sequence[int]
+    instance_uid: str,
+    statement: Statement,
+    name: str,
+    algorithm: Concept | None,
+    colour: Sequence[int],
 ) -> hd.seg.SegmentDescription:
     description = hd.seg.SegmentDescription(
         segment_number=1,
-        segment_label=LESION.meaning,
+        segment_label=name,
         segmented_property_category=coded(_ABNORMAL),
         segmented_property_type=coded(LESION),
         algorithm_type="SEMIAUTOMATIC" if algorithm else "MANUAL",
         algorithm_identification=algorithm
         and hd.AlgorithmIdentificationSequence(MANUFACTURER, coded(algorithm), xraycad.__version__),
-        tracking_id=LESION.meaning,
+        tracking_id=name,
         tracking_uid=uid_for("lesion", instance_uid),
         display_color=hd.color.CIELabColor.from_rgb(*colour),
     )

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -22,7 +23,9 @@ _SERIES_NUMBERS = {"segmentation": 9001, "report": 9002, "picture": 9003}
 
 
 def check_references(header: Dataset, instances: Sequence[Instance]) -> None:
-    """Refuse a source to which no other object can refer."""
+    """Refuse a source to which no other object can refer, or any if highdicom is missing."""
+    if not find_spec("highdicom"):
+        raise InputError("A DICOM export needs highdicom. Install it with: pip install highdicom")
     for name, values in {
         "Study Instance UID": [text(header, "StudyInstanceUID")],
         "Series Instance UID": [instance.series_uid for instance in instances],

@@ -2,13 +2,14 @@
 
 A file is replaced only if XRayCAD wrote it, for the same input, and nobody has changed it since.
 The files of a result appear together or not at all. A hidden manifest in the folder holds the
-hashes that this needs, and nothing else.
+hashes that this needs, and the time of each result.
 """
 
 import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -86,6 +87,11 @@ class ResultFolder:
         """Whether XRayCAD ever wrote a file of this name here."""
         return name in self._files
 
+    def has_written_in(self, subfolder: str) -> bool:
+        """Whether a subfolder still holds a file of XRayCAD's that the run does not read."""
+        names = self.present(name for name in self._files if name.startswith(f"{subfolder}/"))
+        return not all(map(self.is_input, names))
+
     def is_input(self, name: str) -> bool:
         """Whether the result was made from this file."""
         return os.path.realpath(self.path / name) in self._reads
@@ -106,6 +112,10 @@ class ResultFolder:
     def cases(self) -> dict[str, CaseFile]:
         """The files that each belong to one case, by name."""
         return {name: CaseFile(*e["case"]) for name, e in self._files.items() if "case" in e}
+
+    def written_at_s(self, result: str) -> float:
+        """When a result was written. Its file's own time may be that of a later copy."""
+        return self._times_s.get(result) or (self.path / result).stat().st_mtime
 
     def covers(self, result: str) -> bool:
         """Whether this result's input includes all that an earlier one had."""
@@ -191,6 +201,7 @@ class ResultFolder:
                 self._files[name]["digests"].append(digest_of(self.path / name))
             self._files[name] |= {"case": cases[name]} if name in cases else {"result": result}
         self._inputs[result] = [vars(case_identity) for case_identity in record]
+        self._times_s[result] = time.time()
         self._write_manifest()
         old = [name for name in (*new[::-1], *stale) if (self.path / name).exists()]
         moves = [(name, self.path / name, earlier / name) for name in old]
@@ -226,10 +237,17 @@ class ResultFolder:
         """Read the manifest. If it is missing or damaged, no file may be replaced."""
         self._files: dict[str, dict[str, Any]] = {}
         self._inputs: dict[str, list[dict[str, Any]]] = {}
+        self._times_s: dict[str, float] = {}
         with suppress(OSError, ValueError, LookupError, TypeError):
             record = json.loads((self.path / MANIFEST_FILE).read_bytes())
             self._files, self._inputs = record["files"], record["inputs"]
+            self._times_s = record["times_s"]
 
     def _write_manifest(self) -> None:
-        record = {"version": 1, "files": self._files, "inputs": self._inputs}
+        record = {
+            "version": 1,
+            "files": self._files,
+            "inputs": self._inputs,
+            "times_s": self._times_s,
+        }
         write_text(self.path / MANIFEST_FILE, json.dumps(record))
