@@ -61,7 +61,11 @@ _QUANTITIES = {
 
 
 def export(
-    lesion: Lesion, out: str | PathLike[str], formats: Formats = FORMATS, *, name: str = "Lesion"
+    lesion: Lesion,
+    out: str | PathLike[str],
+    formats: Formats | None = None,
+    *,
+    name: str = "Lesion",
 ) -> list[Path]:
     """Write a lesion in formats that other systems read.
 
@@ -70,7 +74,8 @@ def export(
         out: the folder to write in. Each lesion needs a folder of its own. If it has been exported
             there before, the formats of that export are brought up to date too.
         formats: any of "dicom" (lesion.seg.dcm and lesion.sr.dcm), "stl" (lesion.stl) and "nifti"
-            (lesion.nii.gz), as a list or separated by commas.
+            (lesion.nii.gz), as a list or separated by commas. By default all are written, except
+            "dicom" if the scan did not come from DICOM files.
         name: the name of the segment in the DICOM files.
 
     Returns:
@@ -82,6 +87,8 @@ def export(
     """
     expect(lesion, Lesion, "The first argument must be a Lesion")
     expect(name, str, "The name must be a string")
+    if formats is None:
+        formats = FORMATS if lesion.scan.dicom else WITHOUT_DICOM
     if not (chosen := parse_formats(formats, FORMATS)):
         raise InputError(f"Choose at least one of these formats: {', '.join(FORMATS)}.")
     # The command's results count as other input, because this call cannot bring them up to date.

@@ -12,7 +12,7 @@ _THREADS = "threadpoolctl>=3.5"  # optional, so it comes with the first thing th
 WAVELETS = ("PyWavelets>=1.8", _THREADS)
 REPORTS = ("jinja2>=3.1", _THREADS)
 CSV = ("charset-normalizer>=3.3",)
-DICOM_EXPORT = ("highdicom>=0.27",)  # which the official Slicer has already
+DICOM_EXPORT = ("highdicom>=0.27,<0.30",)  # which the official Slicer has already
 EVERYTHING = (
     *dict.fromkeys(WAVELETS + REPORTS),
     *CSV,

@@ -266,6 +266,8 @@ def test_a_source_that_cannot_be_referred_to_is_refused_before_anything_is_writt
         words = tmp_path / name, "--center=2,2,2", "--export", "dicom,stl", "--out", tmp_path / "b"
         assert message in run("periapical", "segment", *words, status=2)
     assert not (tmp_path / "b").exists()
+    lesion = periapical.measure(scan := read_volume(tmp_path / "a.nrrd"), Mask(lump(), scan.grid))
+    assert [file.name for file in periapical.export(lesion, tmp_path / "b")] == ALL[2:]
 
 
 def test_a_folder_never_mixes_the_files_of_two_results(run, tmp_path):

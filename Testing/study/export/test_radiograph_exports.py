@@ -95,7 +95,8 @@ def test_a_batch_and_a_single_report_export_and_never_screen_their_own_pictures(
 ):
     pixels, images = chest.radiograph.pixels.astype(np.uint16), tmp_path / "images"
     write(images / "side.dcm", pixels, ViewPosition="LL")
-    Image.fromarray(pixels).save(picture := images / "picture.png")
+    (images / "exports").mkdir()  # the user's own folder, which is no batch's
+    Image.fromarray(pixels).save(picture := images / "exports/picture.png")
     shutil.copy(film, images)
     run("pneumo", "report", film, "--export", "dicom", "--out", images)
     assert "XRayCAD exported" in run(
@@ -108,7 +109,7 @@ def test_a_batch_and_a_single_report_export_and_never_screen_their_own_pictures(
     for _ in range(2):
         assert "1 of 3 cases were not exported" in run("pneumo", "screen", *words)
     with (out / "results.csv").open() as table:
-        frontal, no_dicom, side = (row["exports"] for row in csv.DictReader(table))
+        frontal, side, no_dicom = (row["exports"] for row in csv.DictReader(table))
     assert report_items(out / frontal / "chest.sr.dcm") == report_items(images / "film.sr.dcm")
     assert no_dicom == ""
     (report,) = (out / side).iterdir()

@@ -118,7 +118,8 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
         if (
             name.startswith(".")
             or name.lower() in _SYSTEM_FOLDERS
-            or (is_batch and name in ("masks", EXPORTS_FOLDER, PICTURES_FOLDER))
+            or (is_batch and name in ("masks", PICTURES_FOLDER))
+            or (name == EXPORTS_FOLDER and (folder / "batch.sqlite").exists())
         ):
             continue
         try:
