@@ -147,6 +147,13 @@ def test_a_code_joins_the_ids_of_two_visits_but_not_of_one(results, tmp_path, da
     assert sum(history(folder, tmp_path / "out").figures.values()) == workers
 
 
+def test_a_film_that_has_left_its_batch_is_kept_and_counted(results, tmp_path):
+    results(2026, ("a", "W1", "2026-03-04", "", 0.9, "", "a"), name="earlier/results-1.csv")
+    found = history(results(2026, ("b", "W2", "2026-03-05", "", 0.1, "", "b")), tmp_path / "out")
+    assert len(found.rows) == 2
+    assert any("earlier run of their batch had: 1" in message for message in found.messages)
+
+
 def test_a_retake_does_not_make_the_next_referral_new(results, tmp_path):
     visits = ("2025-03-04", 0.9), ("2025-03-10", 0.1), ("2026-03-04", 0.9)
     folder = results(2026, *((date, "W1", date, "", score, "", date) for date, score in visits))

@@ -294,6 +294,7 @@ def test_an_export_that_a_run_reads_is_not_removed(run, tmp_path):
     _, _, files = exported(tmp_path)
     words = "periapical", "segment", tmp_path / "scan", "--out", tmp_path / "a", "--mask"
     run(*words, files[3], "--export", "dicom")
+    assert "is an input" in run(*words, tmp_path / "a" / ALL[0], "--export", "dicom", status=2)
     run(*words, tmp_path / "a" / ALL[0])
     assert [(tmp_path / "a" / name).exists() for name in ALL[:2]] == [True, False]
     words = "periapical", "measure", tmp_path / "s.csv", "--jobs", 0, "--out", tmp_path / "b"

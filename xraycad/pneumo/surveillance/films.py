@@ -61,9 +61,14 @@ class Film:
         return reconcile_readers(self.votes)
 
     @property
+    def is_from_earlier_run(self) -> bool:
+        """Whether the latest run into its folder of results no longer had it."""
+        return self.result.header.path.name != "results.csv"
+
+    @property
     def picture(self) -> Path | None:
         """Its reduced copy. The pictures of an earlier run are not kept."""
-        if not self.result["picture"] or self.result.header.path.name != "results.csv":
+        if not self.result["picture"] or self.is_from_earlier_run:
             return None
         return self.result.folder / self.result["picture"]
 

@@ -129,6 +129,11 @@ def _warnings(films: Sequence[Film], unknown: Sequence[Film]) -> list[str]:
             f"Films that name no worker, and so are only in the tables: {len(unknown)}. To name "
             "them, screen them with --sheet."
         )
+    if earlier := sum(film.is_from_earlier_run for film in films):
+        warnings.append(
+            f"Films that only an earlier run of their batch had: {earlier}. If you removed one "
+            "because it was wrong, delete its row in the batch's folder 'earlier' too."
+        )
     if undated := sum(film.date is None for film in films):
         warnings.append(f"Films that have no date, and so are compared with no other: {undated}.")
     return warnings
@@ -147,7 +152,7 @@ def _identity_warnings(workers: Iterable[Sequence[Film]]) -> list[str]:
         (by_id, "These IDs are alike. If they are one worker, give them one code in a sheet"),
     ):
         if shared := [" and ".join(names) for names in groups.values() if len(names) > 1]:
-            warnings.append(f"{text}: {'; '.join(shared)}.")
+            warnings.append(f"{text}: {'; '.join(dict.fromkeys(shared))}.")
     return warnings
 
 

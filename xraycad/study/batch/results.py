@@ -211,6 +211,7 @@ class _Results:
         }
         rows = [self._row(index) for index in range(len(self.keys))]
         exports = self._name_exports(rows)
+        self.folder.check_not_input(exports)
         more = list(dict.fromkeys(name for row in rows for name in row.get("more", ())))
         columns = [*batch.columns, *more]
         worklist = replace(

@@ -16,7 +16,7 @@ from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.tables import write_csv
 
 _NO_MATCH = "No image matches this row."
-_SEVERAL = "Several images match this row. Give the path of one of them."
+_SEVERAL = "Several images match this row. Give the path or the accession of one of them."
 _OTHER_PATIENT = "The image that this row names belongs to another patient."
 _OTHER_DATE = "The image that this row names was taken on another date."
 _TWO_PATIENTS = "The image is listed under two patients."

@@ -87,6 +87,13 @@ class ResultFolder:
         """Whether XRayCAD ever wrote a file of this name here."""
         return name in self._files
 
+    def check_not_input(self, names: Iterable[str]) -> None:
+        """Raise `OutputError` if one of these files is one that the result is made from."""
+        for name in filter(self.is_input, names):
+            raise OutputError(
+                f"{self.path / name} is an input of this run, so it is not replaced. {_ADVICE}"
+            )
+
     def has_written_in(self, subfolder: str) -> bool:
         """Whether a subfolder still holds a file of XRayCAD's that the run does not read."""
         names = self.present(name for name in self._files if name.startswith(f"{subfolder}/"))
