@@ -60,11 +60,11 @@ def mixed(values: NDArray[Any], matrices: list[NDArray[Any]]) -> Field:
     The work is done a few slices at a time, and it skips the blocks of zeros in the matrices.
     """
     bands_k, bands_j, bands_i = (list(_bands(matrix)) for matrix in matrices)
-    result = np.empty([len(matrix) for matrix in matrices], np.float32)
+    result: Any = np.empty([len(matrix) for matrix in matrices], np.float32)
     for slices, old_slices, k in bands_k:
-        slab = np.asarray(values[old_slices], np.float32)
+        slab: Any = np.asarray(values[old_slices], np.float32)
         slab = (k @ slab.reshape(len(slab), -1)).reshape(-1, *slab.shape[1:])
-        halfway = np.empty((len(slab), result.shape[1], slab.shape[2]), np.float32)
+        halfway: Any = np.empty((len(slab), result.shape[1], slab.shape[2]), np.float32)
         for rows, old_rows, j in bands_j:
             np.matmul(j, slab[:, old_rows], out=halfway[:, rows])
         lines, new_lines = (one.reshape(-1, one.shape[2]) for one in (halfway, result[slices]))
@@ -73,7 +73,7 @@ def mixed(values: NDArray[Any], matrices: list[NDArray[Any]]) -> Field:
     return result
 
 
-def _bands(matrix: NDArray[Any]) -> Iterator[tuple[slice, slice, Field]]:
+def _bands(matrix: NDArray[Any]) -> Iterator[tuple[slice, slice, Any]]:
     """Each group of rows, with the columns that it uses and its entries in those."""
     new, old = matrix.shape
     step = new if old <= 2 * _BAND else max(1, _BAND * new // old)

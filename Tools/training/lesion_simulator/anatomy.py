@@ -199,7 +199,9 @@ class Jaw:
                 height = z - root.apex[2]
                 canal = root.off_axis_mm - at.between(0.1, 0.35) - at.between(0.01, 0.06) * height
                 end_mm = at.between(-0.6, 2) if is_filled else 0
-                canal = np.maximum(canal, np.maximum(end_mm - height, root.shape - 0.7))
+                beyond_end, beyond_root = end_mm - height, root.shape - 0.7
+                limit = np.maximum(beyond_end, beyond_root)
+                canal = np.maximum(canal, limit)
                 grey = at.blend(grey, content, canal)
                 if is_filled:
                     self.fillings.append(canal < at.voxel_mm / 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -123,9 +124,8 @@ def _cube(scan: Volume, points: Floats, reach_mm: float, cell_mm: float) -> _Cub
     small = smoothed(scan.voxels, axes, onto, 0.55 * cell_mm)
     small_grid = Grid(small.shape, scan.grid.kji_to_lps * [*strides, 1])
     seen = small_grid.resample(np.ones_like(small), grid, order=1)
-    return _Cube(
-        small_grid.resample(small, grid, order=1) / np.maximum(seen, 1e-3), seen > 0.99, grid
-    )
+    share: Any = np.maximum(seen, 1e-3)
+    return _Cube(small_grid.resample(small, grid, order=1) / share, seen > 0.99, grid)
 
 
 def _likely_starts(fixed: _Cube, moving: _Cube, centre: Floats) -> Iterator[Floats]:
@@ -168,13 +168,14 @@ def _refined(fixed: _Cube, moving: _Cube, start: Floats) -> Floats:
             known, to_moving, output_shape=fixed.grid.shape, order=1, cval=np.nan
         )
         slopes = np.column_stack([part[fixed.used] for part in np.gradient(carried)[::-1]])
-        terms = np.column_stack([carried[fixed.used], np.cross(arms, slopes), slopes])
+        terms: Any = np.column_stack([carried[fixed.used], np.cross(arms, slopes), slopes])
         seen = np.isfinite(terms.sum(axis=1))
         if np.count_nonzero(seen) < _LEAST_CELLS:  # which the correlation will show
             return start
         terms = terms[seen]
         terms -= terms.mean(axis=0)
-        gain, *move = np.linalg.lstsq(terms.T @ terms, terms.T @ wanted[seen])[0]
+        normal_matrix, right_hand_side = terms.T @ terms, terms.T @ wanted[seen]
+        gain, *move = np.linalg.lstsq(normal_matrix, right_hand_side)[0]
         if gain <= 0:
             return start
         step_cells = np.array(move) / gain

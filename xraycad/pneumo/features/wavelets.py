@@ -1,6 +1,7 @@
 """The 22 wavelet energies of each zone (Zhu et al. 2014)."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,11 +54,11 @@ def _analysed(image: Image, filters: Sequence[Sequence[float]]) -> Image:
     """
     length = len(filters[0])
     count = (len(image) + length - 1) // 2
-    band = np.zeros((2, _ROWS_AT_ONCE, 2 * _ROWS_AT_ONCE + length - 2), np.float32)
+    band: Any = np.zeros((2, _ROWS_AT_ONCE, 2 * _ROWS_AT_ONCE + length - 2), np.float32)
     for row in range(_ROWS_AT_ONCE):
         band[:, row, 2 * row : 2 * row + length] = np.flip(filters, axis=1)
     mirrored = np.pad(np.arange(len(image)), (length - 2, band.shape[2]), "symmetric")
-    halves = np.empty((2, count, image.shape[1]), np.float32)
+    halves: Any = np.empty((2, count, image.shape[1]), np.float32)
     for first in range(0, count, _ROWS_AT_ONCE):
         source = image[mirrored[2 * first :][: band.shape[2]]]
         np.matmul(band[:, : count - first], source, out=halves[:, first : first + _ROWS_AT_ONCE])
