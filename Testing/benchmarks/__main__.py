@@ -3,6 +3,8 @@
 import argparse
 import os
 import sys
+import time
+import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -54,11 +56,20 @@ for library in ("OMP", "OPENBLAS", "MKL"):
 os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
+# A whole run takes hours, so one that is broken does not stop the others.
+broken = []
 for name in names:
     module, function = BENCHMARKS[name].split(".")
-    benchmark = getattr(import_module(module), function)
-    print(f"\n{name}: {benchmark.__doc__}", flush=True)
+    start_s = time.monotonic()
     try:
+        benchmark = getattr(import_module(module), function)
+        print(f"\n{name}: {benchmark.__doc__}", flush=True)
         benchmark()
     except import_module("measuring").MissingDataError as error:
         print(f"  not run: {error}")
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+        broken.append(name)
+    print(f"  ({name} took {(time.monotonic() - start_s) / 60:.1f} minutes)", flush=True)
+if broken:
+    sys.exit(f"These benchmarks ended with an error: {', '.join(broken)}.")
