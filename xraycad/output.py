@@ -10,17 +10,16 @@ import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path, PurePath
 from typing import Any
 
 from xraycad.errors import OutputError
 
 DRAFT_PREFIX = ".draft-"
+EARLIER_FOLDER = "earlier"
 EXPORTS_FOLDER = "exports"
 NOT_EXPORTED = "cases were not exported as DICOM"
-EXPORTS_REMOVED = (
-    "The earlier run's exports were removed. To get them again, repeat it with its export."
-)
 PICTURES_FOLDER = "worklist-pictures"
 YES_OR_NO = {True: "yes", False: "no", None: ""}
 _LOCK_FILE = ".xraycad.lock"
@@ -104,6 +103,12 @@ def default_results_folder(images: PurePath) -> PurePath:
         return images.with_name(f"{images.name}-results")
     drive = "-".join(re.findall(r"\w+", images.anchor)) or "root"
     return Path.home() / f"xraycad-{drive}-results"
+
+
+def numbered_folder(stem: Path, first: int = 1) -> Path:
+    """The path with the lowest number after `stem` at which there is nothing yet."""
+    folders = (stem.with_name(f"{stem.name}-{n}") for n in count(first))
+    return next(folder for folder in folders if not folder.exists())
 
 
 def cases_folder(sheet: Path) -> Path:

@@ -101,7 +101,8 @@ def _copyOf(pointsNode: Node) -> Node:
 def _content(volumeNode: Node) -> list[Any]:
     node = results.lesionsOf(volumeNode)
     masks = [
-        (ID, scene.segments.mask_of(node, ID).digest) for ID in scene.segments.segment_ids(node)
+        (ID, scene.segments.mask_of(node, ID).digest, results.anatomyOf(node, ID, volumeNode))
+        for ID in scene.segments.segment_ids(node)
     ]
     points = [scene.geometry.points_of(points)[0].tolist() for points in _pointLists(volumeNode)]
     return [masks, sorted(points)]

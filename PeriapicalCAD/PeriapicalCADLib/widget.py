@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import slicer
@@ -345,11 +346,16 @@ class PeriapicalCADWidget(Panel):
 
     def _export(self, result: LesionResult) -> None:
         segment = scene.segments.segment_of(result.segmentationNode, result.segmentID)
-        note = ""
-        if scene.volumes.dicom_address(self.volume) is None:
+        address = scene.volumes.dicom_address(self.volume)
+        note, formats = "", None
+        if address is None:
             note = _("There are no DICOM files among them, because the scan is not from DICOM.")
+        elif not Path(address[0]).exists():
+            note = _("There are no DICOM files among them, because the scan's files have moved.")
+            formats = "stl,nifti"
+        tooth = self.caseCells()["tooth"]
         prepare = partial(
-            self.logic.exportTask, self._withDistances(result), tooth=self.caseCells()["tooth"]
+            self.logic.exportTask, self._withDistances(result), formats=formats, tooth=tooth
         )
         self.export(f"{self.volume.GetName()} {segment.GetName()}", prepare, note)
 

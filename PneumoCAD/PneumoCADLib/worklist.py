@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from PneumoCADLib import heat_map, results
 from xraycad import pneumo
 from xraycad.errors import InputError
-from xraycad.output import EXPORTS_FOLDER, EXPORTS_REMOVED, NOT_EXPORTED, default_results_folder
+from xraycad.output import EXPORTS_FOLDER, NOT_EXPORTED, default_results_folder
 from xraycad.scene import overlays, packages
 from xraycad.scene.gui import dialogs
 from xraycad.scene.gui.messages import Tone
@@ -170,11 +170,7 @@ class WorklistSection:
             self.refresh()
             counts = printed.splitlines()[-1].partition(" Open ")[0]
             lines = [_("Technical check: {counts} Press Next to read.").format(counts=counts)]
-            lines += [
-                line
-                for line in printed.splitlines()
-                if NOT_EXPORTED in line or line == EXPORTS_REMOVED
-            ]
+            lines += [line for line in printed.splitlines() if NOT_EXPORTED in line]
             if (exports := self._out / EXPORTS_FOLDER).is_dir():
                 lines.append(_("The exported files are in {folder}.").format(folder=exports))
                 lines.append(_("They ignore your corrections. Export each corrected film alone."))

@@ -177,9 +177,9 @@ def segment(
     from xraycad.imaging.volume_files import read_masks
     from xraycad.periapical import exports
     from xraycad.periapical.report import save
-    from xraycad.study.export.content import parse_formats
+    from xraycad.study.export.content import formats_for
 
-    formats = parse_formats(choices.pop("export"), exports.FORMATS)
+    formats = formats_for(out, "lesion", choices.pop("export"), exports.FILES)
     exports.check_source(volume, formats)
     file, names = choices.pop("structures"), choices.pop("structure")
     if names and not file:

@@ -89,15 +89,17 @@ def report(image: Path, out: Path, export: str, **given: Any) -> None:
     from xraycad.imaging.radiograph_files import read_radiograph
     from xraycad.pneumo import exports, pipeline
     from xraycad.pneumo.batch import user_masks
-    from xraycad.pneumo.report import save_report
-    from xraycad.study.export.content import parse_formats
+    from xraycad.pneumo.report import report_stem, save_report
+    from xraycad.study.export.content import formats_for, parse_formats
 
-    formats, radiograph = parse_formats(export, exports.FORMATS), read_radiograph(image)
+    chosen, radiograph = parse_formats(export, list(exports.FILES)), read_radiograph(image)
     if given["lungs"]:
         given["lungs"] = user_masks([image], given["lungs"])[image]
     found = pipeline.screen(radiograph, **given)
-    files = exports.export_files(found, radiograph, image, "") if formats else {}
-    page = save_report(out, image, found, files)
+    stem, files = report_stem(out, image, found), {}
+    if formats_for(out, f"{stem}.sr.", chosen, exports.FILES):
+        files = exports.export_files(found, radiograph, image, stem)
+    save_report(page := out / f"{stem}.html", image, found, files)
     say(found, f"Open {page}")
 
 

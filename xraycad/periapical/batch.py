@@ -11,7 +11,7 @@ from xraycad.errors import InputError, as_path
 from xraycad.imaging.fingerprint import mask_fingerprint
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.volume_files import mask_bytes, read_mask
-from xraycad.output import YES_OR_NO
+from xraycad.output import EXPORTS_FOLDER, YES_OR_NO
 from xraycad.periapical import exports
 from xraycad.periapical.classifier.model import CLASSES, PeriapicalModel
 from xraycad.periapical.features import FEATURES
@@ -27,7 +27,7 @@ from xraycad.study.batch.results import Batch, BatchSummary
 from xraycad.study.batch.runner import Job, Workers
 from xraycad.study.batch.stamps import text_digest
 from xraycad.study.batch.store import MASK, THUMBNAIL, Outcome
-from xraycad.study.export.content import DICOM, Formats, parse_formats
+from xraycad.study.export.content import DICOM, Formats, formats_for
 from xraycad.study.io.case_names import HEADINGS, CarriedColumns, case_title, naming_cells
 from xraycad.study.io.rows import Row
 from xraycad.study.io.sheets import Sheet, column_notes
@@ -88,7 +88,7 @@ def measure_sheet(
         sensitivity: whether to measure how much other clicks would change each volume.
         masks: whether to write each segmentation into the folder `masks` of `out`.
         export: the formats in which each lesion is written into the folder `exports` of `out`, as
-            in `export`.
+            in `export`. The formats that are there already are brought up to date too.
         workers: where the work runs. By default it uses one process for each core.
         progress: a function that is called with the fraction done. It may raise `CancelledError`.
 
@@ -103,7 +103,7 @@ def measure_sheet(
     if sheet.path.resolve() in (out.resolve() / "results.csv", out.resolve() / "results.xlsx"):
         raise InputError(f"The results would replace {sheet.path}. Choose another folder.")
     check_k(k)
-    formats = parse_formats(export, exports.FORMATS)
+    formats = formats_for(out, f"{EXPORTS_FOLDER}/", export, exports.FILES)
     check_scanner(scanner)
     model = None if model is None else PeriapicalModel.load(model)
     rows = lesion_rows(sheet)

@@ -22,6 +22,7 @@ from xraycad.study.export.content import (
     Findings,
     Formats,
     Statement,
+    formats_for,
     parse_formats,
 )
 from xraycad.study.export.source import check_references
@@ -95,7 +96,7 @@ def export(
     identity = replace(lesion.case_identity, image=f"exports of {lesion.case_identity.image}")
     folder = ResultFolder(as_path(out, "`out`"), [identity])
     folder.check(folder.present(["result.json", *FILE_NAMES]))
-    chosen = tuple(one for one in FORMATS if one in chosen or folder.present(FILES[one]))
+    chosen = formats_for(folder.path, "lesion", chosen, FILES)
     return folder.write_exports(export_files(lesion, chosen, name), "exports")
 
 

@@ -121,7 +121,6 @@ def save(
     )
     # An edited mask that stayed in the folder would be mistaken for a part of this result.
     names = [MASK_FILE] if isinstance(result, Lesion) else _FOLLOW_UP_MASKS
-    folder.check_not_input(exports or ())
     names = [*names, *folder.present(FILE_NAMES)]
     with folder.replacing(["result.json", "report.html", *names]) as draft:
         for name, (mask, scan) in masks.items():

@@ -20,6 +20,7 @@ from xraycad.imaging.formats.discovery import files_in, is_image
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph, check_pixel_size
 from xraycad.imaging.radiograph_files import read_lung_mask, read_radiograph
+from xraycad.output import EXPORTS_FOLDER
 from xraycad.pneumo import exports
 from xraycad.pneumo.classifier.model import PneumoModel
 from xraycad.pneumo.drift import audit
@@ -34,7 +35,7 @@ from xraycad.study.batch.masks import MASKS_FOLDER
 from xraycad.study.batch.results import Batch, BatchSummary, urgency
 from xraycad.study.batch.runner import Job, Workers
 from xraycad.study.batch.store import FEATURES, MASK, THUMBNAIL, Outcome
-from xraycad.study.export.content import Formats, parse_formats
+from xraycad.study.export.content import Formats, formats_for
 from xraycad.study.io.case_names import CarriedColumns
 from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.io.rows import Row
@@ -88,7 +89,7 @@ def screen_files(
         scanner: see `screen`.
         masks: whether to write each image's zones into the folder `masks` of `out`.
         export: with "dicom", each image's report and picture are written into the folder `exports`
-            of `out`, as in `export`.
+            of `out`, as in `export`. Earlier exports there are always brought up to date.
         sheet: a sheet whose columns are copied into the results. Each row names an image by
             `image`, by `accession`, or by `patient` and `date`.
         workers: where the work runs. By default it uses one process for each core.
@@ -105,7 +106,7 @@ def screen_files(
     model = None if model is None else PneumoModel.load(model)
     method = Method(method or (model.method if model else Method.DEFAULT))
     check_options(inverted, scanner)
-    formats = parse_formats(export, exports.FORMATS)
+    formats = formats_for(out, f"{EXPORTS_FOLDER}/", export, exports.FILES)
     if pixel_size_mm is not None:
         check_pixel_size(pixel_size_mm)
     if masks and lungs and lungs.resolve().is_relative_to(out.resolve() / MASKS_FOLDER):
@@ -290,12 +291,13 @@ def _screen_file(
     row["is_seen"] = bool(found.model and found.model.has_seen(row["fingerprint"]))
     if row["is_seen"]:
         row["notes"] = (*found.notes, _SEEN)
-    files, pictures = {}, {}
+    files, pictures, film = {}, {}, None
     if found.features:
         names = feature_names(energies_only=options.get("method") is Method.PAPER)
         files[FEATURES] = ",".join(f"{found.features[name]:.7g}" for name in names).encode()
     if found.chest and (zones_picture := picture(found, _ZONES_PX)):
-        pictures["film"] = encoded(film_picture(radiograph, found.chest), "JPEG")
+        film = film_picture(radiograph, found.chest)
+        pictures["film"] = encoded(film, "JPEG")
         pictures["zones"] = encoded(zones_picture, "JPEG")
     if masks and (zones := found.zone_image) is not None:
         row["mask_content"] = _zones_fingerprint(zones)
@@ -304,7 +306,7 @@ def _screen_file(
     if not export:
         return outcome
     try:
-        return outcome.with_exports(exports.export_files(found, radiograph, path, "chest"))
+        return outcome.with_exports(exports.export_files(found, radiograph, path, "chest", film))
     except InputError as error:
         return outcome.with_exports({}, str(error))
 

@@ -3,6 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
+from PIL.Image import Image
+
 from xraycad.errors import InputError, as_path, expect
 from xraycad.imaging.catalogue import stem_of
 from xraycad.imaging.fingerprint import CaseIdentity, fingerprint
@@ -11,15 +13,14 @@ from xraycad.imaging.formats.discovery import Kind, kind_of
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_radiograph
 from xraycad.pneumo.lungs.zones import ZONES
-from xraycad.pneumo.pictures import HEAT_LEGEND, overlay_picture
+from xraycad.pneumo.pictures import HEAT_LEGEND, film_picture, overlay_picture
 from xraycad.pneumo.pipeline import Screening
 from xraycad.status import Status
 from xraycad.study.export.content import DICOM, NO_UNITS, Concept, Findings, Statement
 from xraycad.study.export.source import check_references, file_bytes
 from xraycad.study.io.result_folder import ResultFolder
 
-FORMATS = (DICOM,)
-SUFFIXES = (".sr.dcm", ".sc.dcm")
+FILES = {DICOM: (".sr.dcm", ".sc.dcm")}
 _LUNG = Concept("39607008", "Lung", "SCT")
 _SIDES = {"R": Concept("24028007", "Right", "SCT"), "L": Concept("7771000", "Left", "SCT")}
 _LEVELS = {
@@ -63,9 +64,9 @@ def write_exports(
 
 
 def export_files(
-    screening: Screening, radiograph: Radiograph, image: Path, stem: str
+    screening: Screening, radiograph: Radiograph, image: Path, stem: str, film: Image | None = None
 ) -> dict[str, bytes]:
-    """The content of each file, by its name."""
+    """The content of each file, by its name. `film` is the `film_picture`, if it is drawn."""
     if kind_of(image) is not Kind.DICOM:
         raise InputError(
             f"A DICOM export must refer to its source image, but {image.name} is not a DICOM file."
@@ -89,9 +90,12 @@ def export_files(
     statement = Statement.of("chest", outcome, screening, screening.model, *more_notes)
     made = [radiograph_report(header, instance, statement, _findings(screening))]
     if screening.chest:
-        shown = overlay_picture(radiograph, screening, _caption(screening, statement))
+        film = film or film_picture(radiograph, screening.chest)
+        shown = overlay_picture(film, screening, _caption(screening, statement))
         made.append(secondary_capture(header, instance, statement, shown))
-    return {stem + end: file_bytes(one, header) for end, one in zip(SUFFIXES, made, strict=False)}
+    return {
+        stem + end: file_bytes(one, header) for end, one in zip(FILES[DICOM], made, strict=False)
+    }
 
 
 def _caption(screening: Screening, statement: Statement) -> list[str]:

@@ -62,12 +62,10 @@ def picture(screening: Screening, height_px: int = 640) -> Image.Image | None:
     return shown
 
 
-def overlay_picture(
-    radiograph: Radiograph, screening: Screening, caption: Sequence[str]
-) -> Image.Image:
-    """The zones on `film_picture`, above a caption. Scores are shown only with a finding."""
+def overlay_picture(film: Image.Image, screening: Screening, caption: Sequence[str]) -> Image.Image:
+    """The zones on a `film_picture`, above a caption. Scores are shown only with a finding."""
     assert screening.chest
-    shown = film_picture(radiograph, screening.chest).convert("RGB")
+    shown = film.convert("RGB")
     box = bounding_box(screening.chest.zones, _FILM_MARGIN_CELLS)
     _draw_overlay(shown, screening, box, screening.zone_scores if screening.finding else {})
     return with_caption(shown, caption)

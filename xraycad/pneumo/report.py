@@ -44,19 +44,22 @@ def _zone_table(screening: Screening) -> Table:
     return Table("Zones", ["Zone", "Score", "Weight", "Opacity index"], rows)
 
 
-def save_report(out: Path, image: Path, screening: Screening, exports: Mapping[str, bytes]) -> Path:
-    """Write a page named after its image. A number is added if that name is taken.
-
-    `exports` holds further files of the result, by the endings of their names.
-    """
+def report_stem(out: Path, image: Path, screening: Screening) -> str:
+    """A page is named after its image. A number is added if that name is taken."""
     folder, stem = ResultFolder(out, [CaseIdentity(screening.fingerprint)]), stem_of(image)
     stems = (stem if n == 1 else f"{stem}-{n}" for n in range(1, _MOST_PAGES))
-    stem = next((one for one in stems if folder.is_free(f"{one}.html")), stem)
-    with folder.replacing([f"{stem}.html"]) as draft:
-        write_report(draft / f"{stem}.html", screening, case={"file": image.name})
-        for ending, content in exports.items():
-            write_bytes(draft / f"{stem}{ending}", content)
-    return out / f"{stem}.html"
+    return next((one for one in stems if folder.is_free(f"{one}.html")), stem)
+
+
+def save_report(
+    page: Path, image: Path, screening: Screening, exports: Mapping[str, bytes]
+) -> None:
+    """Write a page together with further files of the result, which are given by their names."""
+    folder = ResultFolder(page.parent, [CaseIdentity(screening.fingerprint)])
+    with folder.replacing([page.name]) as draft:
+        write_report(draft / page.name, screening, case={"file": image.name})
+        for name, content in exports.items():
+            write_bytes(draft / name, content)
 
 
 def write_report(

@@ -26,6 +26,10 @@ def test_a_lesion_is_exported_into_a_new_folder_each_time(dentist, jaw, tmp_path
     drawn = scene.segments.mask_of(*dentist.segment).on(grid).voxels
     assert (read_mask(out / "lesion.seg.dcm").on(grid).voxels == drawn).all()
     assert report_items(out / "lesion.sr.dcm")[0]["Volume"] == pytest.approx(dentist.segment_mm3)
+    shutil.rmtree(tmp_path / "scan")
+    dentist.press_and_choose("exportButton", tmp_path)
+    assert "scan-Lesion-1-3: lesion.stl, lesion.nii.gz" in dentist.ui.messageLabel.text
+    assert "files have moved" in dentist.ui.messageLabel.text
 
 
 def test_a_phantom_is_exported_without_dicom_and_the_panel_says_why(marked, tmp_path):

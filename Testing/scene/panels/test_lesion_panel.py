@@ -109,6 +109,16 @@ def test_an_edit_is_measured_on_return_and_the_clicks_no_longer_apply(marked):
     assert marked.segment_mm3 == left_mm3
 
 
+def test_undo_takes_back_an_expansion_and_nothing_else(marked):
+    for index in (1, 2):
+        marked.choose_item("expansionComboBox", index)
+    for expected in ("yes", ""):
+        marked.keys("Ctrl+Z")
+        assert (marked.panel.lesion.row["Expansion"] or "") == expected
+    marked.keys("Ctrl+Y")
+    assert marked.ui.expansionComboBox.currentIndex == 1
+
+
 def test_undo_and_redo_go_through_every_kind_of_change(marked, jaw):
     def state():
         rows = tables.rows_of(slicer.util.getNode("Scan lesions"))

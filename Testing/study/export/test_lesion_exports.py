@@ -255,7 +255,10 @@ def test_the_command_exports_with_the_result_and_takes_its_segmentation_back(
     first, second = (json.loads((tmp_path / n / "result.json").read_text()) for n in "ab")
     assert first["features"] == second["features"]
     run(*words, "--k", 2, "--export", "stl", "--out", tmp_path / "a")
-    assert [name for name in ALL if (tmp_path / "a" / name).exists()] == ["lesion.stl"]
+    smaller_mm3 = json.loads((tmp_path / "a/result.json").read_text())["volume_mm3"]
+    assert smaller_mm3 < first["volume_mm3"]
+    for name in (ALL[0], ALL[3]):  # the other formats are brought up to date
+        assert read_mask(tmp_path / "a" / name).volume_mm3 == pytest.approx(smaller_mm3, 1e-3)
     assert "dicom, stl, nifti" in run(*words, "--export", "obj", "--out", tmp_path / "c", status=2)
 
 
@@ -294,9 +297,7 @@ def test_an_export_that_a_run_reads_is_not_removed(run, tmp_path):
     _, _, files = exported(tmp_path)
     words = "periapical", "segment", tmp_path / "scan", "--out", tmp_path / "a", "--mask"
     run(*words, files[3], "--export", "dicom")
-    assert "is an input" in run(*words, tmp_path / "a" / ALL[0], "--export", "dicom", status=2)
-    run(*words, tmp_path / "a" / ALL[0])
-    assert [(tmp_path / "a" / name).exists() for name in ALL[:2]] == [True, False]
+    assert "is an input" in run(*words, tmp_path / "a" / ALL[0], status=2)
     words = "periapical", "measure", tmp_path / "s.csv", "--jobs", 0, "--out", tmp_path / "b"
     (tmp_path / "s.csv").write_text(f"scan,mask\nscan,{files[3]}")
     run(*words, "--export", "nifti")
@@ -340,5 +341,10 @@ def test_a_batch_exports_each_row_and_says_which_it_could_not(run, tmp_path):
     assert float(third["volume_mm3"]) == pytest.approx(lesion.volume_mm3)
     assert "not read from DICOM" in third["notes"]
     assert failed["exports"] == ""
-    assert "exports were removed" in run(*words)
-    assert not (tmp_path / "b/exports").exists()
+    # A later run without the option loses nothing, not even the exports of a row that has gone.
+    before = {file.read_bytes() for file in tmp_path.glob("b/exports/*/*")}
+    (tmp_path / "s.csv").write_text("\n".join(["scan,mask", *rows[1:]]))
+    assert "Their exports are now in earlier/exports-" in run(*words)
+    current, earlier = (list(tmp_path.glob(f"b/{n}*/*/*.*")) for n in ("exports", "earlier/e"))
+    assert {file.read_bytes() for file in current + earlier} == before
+    assert {pydicom.dcmread(file).PatientID for file in earlier} == {"007"}

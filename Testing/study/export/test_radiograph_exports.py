@@ -106,8 +106,9 @@ def test_a_batch_and_a_single_report_export_and_never_screen_their_own_pictures(
         "pneumo", "report", picture, "--export", "dicom", "--out", tmp_path, status=2
     )
     words = images, "--export", "dicom", "--jobs", 0, "--out", (out := images / "results")
-    for _ in range(2):
-        assert "1 of 3 cases were not exported" in run("pneumo", "screen", *words)
+    for given in (words, (images, *words[3:])):  # exports outlast a run without the option
+        assert "1 of 3 cases were not exported" in run("pneumo", "screen", *given)
+    run("pneumo", "report", film, "--out", images)
     with (out / "results.csv").open() as table:
         frontal, side, no_dicom = (row["exports"] for row in csv.DictReader(table))
     assert report_items(out / frontal / "chest.sr.dcm") == report_items(images / "film.sr.dcm")

@@ -18,7 +18,8 @@ from xraycad.imaging.formats.dicom import (
     origin_of,
     text,
 )
-from xraycad.imaging.grid import Grid, bounding_box
+from xraycad.imaging.formats.sparse_slices import SparseSlices
+from xraycad.imaging.grid import Grid
 from xraycad.imaging.origin import Origin
 from xraycad.imaging.volume import Mask
 
@@ -62,7 +63,7 @@ def segment_frames(
 
 
 def _frames(path: Path, header: Dataset) -> Iterator[NDArray[np.uint8]]:
-    """Frames of single bits are unpacked here, as pydicom misplaces those that start mid-byte."""
+    """One-bit frames are unpacked here, as pydicom 3.0 fails on those that start mid-byte."""
     whole = pydicom.dcmread(path, force=True)
     if header.BitsAllocated > 1 or whole["PixelData"].is_undefined_length:
         yield from iter_pixels(whole)
@@ -81,20 +82,15 @@ def _frames(path: Path, header: Dataset) -> Iterator[NDArray[np.uint8]]:
 def segment_masks(path: Path, header: Dataset, wanted: Collection[int]) -> dict[int, Mask]:
     """Some segments of a scan by their numbers, each cropped to its extent."""
     grid, places = _placed_frames(path, header)
-    parts: dict[int, list[tuple[NDArray[np.intp], NDArray[np.bool_]]]] = {n: [] for n in wanted}
+    used = {segment: SparseSlices() for segment in wanted}
     for index, segment, pixels in segment_frames(path, header, wanted):
-        box = bounding_box(pixels)
-        start = np.array([places[index], box[0].start, box[1].start])
-        parts[segment].append((start, pixels[box][None].copy()))
+        used[segment].add(places[index], pixels)
     masks, origin = {}, drawn_on(header)
-    for segment, found in parts.items():
-        found = found or [(np.zeros(3, int), np.zeros((1, 1, 1), bool))]
-        low = np.min([start for start, _ in found], axis=0) - 1
-        high = np.max([start + part.shape for start, part in found], axis=0) + 1
-        voxels = np.zeros(high - low, bool)
-        for start, part in found:
-            voxels[tuple(map(slice, start - low, start - low + part.shape))] |= part
-        masks[segment] = Mask(voxels, grid.cropped(tuple(map(slice, low, high))), origin)
+    for segment, slices in used.items():
+        voxels, box = (
+            slices.assembled() if slices else (np.zeros((1, 1, 1), bool), np.s_[0:1, 0:1, 0:1])
+        )
+        masks[segment] = Mask(voxels, grid.cropped(box), origin)
     return masks
 
 

@@ -21,7 +21,7 @@ from xraycad.imaging.formats.dicom import (
 )
 from xraycad.imaging.formats.nifti import data_file, nifti_header
 from xraycad.imaging.formats.volume_headers import TextHeader
-from xraycad.output import EXPORTS_FOLDER, PICTURES_FOLDER
+from xraycad.output import EARLIER_FOLDER, EXPORTS_FOLDER, PICTURES_FOLDER
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
 _IMAGE_SUFFIXES = (
@@ -119,7 +119,7 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
             name.startswith(".")
             or name.lower() in _SYSTEM_FOLDERS
             or (is_batch and name in ("masks", PICTURES_FOLDER))
-            or (name == EXPORTS_FOLDER and (folder / "batch.sqlite").exists())
+            or (name in (EARLIER_FOLDER, EXPORTS_FOLDER) and (folder / "batch.sqlite").exists())
         ):
             continue
         try:

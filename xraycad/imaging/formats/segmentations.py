@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from xraycad.errors import ErrorKind, InputError, reading
 from xraycad.imaging.formats.itk_files import ItkFile
-from xraycad.imaging.grid import RAS_TO_LPS, Grid, bounding_box
+from xraycad.imaging.formats.sparse_slices import SparseSlices
+from xraycad.imaging.grid import RAS_TO_LPS, Grid
 from xraycad.imaging.volume import Mask
 
 TERMINOLOGY = (
@@ -54,23 +55,16 @@ def _labelled_part(file: ItkFile) -> tuple[NDArray[Any], Grid]:
     """Read in slabs, since a mask on the grid of a large scan is mostly empty."""
     slices, *plane = file.grid.shape
     step = max(1, _SLAB_VOXELS // (math.prod(plane) * file.components))
-    parts = []
+    used = SparseSlices()
     for first in range(0, slices, step):
         slab = file[(slice(first, min(first + step, slices)), *file.grid.whole[1:])]
         slab = np.nan_to_num(slab, copy=False).reshape(-1, *plane, file.components)
         for k in np.flatnonzero([np.count_nonzero(labels) for labels in slab]):
-            rows, columns, _ = bounding_box(slab[k] != 0)
-            start = np.array([first + k, rows.start, columns.start])
-            parts.append((start, slab[k : k + 1, rows, columns].copy()))
-    if not parts:
+            used.add(first + int(k), slab[k])
+    if not used:
         raise InputError(f"The mask {file.path.name} is empty.")
-    low = np.maximum(np.min([start for start, _ in parts], axis=0) - 1, 0)
-    ends = [start + part.shape[:3] for start, part in parts]
-    high = np.minimum(np.max(ends, axis=0) + 1, file.grid.shape)
-    layers = np.zeros((*high - low, file.components), slab.dtype)
-    for (start, part), end in zip(parts, ends, strict=True):
-        layers[tuple(map(slice, start - low, end - low))] = part
-    return layers, file.grid.cropped(tuple(map(slice, low, high)))
+    layers, box = used.assembled(file.grid.shape)
+    return layers, file.grid.cropped(box)
 
 
 def _named_segments(file: ItkFile) -> list[Segment]:

@@ -14,11 +14,11 @@ from xraycad.imaging.catalogue import Entry
 from xraycad.imaging.fingerprint import fingerprint
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.imaging.radiograph_files import read_radiograph
+from xraycad.output import EARLIER_FOLDER
 from xraycad.pneumo.readings.ilo import Reading, reading_text, reconcile_readers
 from xraycad.pneumo.readings.sheet import read_image_readings, reading_rows
 from xraycad.pneumo.report import REFERRED, lead_of
 from xraycad.status import Status
-from xraycad.study.batch.results import EARLIER_TABLES
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
 from xraycad.study.io.result_folder import ResultFolder
@@ -203,7 +203,7 @@ def result_tables(folders: Iterable[Path]) -> list[Path]:
         if not found:
             raise InputError(f"{folder} holds no results of 'xraycad pneumo screen'.")
         for table in found:
-            tables += [*(table.parent / EARLIER_TABLES).glob("results-*.csv"), table]
+            tables += [*(table.parent / EARLIER_FOLDER).glob("results-*.csv"), table]
     return sorted(dict.fromkeys(tables), key=_age)
 
 

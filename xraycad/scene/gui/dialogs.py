@@ -1,12 +1,13 @@
 """Asking for files, and opening pages in the browser."""
 
 import re
-from itertools import count
 from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
+
+from xraycad.output import numbered_folder
 
 
 def ask_for_image(title: str) -> Path | None:
@@ -24,9 +25,8 @@ def ask_for_folder(title: str) -> Path | None:
 def ask_for_export(case_name: str) -> Path | None:
     """A new folder with the case's name, inside the folder that the user chooses."""
     if parent := ask_for_folder(_("Choose where to put the folder of exported files")):
-        stem = _file_name(case_name)
-        folders = (parent / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
-        return next(folder for folder in folders if not folder.exists())
+        folder = parent / _file_name(case_name)
+        return numbered_folder(folder, 2) if folder.exists() else folder
     return None
 
 

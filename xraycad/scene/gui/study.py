@@ -1,7 +1,6 @@
 """The section Study and training, which both panels have."""
 
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import qt
 from slicer.i18n import tr as _
 
 from xraycad.errors import InputError
-from xraycad.output import EXPORTS_FOLDER
+from xraycad.output import EXPORTS_FOLDER, numbered_folder
 from xraycad.scene.gui import dialogs
 from xraycad.scene.gui.runner import Runner
 from xraycad.scene.nodes import Node, recall, remember
@@ -95,8 +94,7 @@ class StudySection:
 
     def _newFolder(self, kind: str) -> Path:
         sheet = Path(self.sheet).absolute()
-        folders = (sheet.parent / f"{sheet.stem}-{kind}-{n}" for n in count(1))
-        return next(folder for folder in folders if not folder.exists())
+        return numbered_folder(sheet.with_name(f"{sheet.stem}-{kind}"))
 
     def _run(self, out: Path, *words: str | Path) -> None:
         if self.runner.doing:

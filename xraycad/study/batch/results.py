@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import xraycad
 from xraycad.imaging.catalogue import stem_of
 from xraycad.imaging.fingerprint import CaseIdentity
-from xraycad.output import EXPORTS_FOLDER, EXPORTS_REMOVED, NOT_EXPORTED, digest_of, write_bytes
+from xraycad.output import EARLIER_FOLDER, EXPORTS_FOLDER, NOT_EXPORTED, digest_of, write_bytes
 from xraycad.progress import Progress, ignore_progress
 from xraycad.status import Status
 from xraycad.study.batch.masks import changed_masks, mask_names, short_stem
@@ -28,7 +29,6 @@ from xraycad.study.io.worklist import Lead, Listed, Worklist
 STATE_FILE = "batch.sqlite"
 _FILES = ("results.csv", "results.xlsx", "worklist.html")
 _TABLES_OF_0_1_0 = "tables-0.1.0"
-EARLIER_TABLES = "earlier"
 _MOST_NAMED = 5
 _MOST_ROWS_OF_FEATURES = 1000  # in a workbook, where they take 5 s for each thousand
 _ORDER = (
@@ -211,7 +211,6 @@ class _Results:
         }
         rows = [self._row(index) for index in range(len(self.keys))]
         exports = self._name_exports(rows)
-        self.folder.check_not_input(exports)
         more = list(dict.fromkeys(name for row in rows for name in row.get("more", ())))
         columns = [*batch.columns, *more]
         worklist = replace(
@@ -222,9 +221,7 @@ class _Results:
         warnings, remarks = map(list, batch.audit(rows))
         if problems := [row["not_exported"] for row in rows if row.get("not_exported")]:
             warnings.append(f"{len(problems)} of {len(rows)} {NOT_EXPORTED}. {problems[0]}")
-        if not exports and self.folder.has_written_in(EXPORTS_FOLDER):
-            warnings.append(EXPORTS_REMOVED)
-        self._keep_earlier_table()
+        self._keep_earlier_run(exports.values())
         messages, counts = [*self.messages, *remarks], worklist.counts(listed)
         if batch.features and len(rows) > _MOST_ROWS_OF_FEATURES:
             messages.append("This batch is large, so its features are only in results.csv.")
@@ -252,16 +249,27 @@ class _Results:
             rows[0]["reasons"] if all("error_kind" in row for row in rows) else "",
         )
 
-    def _keep_earlier_table(self) -> None:
-        """Keep a copy of the earlier table if it has cases that this run lacks."""
-        table = self.folder.path / _FILES[0]
-        if table.is_file() and not self.folder.covers(_FILES[0]):
-            name = f"{EARLIER_TABLES}/results-{digest_of(table)[:8]}.csv"
-            if not (self.folder.path / name).exists():
-                write_bytes(self.folder.path / name, table.read_bytes())
-            self.messages.append(
-                f"The earlier run had other cases, so its table was kept as {name}."
-            )
+    def _keep_earlier_run(self, exports: Iterable[tuple[str, str]]) -> None:
+        """If the earlier run has cases that this one lacks, keep its table and its own exports."""
+        out, table = self.folder.path, self.folder.path / _FILES[0]
+        if not table.is_file() or self.folder.covers(_FILES[0]):
+            return
+        run = digest_of(table)[:8]
+        kept_table, kept_exports = f"results-{run}.csv", f"{EXPORTS_FOLDER}-{run}"
+        copies = {_FILES[0]: kept_table}
+        current = {sha256(self.store.file(*export) or b"").hexdigest() for export in exports}
+        for name in self.folder.files_from(f"{EXPORTS_FOLDER}/"):
+            if digest_of(out / name) not in current:
+                copies[name] = name.replace(EXPORTS_FOLDER, kept_exports, 1)
+        for name, copy in copies.items():
+            if not (out / EARLIER_FOLDER / copy).exists():
+                write_bytes(out / EARLIER_FOLDER / copy, (out / name).read_bytes())
+        self.messages.append(
+            "The earlier run had other cases, so its table was kept as "
+            f"{EARLIER_FOLDER}/{kept_table}."
+        )
+        if len(copies) > 1:
+            self.messages.append(f"Their exports are now in {EARLIER_FOLDER}/{kept_exports}.")
 
     def _name_masks(self) -> dict[int, str]:
         indices = [

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import xraycad
 from xraycad.errors import InputError, expect
 from xraycad.status import Status
+from xraycad.study.io.result_folder import ResultFolder
 from xraycad.study.training.model_file import Model
 
 DICOM = "dicom"
@@ -111,3 +113,19 @@ def parse_formats(formats: Formats, known: Sequence[str]) -> tuple[str, ...]:
             f"{', '.join(known)}."
         )
     return tuple(name for name in known if name in chosen)
+
+
+def formats_for(
+    out: Path, start: str, chosen: Formats, endings: Mapping[str, tuple[str, ...]]
+) -> tuple[str, ...]:
+    """The chosen formats and those of earlier exports, which are never lost or left out of date.
+
+    Args:
+        out: the folder of the result.
+        start: how the names of the result's exports begin, within that folder.
+        chosen: the formats that the user asked for.
+        endings: how the names of each known format's files end.
+    """
+    chosen, names = parse_formats(chosen, list(endings)), ResultFolder(out, []).files_from(start)
+    earlier = [one for one in endings if any(name.endswith(endings[one]) for name in names)]
+    return parse_formats([*chosen, *earlier], list(endings))

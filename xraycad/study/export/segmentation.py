@@ -48,7 +48,7 @@ def segmentation(
     part, first_k = mask.voxels[used[0] : used[-1] + 1], corner[0] + used[0]
     frames = np.zeros((len(part), *source.grid.shape[1:]), np.uint8)
     frames[:, corner[1] :, corner[2] :][:, : part.shape[1], : part.shape[2]] = part
-    planes = [_plane(source, k) for k in range(first_k, first_k + len(part))]
+    planes = _planes(source, range(first_k, first_k + len(part)))
     content = source.instances, mask.digest, corner, name, algorithm
     series = new_series("segmentation", source.header, statement, *content)
     made = hd.seg.Segmentation(
@@ -66,19 +66,21 @@ def segmentation(
     return made
 
 
-def _plane(source: DicomSource, k: int) -> Dataset:
-    """A tidy stand-in for one slice of the grid, which may have no file of its own."""
-    header, grid = source.header, source.grid
-    plane = stand_in(header, source.slices[0].instance._replace(uid=f"2.25.{k}"))
-    plane.FrameOfReferenceUID = text(header, "FrameOfReferenceUID") or uid_for(
-        "frame", source.slices[0].instance
-    )
-    plane.Rows, plane.Columns = grid.shape[1:]
-    plane.ImagePositionPatient = _decimals(grid.to_lps([k, 0, 0]))
-    plane.update(_geometry(grid))
+def _planes(source: DicomSource, indices: range) -> list[Dataset]:
+    """Tidy stand-ins for slices of the grid, which may have no files of their own."""
+    header, grid, instance = source.header, source.grid, source.slices[0].instance
+    shared = stand_in(header, instance)
+    shared.FrameOfReferenceUID = text(header, "FrameOfReferenceUID") or uid_for("frame", instance)
+    shared.Rows, shared.Columns = grid.shape[1:]
+    shared.update(_geometry(grid))
     if number(header, "LossyImageCompression") == 1:
-        plane.LossyImageCompression = "01"
-    return plane
+        shared.LossyImageCompression = "01"
+    del shared.SOPInstanceUID  # the copies would share its element
+    planes = [Dataset(dict(shared.items())) for _ in indices]
+    for k, plane in zip(indices, planes, strict=True):
+        plane.SOPInstanceUID = f"2.25.{k}"
+        plane.ImagePositionPatient = _decimals(grid.to_lps([k, 0, 0]))
+    return planes
 
 
 def _geometry(grid: Grid) -> Any:

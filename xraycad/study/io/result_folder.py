@@ -87,17 +87,9 @@ class ResultFolder:
         """Whether XRayCAD ever wrote a file of this name here."""
         return name in self._files
 
-    def check_not_input(self, names: Iterable[str]) -> None:
-        """Raise `OutputError` if one of these files is one that the result is made from."""
-        for name in filter(self.is_input, names):
-            raise OutputError(
-                f"{self.path / name} is an input of this run, so it is not replaced. {_ADVICE}"
-            )
-
-    def has_written_in(self, subfolder: str) -> bool:
-        """Whether a subfolder still holds a file of XRayCAD's that the run does not read."""
-        names = self.present(name for name in self._files if name.startswith(f"{subfolder}/"))
-        return not all(map(self.is_input, names))
+    def files_from(self, start: str) -> list[str]:
+        """The files of XRayCAD's that are still here, and whose names begin with `start`."""
+        return self.present(name for name in self._files if name.startswith(start))
 
     def is_input(self, name: str) -> bool:
         """Whether the result was made from this file."""
@@ -195,6 +187,11 @@ class ResultFolder:
         files = sorted(file for file in draft.rglob("*") if file.is_file())
         digests = {file.relative_to(draft).as_posix(): digest_of(file) for file in files}
         self.check(digests)
+        for name in filter(self.is_input, digests):
+            if digests[name] != digest_of(self.path / name):
+                raise OutputError(
+                    f"{self.path / name} is an input of this run, so it is not replaced. {_ADVICE}"
+                )
         stale = [
             name
             for name, entry in self._files.items()
