@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xraycad.errors import InputError
 from xraycad.imaging.grid import Box, Grid, bounding_box
-from xraycad.imaging.separable import Field, mixed
+from xraycad.imaging.separable import Field
 from xraycad.imaging.volume import Mask, Volume
 
 REACH_MM = 12.0
@@ -75,15 +75,21 @@ def _merged(volume: Volume, box: Box) -> Volume | None:
         first = corner + factors * (k, 0, 0)
         last = corner + factors * np.minimum(shape, (k + slices, *shape[1:]))
         slab = tuple(slice(int(a), int(b)) for a, b in zip(first, last, strict=True))
-        voxels[k : k + slices] = _block_means(volume.source[slab], factors.tolist())
+        layers = volume.source[slab].reshape(-1, factors[0], *(last - first)[1:])
+        for n, layer in enumerate(layers, k):  # one at a time, so that it stays in the cache
+            voxels[n : n + 1] = _block_means(layer, factors.tolist())
     steps_kji = (grid.kji_to_lps[:3, :3] * factors).T
     return Volume(voxels, Grid.from_axes(voxels.shape, steps_kji, grid.to_lps((factors - 1) / 2)))
 
 
 def _block_means(values: NDArray[Any], factors: list[int]) -> Field:
     """The sums are exact, so that the padding around a field of view keeps a single value."""
-    blocks = [
-        np.eye(size // n).repeat(n, axis=1) for size, n in zip(values.shape, factors, strict=True)
-    ]
     with np.errstate(invalid="ignore"):
-        return mixed(values, blocks) / np.float32(math.prod(factors))
+        for axis, factor in enumerate(factors):
+            first, *others = (
+                values[(slice(None),) * axis + (slice(n, None, factor),)] for n in range(factor)
+            )
+            values = first.astype(np.float32)
+            for other in others:
+                values += other
+    return values / np.float32(math.prod(factors))

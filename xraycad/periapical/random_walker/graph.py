@@ -1,5 +1,6 @@
 """The six-connected weighted graph of a scan, and the random walk on it (Grady 2006)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from xraycad.errors import InputError
-from xraycad.periapical.random_walker.multigrid import strength, tie_breakers
+from xraycad.periapical.random_walker.multigrid import Index, Vector, strength, tie_breakers
 from xraycad.periapical.random_walker.solver import CheckerboardSystem, solve
 from xraycad.progress import Progress, ignore_progress
 
 WEIGHT_FLOOR = 1e-6
 _STRONG_PRIOR = 0.2
+_PART_VOXELS = 8192
 _BEYOND, _FREE, _OUTSIDE, _INSIDE = range(4)
 
 
@@ -87,19 +89,11 @@ def random_walk(
     state = np.full(image.shape, _FREE, np.uint8)
     state[outside], state[inside] = _OUTSIDE, _INSIDE
     state = np.pad(state, rim, constant_values=_BEYOND)
-    free = state.ravel() == _FREE
-    red = 2 * np.flatnonzero(free[::2])
-    voxels = np.concatenate([red, 2 * np.flatnonzero(free[1::2]) + 1])
     grey = np.pad(image.astype(np.result_type(image, np.float32), copy=False), rim)
-    boundary_weights, right_hand_side = np.zeros((2, voxels.size))
     if prior is not None:
-        boundary_weights += prior.weight
-        right_hand_side += prior.weight * np.pad(prior.likelihood, rim).take(voxels)
+        prior = Prior(np.pad(prior.likelihood, rim), prior.weight)
     steps = np.asarray(spacing, float)
-    conductance = (steps.min() / steps) ** 2
-    system = _link(
-        grey, state, voxels, red.size, beta, conductance, boundary_weights, right_hand_side
-    )
+    voxels, system = _link(grey, state, beta, (steps.min() / steps) ** 2, prior)
     probability = (state == _INSIDE).astype(grey.dtype)
     probability.ravel()[voxels] = solve(system, progress)
     return probability[tuple(slice(1, size + 1) for size in image.shape)]
@@ -123,62 +117,58 @@ def _check(
 def _link(
     grey: NDArray[np.floating],
     state: NDArray[np.uint8],
-    voxels: NDArray[np.intp],
-    reds: int,
     beta: float,
     conductance: NDArray[np.float64],
-    boundary_weights: NDArray[np.float64],
-    right_hand_side: NDArray[np.float64],
-) -> CheckerboardSystem:
-    """Join the free `voxels`, and add their edges to seeds into the last two arguments."""
-    strides = np.array([state.shape[1] * state.shape[2], state.shape[2], 1])
-    steps = np.concatenate([-strides, strides[::-1], [0]])
-    grey, state = grey.ravel(), state.ravel()
+    prior: Prior | None,
+) -> tuple[Index, CheckerboardSystem]:
+    """The free voxels, with the red ones first, and the system that joins them."""
+    free = state.ravel() == _FREE
+    red, black = (2 * np.flatnonzero(free[colour::2]) + colour for colour in (0, 1))
+    voxels, reds = np.concatenate([red, black]), red.size
     node = np.zeros(state.size, np.int32)
     node[voxels] = np.arange(voxels.size, dtype=np.int32)
-    own_grey = grey.take(voxels)
-    # With a strong prior, no island is weakly attached, and the solver needs no multigrid.
-    neighbours = None
-    if boundary_weights.min(initial=np.inf) < _STRONG_PRIOR:
-        neighbours = _StrongestEdges(state.size, voxels)
-    weights, columns = np.empty((6, reds), np.float32), np.empty((6, reds), np.int32)
-    for slot, scale in enumerate([*conductance, *conductance[::-1]]):
-        others = voxels + steps[slot]
-        weight = edge_weights(grey.take(others) - own_grey, beta) * np.float32(scale)
-        fixed = np.flatnonzero(state.take(others) != _FREE)
-        kind = state.take(others[fixed])
-        boundary_weights[fixed] += np.where(kind != _BEYOND, weight[fixed], 0)
-        right_hand_side[fixed] += np.where(kind == _INSIDE, weight[fixed], 0)
-        weight[fixed] = 0
-        if neighbours:
-            neighbours.offer(slot, weight, others)
-        weights[slot], columns[slot] = weight[:reds], node.take(others[:reds]) - reds
-    edges = sparse.csr_array(
-        (
-            weights.T.astype(float, order="C").ravel(),
-            columns.T.ravel(),
-            np.arange(0, 6 * reds + 1, 6, dtype=np.int32),
-        ),
-        (reds, voxels.size - reds),
-    )
+    strides = np.array([state.shape[1] * state.shape[2], state.shape[2], 1])
+    steps = np.concatenate([-strides, strides[::-1], [0]])
+    scales = np.concatenate([conductance, conductance[::-1]]).astype(np.float32)[:, None]
+    # With a strong prior, no island is weakly attached. Single precision is then enough, and the
+    # solver needs no multigrid.
+    is_anchored = prior is not None and prior.weight >= _STRONG_PRIOR
+    precision = np.float32 if is_anchored else np.float64
+    boundary_weights, right_hand_side = np.zeros((2, voxels.size), precision)
+    if prior is not None:
+        boundary_weights += prior.weight
+        right_hand_side += prior.weight * prior.likelihood.take(voxels)
+    strongest = None if is_anchored else np.empty(voxels.size, np.intp)
+    bits = tie_breakers(0 if is_anchored else state.size)
+    weights, columns = np.empty((reds, 6), precision), np.empty((reds, 6), np.int32)
+    for part in (*_parts(0, reds), *_parts(reds, voxels.size)):
+        own = voxels[part]
+        others = own + steps[:6, None]
+        kinds = state.take(others)
+        weight = edge_weights(grey.take(others) - grey.take(own), beta) * scales
+        boundary_weights[part] += (weight * (kinds >= _OUTSIDE)).sum(axis=0)
+        right_hand_side[part] += (weight * (kinds == _INSIDE)).sum(axis=0)
+        weight *= kinds == _FREE
+        if part.start < reds:
+            weights[part], columns[part] = weight.T, (node.take(others) - reds).T
+        if strongest is not None:
+            tie_breaks = bits.take(others) ^ bits.take(own)
+            slots = _strongest_slots(weight, tie_breaks, boundary_weights[part])
+            strongest[part] = node.take(own + steps.take(slots))
+    starts = np.arange(0, 6 * reds + 1, 6, dtype=np.int32)
+    edges = sparse.csr_array((weights.ravel(), columns.ravel(), starts), (reds, black.size))
     edges.eliminate_zeros()
-    strongest = None
-    if neighbours:
-        strongest = node[voxels + steps[neighbours.slots(boundary_weights)]].astype(np.intp)
-    return CheckerboardSystem(edges, boundary_weights, right_hand_side, strongest)
+    return voxels, CheckerboardSystem(edges, boundary_weights, right_hand_side, strongest)
 
 
-class _StrongestEdges:
-    """Each voxel's strongest edge so far: its strength, with its slot in the low three bits."""
+def _parts(start: int, stop: int) -> Iterator[slice]:
+    """Runs of voxels whose edges fit in the processor's cache."""
+    return (slice(n, min(n + _PART_VOXELS, stop)) for n in range(start, stop, _PART_VOXELS))
 
-    def __init__(self, size: int, voxels: NDArray[np.intp]) -> None:
-        self._bits = tie_breakers(size)
-        self._own_bits, self._best = self._bits.take(voxels), np.zeros(voxels.size, np.int32)
 
-    def offer(self, slot: int, weights: NDArray[np.float32], others: NDArray[np.intp]) -> None:
-        keys = strength(weights, self._bits.take(others) ^ self._own_bits) & ~7 | slot
-        np.maximum(self._best, keys, out=self._best)
-
-    def slots(self, boundary_weights: NDArray[np.float64]) -> NDArray[np.int32]:
-        """The slot 6 stands for the edges to fixed values."""
-        return np.maximum(self._best, strength(boundary_weights, 0) & ~7 | 6) & 7
+def _strongest_slots(
+    weights: NDArray[np.float32], tie_breaks: NDArray[np.int32], boundary_weights: Vector
+) -> NDArray[np.int32]:
+    """Which of its six edges is each voxel's strongest. The slot 6 stands for the fixed values."""
+    keys = strength(weights, tie_breaks) & ~7 | np.arange(6, dtype=np.int32)[:, None]
+    return np.maximum(keys.max(axis=0), strength(boundary_weights, 0) & ~7 | 6) & 7

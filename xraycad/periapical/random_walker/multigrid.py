@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-Vector = NDArray[np.float64]
+Vector = NDArray[Any]
 Index = NDArray[np.integer]
 
 _DIRECT_BELOW_NODES = 1500

@@ -56,8 +56,8 @@ def solve(system: CheckerboardSystem, progress: Progress = ignore_progress) -> V
     """
     to_red, to_black = system.edges, system.edges.T
     reds, blacks = to_red.shape
-    red_inverse = 1 / (system.boundary_weights[:reds] + to_red @ np.ones(blacks))
-    black_degree = system.boundary_weights[reds:] + to_black @ np.ones(reds)
+    red_inverse = 1 / (system.boundary_weights[:reds] + to_red @ np.ones(blacks, to_red.dtype))
+    black_degree = system.boundary_weights[reds:] + to_black @ np.ones(reds, to_red.dtype)
     black = _conjugate_gradients(
         lambda x: black_degree * x - to_black @ (red_inverse * (to_red @ x)),
         _preconditioner(system, black_degree),
