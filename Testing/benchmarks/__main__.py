@@ -54,6 +54,7 @@ if unknown := set(names) - set(BENCHMARKS):
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ[f"{library}_NUM_THREADS"] = "1"
 os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled only once
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 # A whole run takes hours, so one that is broken does not stop the others.

@@ -116,9 +116,9 @@ class Batch:
         folder.check(_FILES)
         with open_store(out / STATE_FILE) as store:
             keys = run_batch(store, self.work, self.settings, self.jobs, workers, progress, stamps)
-            # Two discs are not one input because each has the same logo or an empty file.
-            usable = [store.cell(key, "status") != Status.FAILED for key in keys]
             results = _Results(self, folder, store, keys)
+            # Two discs are not one input because each has the same logo or an empty file.
+            usable = [row["status"] != Status.FAILED for row in results.stored]
             results.measure_edited_masks(workers)
             return results.write(self._identities(compress(self.jobs, usable), stamps))
 
@@ -158,7 +158,8 @@ class _Results:
     def __post_init__(self) -> None:
         self.added = [{"notes": []} for _ in self.keys]
         self.messages = list(self.batch.messages)
-        self.cases = [self.store.cell(key, "fingerprint") for key in self.keys]
+        self.stored = list(map(self.store.row, self.keys))
+        self.cases: list[Any] = [row.get("fingerprint") for row in self.stored]
         first_seen: dict[str, int] = {}
         for index, case in enumerate(self.cases):
             if case and (first := first_seen.setdefault(case, index)) < index:
@@ -186,13 +187,13 @@ class _Results:
                     self.added[index]["mask"] = name
                     self.added[index]["notes"].append(f"Your edited mask {name} was used.")
             elif resaved:
-                name = resaved.get(self.store.cell(self.keys[index], "mask_content"))
+                name = resaved.get(self.stored[index].get("mask_content", ""))
                 if name and recorded[name].case == case:
                     self.added[index]["mask"] = name
         jobs = list(again.values())
         keys = run_batch(self.store, batch.work, batch.settings, jobs, workers, ignore_progress)
         for index, key in zip(again, keys, strict=True):
-            self.keys[index] = key
+            self.keys[index], self.stored[index] = key, self.store.row(key)
         used = {cells.get("mask") for cells in self.added}
         unused = [n for n in changed if n not in used and not self.folder.is_input(n)]
         if unused:
@@ -206,7 +207,7 @@ class _Results:
         """Write every file, and record `identities` as their input."""
         batch, masks = self.batch, self._name_masks()
         cases = {
-            name: CaseFile(self.cases[index], self.store.cell(self.keys[index], "mask_content"))
+            name: CaseFile(self.cases[index], self.stored[index].get("mask_content", ""))
             for index, name in masks.items()
         }
         rows = [self._row(index) for index in range(len(self.keys))]
@@ -298,7 +299,7 @@ class _Results:
         return exports
 
     def _row(self, index: int) -> dict[str, Any]:
-        row, added = self.store.row(self.keys[index]), self.added[index]
+        row, added = self.stored[index], self.added[index]
         notes = [*row.get("notes", []), *added["notes"]]
         if problem := row.get("not_exported"):
             notes.append(problem)

@@ -55,6 +55,9 @@ class Store:
         self._database, self._folder = database, folder
         self._unsaved: dict[str, Outcome] = {}
         self._saved_at = 0.0
+        self._pictures = {
+            f"{PICTURES_FOLDER}/{file.name}" for file in folder.glob(f"{PICTURES_FOLDER}/*")
+        }
 
     def has(self, key: str) -> bool:
         """Whether an outcome is saved.
@@ -67,9 +70,7 @@ class Store:
         )
         if (found := self._database.execute(query, [key]).fetchone()) is None:
             return False
-        return all(
-            (self._folder / name).is_file() for name in json.loads(found[0] or "{}").values()
-        )
+        return self._pictures.issuperset(json.loads(found[0] or "{}").values())
 
     def put(self, key: str, outcome: Outcome) -> None:
         """Keep an outcome. It is written to the disk a moment later."""
@@ -83,8 +84,9 @@ class Store:
     def _saved(self, picture: bytes) -> str:
         """A picture is named after its content, so it is written once and replaces nothing."""
         name = f"{PICTURES_FOLDER}/{hashlib.sha256(picture).hexdigest()[:20]}.jpg"
-        if not (self._folder / name).exists():
+        if name not in self._pictures:
             write_bytes(self._folder / name, picture)
+            self._pictures.add(name)
         return name
 
     def save(self) -> None:
