@@ -16,6 +16,7 @@ LATEST = CHECKOUT / ".venv"  # this Python, with the latest release of each libr
 SLICER = CHECKOUT / ".venv-slicer"  # the Python and the library versions that Slicer bundles
 SLICER_PYTHON = "3.12"
 _SLICER_VERSIONS = "Tools/slicer-versions.txt"
+_SLICER_EXTRAS = "[test,slicer,lint]"
 _PYTEST = ["pytest", "-n", "2", "--dist", "worksteal"]
 # The scene tests run both methods. The readers and stored files depend most on library versions.
 _SLICER_TESTS = "Testing/scene Testing/imaging Testing/test_stored_files.py"
@@ -25,14 +26,15 @@ JOBS = {
     "demo": (LATEST, "", [["xraycad", "demo"]]),
     "test-engine": (LATEST, "[test,browser]", [[*_PYTEST, "--ignore=Testing/scene"]]),
     "test-slow": (LATEST, "[test,browser]", [[*_PYTEST, "--ignore=Testing/scene", "-m", "slow"]]),
-    "test-slicer": (SLICER, "[test,slicer]", [[*_PYTEST, "-o", f"testpaths={_SLICER_TESTS}"]]),
+    "test-slicer": (SLICER, _SLICER_EXTRAS, [[*_PYTEST, "-o", f"testpaths={_SLICER_TESTS}"]]),
+    # Types are checked with Slicer's libraries. With NumPy 2.6, mypy is eight times slower.
     "lint": (
-        LATEST,
-        "[test,browser,lint]",
+        SLICER,
+        _SLICER_EXTRAS,
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
-    "install": (LATEST, "[test,browser,lint]", []),
-    "install-slicer": (SLICER, "[test,slicer]", []),
+    "install": (LATEST, "[test,browser]", []),
+    "install-slicer": (SLICER, _SLICER_EXTRAS, []),
     "benchmark": (SLICER, "[test,slicer,benchmark]", [["python", "Testing/benchmarks"]]),
     "package": (LATEST, "[package]", [["python", "Tools/package_extension.py"]]),
 }

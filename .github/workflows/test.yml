@@ -41,6 +41,8 @@ jobs:
       - name: Lint
         if: runner.os == 'Linux'
         run: python3 Tools/run.py lint
+        env:
+          XRAYCAD_SLICER_PYTHON: ${{ steps.slicer-python.outputs.python-path }}
       - name: Test
         run: python3 Tools/run.py test
         env:

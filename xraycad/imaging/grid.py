@@ -142,7 +142,7 @@ class Grid:
         k, j, i = np.ogrid[self.whole]
         by_slice, by_row, by_column = self.kji_to_lps[:3, :3].T
         # Each row is a line, so only the position along that line needs a whole array.
-        starts = self.kji_to_lps[:3, 3] - point_lps + k * by_slice + j * by_row
+        starts = self.kji_to_lps[:3, 3] - np.asarray(point_lps) + k * by_slice + j * by_row
         along = by_column / self.spacing_mm[2]
         squares = (starts @ along)[..., None].astype(np.float32) + (i * self.spacing_mm[2]).astype(
             np.float32
@@ -182,5 +182,5 @@ def bounding_box(mask: NDArray[Any], margin: int = 0) -> Box:
     for size in mask.shape:
         used = np.flatnonzero(rest.any(axis=tuple(range(1, rest.ndim))))
         box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, size)))
-        rest = rest[box[-1]].any(axis=0)
+        rest = np.asarray(rest[box[-1]].any(axis=0))
     return tuple(box)

@@ -98,7 +98,7 @@ def sharpened(film: Film, pixel_mm: float, sigma_mm: float, amount: float) -> Fi
 def toned(film: Film, gamma: float, s_shape: float) -> Film:
     """Another tone curve: a power, and then a curve with a toe and a shoulder."""
     film = np.clip(film, 0, 1) ** float(gamma)
-    return film + float(s_shape) * film * (1 - film) * (2 * film - 1)
+    return np.asarray(film + float(s_shape) * film * (1 - film) * (2 * film - 1))
 
 
 def resampled(film: Film, factor: float) -> Film:
@@ -113,7 +113,7 @@ def compressed(film: Film, quality: int) -> Film:
     file = io.BytesIO()
     grey = (255 * np.clip(film, 0, 1)).round().astype(np.uint8)
     Image.fromarray(grey).save(file, "JPEG", quality=quality)
-    return np.asarray(Image.open(file), np.float32) / 255
+    return np.asarray(Image.open(file), np.float32) / np.float32(255)
 
 
 def quantised(film: Film, bits: float) -> Film:

@@ -113,7 +113,7 @@ def convolve(maps: Maps, weights: Weights, layer: str) -> Maps:
 
 def sigmoid(logits: Maps) -> Maps:
     """The probability of each log-odds. It is several times faster than SciPy's `expit`."""
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
 
 def dense(maps: Maps, weights: Weights, layer: str) -> Maps:

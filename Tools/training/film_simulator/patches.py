@@ -143,7 +143,7 @@ def _recorded(image: Picture, defect: str, rng: np.random.Generator) -> Picture:
     elif defect:
         image = noisy(image, pixel_mm, rng.uniform(0, 0.1) ** 2, rng)
     if defect == "banding":
-        image = quantised(image + rng.random(), rng.uniform(3.3, 4.6))
+        image = quantised(np.asarray(image + rng.random()), rng.uniform(3.3, 4.6))
     small = Image.fromarray(image).resize((SIDE_PX,) * 2, Image.Resampling.LANCZOS)
     return np.asarray(small)
 

@@ -4,6 +4,7 @@ The treated apex is at the origin. x runs along the jaw, y toward the cheek, z t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -108,14 +109,15 @@ class Jaw:
         usual = at.between(-0.5, 0.9) if new else at.between(-1.2, 0.8)
         density = usual + unevenness * at.noise(at.scale(0.9, 3.5))
         density += at.between(0, 0.12) * np.clip(self.xyz[2], -6, 8)
-        texture = at.noise(grain_mm, 1.6)
+        texture: Any = at.noise(grain_mm, 1.6)
         if at.chance(0.45):  # plates around marrow cells, instead of rods
             texture = 1.1 - 1.9 * np.abs(0.35 * texture + at.noise(1.9 * grain_mm, 1.6))
         share = np.clip(0.5 + at.between(0.35, 1.3) * (texture + density), 0, 1)
         if not new and at.chance(0.35):  # trabeculae so thin that they hardly show
             share *= np.clip(at.between(0.15, 0.6) + 0.2 * at.noise(at.between(1.5, 4)), 0.05, 1)
         if not new and at.chance(0.4):  # patches of fat, or dark bands between the teeth
-            marrow -= at.between(50, 250) * np.maximum(at.noise(at.between(0.8, 2.5), 2), 0)
+            dark: Any = at.between(50, 250) * np.maximum(at.noise(at.between(0.8, 2.5), 2), 0)
+            marrow -= dark
         return marrow + (trabecula - marrow) * share
 
     def bone(self, spongy: Field, with_canals: bool = True) -> Field:

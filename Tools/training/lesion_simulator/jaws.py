@@ -1,5 +1,7 @@
 """Jaws with a periapical lesion of any kind, at a first visit or at a later one."""
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -110,7 +112,7 @@ class _Site:
             parts.append(lesion & (self.lobe < 0))
         if lesion.any() and at.chance(0.15):
             neighbour = np.maximum(self._neighbour(lesion), at.between(-0.1, 0.7) - first)
-            grey = at.blend(grey, self.content + at.between(-80, 80), neighbour)
+            grey = at.blend(grey, np.asarray(self.content + at.between(-80, 80)), neighbour)
             parts.append(self._flags(neighbour) & ~lesion)
         grey = jaw.with_teeth(grey, extracted=course == "healthy" and at.chance(0.5))
         marrow = (jaw.outline < -1) & (self.teeth > 0.3) & (first > 1 if lesion.any() else True)
@@ -198,8 +200,8 @@ class _Site:
         """The lesion now, and as it was segmented at the earlier visit."""
         at = self.at
         depth_mm = -float(np.maximum(first, -self.teeth).min())
-        uneven = 1 + 0.35 * at.noise(0.5 * self.radius_mm)
-        earlier = first + at.between(0, 0.2) * at.noise(1) + at.between(-0.15, 0.15)
+        uneven: Any = 1 + 0.35 * at.noise(0.5 * self.radius_mm)
+        earlier: Any = first + at.between(0, 0.2) * at.noise(1) + at.between(-0.15, 0.15)
         if course == "unchanged":
             return first, earlier
         if course == "larger":

@@ -46,7 +46,7 @@ def simulate_tissue(rng: np.random.Generator) -> Subject:
     content = 0 if is_plain else _texture(at, 0, radius_mm, 0.5)
     if not is_plain and at.chance(0.2):  # a necrotic core
         core = shape + radius_mm * (at.between(0.2, 0.6) + 0.15 * at.noise(0.3 * radius_mm))
-        content = at.blend(content, float(rng.normal(0, 250)), core, 0.2 * radius_mm)
+        content = at.blend(content, float(rng.normal(0, 250)), np.asarray(core), 0.2 * radius_mm)
     grey = at.blend(grey, content, shape, radius_mm * at.scale(0.02, 0.5))
     parts = [part & site for part in parts]
     if at.chance(0.15):
@@ -73,5 +73,5 @@ def _other_tissue(at: Lattice, xyz: Points, radius_mm: float) -> Field:
     x += radius_mm * at.between(0, 0.3) * at.noise(radius_mm)
     if at.chance(0.5):
         thickness_mm = radius_mm * at.scale(0.05, 3)
-        return np.abs(x - radius_mm * at.between(0.6, 2) - thickness_mm) - thickness_mm
+        return np.asarray(np.abs(x - radius_mm * at.between(0.6, 2) - thickness_mm) - thickness_mm)
     return np.hypot(x - radius_mm * at.between(0.6, 1.8), y) - radius_mm * at.scale(0.08, 0.5)

@@ -51,7 +51,7 @@ class Estimate:
             radius_mm = max(
                 (seeds and seeds.inner_mm) or 0, 2 * volume.grid.finest_mm, 2 * cube.cell_mm
             )
-            logits = SURE * (radius_mm - cube.grid.distance_mm(centre)) / cube.cell_mm
+            logits = np.asarray(SURE * (radius_mm - cube.grid.distance_mm(centre)) / cube.cell_mm)
             verdict = replace(verdict, presence=min(verdict.presence, 0), dice=-SURE)
         elif not covered.all():
             # The network has learnt nothing about cells beyond the scan, so repeat the last ones.
