@@ -32,6 +32,7 @@ class Entry:
         series: the UID of a scan's series, if `path` is a folder.
         other_paths: the other paths by which a sheet could name it.
         rank: among the images of one examination, the lowest rank is the one to use.
+        code: the code that a sheet has given its patient, which is as good as the ID.
     """
 
     path: Path
@@ -41,6 +42,7 @@ class Entry:
     series: str = ""
     other_paths: tuple[Path, ...] = ()
     rank: int = 0
+    code: str = ""
 
 
 def stem_of(image: Path) -> str:

@@ -138,12 +138,14 @@ class Mask:
         grid: the positions of those voxels. It may cover only a part of the scan.
         origin: the images on which it was drawn, if it is a DICOM segmentation.
         needs_review: whether it is an automatic result that was saved with the status `review`.
+        saved_grey: the `digest` and the mean grey value that it had when XRayCAD saved it.
     """
 
     voxels: NDArray[np.bool_]
     grid: Grid
     origin: Origin = field(default_factory=Origin, repr=False)
     needs_review: bool = False
+    saved_grey: tuple[str, float] | None = field(default=None, repr=False)
 
     @property
     def volume_mm3(self) -> float:

@@ -33,6 +33,7 @@ MaskOrPath = Mask | str | PathLike[str]
 
 _MOST_SEGMENTS = 60
 _NEEDS_REVIEW = "XRayCAD_needs_review"
+_DIGEST, _MEAN_GREY = "XRayCAD_mask_digest", "XRayCAD_mean_grey"
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
     "scanner": "XRayCAD_scanner",
@@ -161,10 +162,11 @@ def read_masks(path: Path, wanted: Sequence[str] = ()) -> dict[str, Mask]:
     if kind is Kind.VOLUME:
         segments, layers, grid = read_segments(file := ItkFile(path))
         chosen = _chosen_segments(segments, wanted, path.name)
-        masks = [
-            Mask(segment.voxels_in(layers), grid, needs_review=_NEEDS_REVIEW in file.fields).tight()
-            for segment in chosen
-        ]
+        saved: dict[str, Any] = {"needs_review": _NEEDS_REVIEW in file.fields}
+        if _DIGEST in file.fields:
+            with reading(path):
+                saved["saved_grey"] = file.fields[_DIGEST], float(file.fields[_MEAN_GREY])
+        masks = [Mask(segment.voxels_in(layers), grid, **saved).tight() for segment in chosen]
     elif kind is Kind.DICOM and is_segmentation(header := read_header(path)):
         with reading(path):
             names = segment_names(header)
@@ -222,4 +224,6 @@ def mask_bytes(mask: Mask, name: str = "Lesion", reference: Grid | None = None) 
     fields = segment_fields(mask, name, reference)
     if mask.needs_review:  # an editor drops this field when it saves a correction
         fields[_NEEDS_REVIEW] = "yes"
+    if mask.saved_grey:
+        fields[_DIGEST], fields[_MEAN_GREY] = map(str, mask.saved_grey)
     return nrrd_bytes(mask.voxels.astype(np.uint8), mask.grid, fields)

@@ -171,7 +171,7 @@ def _measure_row(
     lesion, files = row.lesion(**options), {}
     cells = _identified(lesion) | cells_of(lesion)
     if masks:
-        files[MASK] = mask_bytes(lesion.mask, reference=lesion.scan.whole_grid)
+        files[MASK] = mask_bytes(lesion.mask_to_save, reference=lesion.scan.whole_grid)
         cells["mask_content"] = mask_fingerprint(lesion.mask)
     outcome = Outcome(cells, files, {"planes": encoded(lesion_picture(lesion), "JPEG")})
     name = exports.name_for(row.tooth)

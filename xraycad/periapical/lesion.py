@@ -180,6 +180,11 @@ class Lesion:
         return self.mask.volume_mm3
 
     @property
+    def mask_to_save(self) -> Mask:
+        """The mask with its mean grey value, by which `measure` notices a wrong scan."""
+        return replace(self.mask, saved_grey=(self.mask.digest, self.features["mean"]))
+
+    @property
     def expected_dice(self) -> float | None:
         """The expected Dice coefficient against the true lesion, or None for a user's mask."""
         return self.accuracy.expected_dice if self.accuracy else None

@@ -15,9 +15,11 @@ from xraycad.periapical.lesion import Classification, Lesion
 from xraycad.periapical.segmentation.probability_map import check_k, compute_probability_map
 from xraycad.periapical.segmentation.quality import (
     CUT_OFF,
+    OTHER_SCAN,
     SAVED_FOR_REVIEW,
     SKIPS_SLICE,
     is_cut_off,
+    is_of_other_scan,
     skips_missing_slice,
 )
 from xraycad.periapical.segmentation.region_of_interest import RegionOfInterest
@@ -203,6 +205,8 @@ def measure(
     lesion = Lesion(placed, scan, review_reasons, surroundings=Surroundings.read(volume, placed))
     if not np.isfinite(list(lesion.features.values())).all():
         raise InputError("The scan has NaN or infinite values inside the mask.")
+    if is_of_other_scan(mask, lesion.features):
+        lesion = replace(lesion, segmentation_reasons=(*review_reasons, OTHER_SCAN))
     return replace(lesion, classification=_classify(model, lesion, scanner)) if model else lesion
 
 

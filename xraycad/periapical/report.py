@@ -105,11 +105,14 @@ def save(
         OutputError: if the files cannot be written, or would overwrite the user's work.
     """
     if isinstance(result, Lesion):
-        lesion, masks = result, {MASK_FILE: (result.mask, scans[0])}
+        lesion, masks = result, {MASK_FILE: (result.mask_to_save, scans[0])}
     else:
-        lesion, masks = result.earlier, {"earlier.seg.nrrd": (result.earlier.mask, scans[0])}
+        lesion, masks = (
+            result.earlier,
+            {"earlier.seg.nrrd": (result.earlier.mask_to_save, scans[0])},
+        )
         if result.later:
-            masks["later.seg.nrrd"] = result.later.mask, scans[1]
+            masks["later.seg.nrrd"] = result.later.mask_to_save, scans[1]
         if result.scan:
             masks["earlier-registered.seg.nrrd"] = result.earlier_mask, scans[1]
     images = " ".join(scan_fingerprint(scan, lesion.scan) for scan in scans)

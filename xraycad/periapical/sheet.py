@@ -207,7 +207,7 @@ def add_lesion(
         write_text(points, lesion.probability_map.roi.marks.to_markups())
         row["points"] = points
     else:
-        write_bytes(mask, mask_bytes(lesion.mask, reference=part.grid))
+        write_bytes(mask, mask_bytes(lesion.mask_to_save, reference=part.grid))
         row["mask"] = mask
     put_row(sheet, {**row, **cells}, key=("scan",))
 

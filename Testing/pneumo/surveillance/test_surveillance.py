@@ -23,6 +23,7 @@ COLUMNS = (
     "device",
     "fingerprint",
     "patient",
+    "model",
 )
 
 
@@ -35,7 +36,7 @@ def results(tmp_path):
             row |= {"status": "ok", "finding": finding, "path": str(tmp_path / row["file"])}
             if row["score"] < 0:
                 row |= {"status": "failed", "finding": "", "score": None}
-        columns = [*COLUMNS, "model", "status", "finding", "path", "score_RU"]
+        columns = [*COLUMNS, "status", "finding", "path", "score_RU"]
         write_csv(tmp_path / f"results/{year}/{name}", columns, rows)
         return tmp_path / "results"
 
@@ -152,6 +153,26 @@ def test_a_film_that_has_left_its_batch_is_kept_and_counted(results, tmp_path):
     found = history(results(2026, ("b", "W2", "2026-03-05", "", 0.1, "", "b")), tmp_path / "out")
     assert len(found.rows) == 2
     assert any("earlier run of their batch had: 1" in message for message in found.messages)
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("W1", "W1"), ("E1", "E1"), ("W1", "E1")])
+def test_a_reading_may_name_the_id_or_the_code_and_is_checked(results, tmp_path, right, wrong):
+    films = [(n, f"W{n}", "2026-03-01", f"A{n}", 0.2, "van", n, f"E{n}") for n in "12"]
+    sheet = tmp_path / "a.csv"
+    sheet.write_text(f"accession,patient,reading\nA1,{right},0/1\nA2,{wrong},2/2\n")
+    found = history(results(2026, *films), tmp_path / "out", readings=sheet)
+    assert [row["reading"] for row in found.rows] == ["P0_1", ""]
+    assert "belongs to another patient" in str(found)
+
+
+@pytest.mark.parametrize(("model", "score"), [("", 0.7), ("other", 0.2)])
+def test_a_newer_run_never_removes_a_referral_silently(results, tmp_path, model, score):
+    older = results("a", ("a", "7", "2026-03-01", "A1", 0.7, "van", "f", "", "ours"))
+    os.utime(older / "a/results.csv", (0, 0))
+    results("b", ("a", "7", "2026-03-01", "A1", 0.2, "van", "f", "", model))
+    found = history(older, tmp_path / "out")
+    assert [row["score"] for row in found.rows] == [score]
+    assert ("above the threshold in an older run" in str(found)) == bool(model)
 
 
 def test_a_retake_does_not_make_the_next_referral_new(results, tmp_path):

@@ -1,5 +1,6 @@
 """Follow-up: the same lesion in a later scan, and how much it has changed."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +16,7 @@ from xraycad.periapical.anatomy.distance import distance_mm
 from xraycad.periapical.anatomy.surroundings import Surroundings
 from xraycad.periapical.followup.bone_loss import lost_bone_mm3
 from xraycad.periapical.followup.registration import Registration, register
+from xraycad.periapical.followup.remnant import click_finds_lesion
 from xraycad.periapical.lesion import Lesion
 from xraycad.periapical.pipeline import measure, segment_from_seeds
 from xraycad.periapical.segmentation.accuracy import Accuracy
@@ -140,7 +142,7 @@ class FollowUp:
             return RESCAN_ERROR * self.earlier.volume_mm3
         # An error in either volume changes their ratio, and so acts in proportion to the later one.
         errors = [_relative_error(lesion) for lesion in (self.earlier, self.later)]
-        by_errors_mm3 = float(np.hypot(*errors)) * self.later.volume_mm3
+        by_errors_mm3 = math.hypot(*errors) * self.later.volume_mm3
         return max(by_errors_mm3, RESCAN_ERROR * self.earlier.volume_mm3)
 
     @property
@@ -326,6 +328,9 @@ def _with_later_lesion(
         grey, old = lesion.features["median"], result.earlier_mask
         if lost_bone_mm3(result.scan, old, grey, earlier, result.registration) > _MOST_LOST_MM3:
             return replace(result, comparison_reasons=(BONE_LOST,))
+        later_grey = result.registration.gain * grey + result.registration.offset
+        if click_finds_lesion(later, result.scan, old, later_grey):
+            return replace(result, comparison_reasons=(UNCLEAR,))
         return replace(result, comparison_reasons=later.review_reasons)
     # The earlier mask draws the estimate toward itself, so segment again as after a single click.
     roi = RegionOfInterest.read(later, Seeds.of(Seeds.around(estimate.mask).center_lps), estimate)

@@ -1,5 +1,8 @@
 """The checks that decide whether a lesion's segmentation needs a review."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import ndimage
 
@@ -20,8 +23,11 @@ RUNS_ON = "The lesion seems to continue beyond the outer sphere. Make that spher
 CUT_OFF = "The lesion is cut by the edge of the field of view, so the measured volume is too small."
 SAVED_FOR_REVIEW = (
     "This segmentation needed a review when it was saved, and it has not been edited since. "
-    "Correct "
-    "it, or mark the lesion again."
+    "Correct it, or mark the lesion again."
+)
+OTHER_SCAN = (
+    "This segmentation was saved from a scan with other grey values. Check that it belongs to this "
+    "scan."
 )
 SKIPS_SLICE = (
     "The mask is empty where a slice of the scan is missing, so the measured volume is too small."
@@ -57,6 +63,15 @@ def is_cut_off(mask: Mask, scan: Volume, whole_grid: Grid) -> bool:
         if used[0] == 0 or used[-1] == size - 1:
             return True
     return _meets_padding(mask, scan)
+
+
+def is_of_other_scan(mask: Mask, features: Mapping[str, float]) -> bool:
+    """Whether a mask that is still as XRayCAD saved it now covers other grey values."""
+    if mask.saved_grey is None:
+        return False
+    digest, mean = mask.saved_grey
+    is_same = math.isclose(mean, features["mean"], rel_tol=1e-6, abs_tol=1e-3 * features["sd"])
+    return not is_same and digest == mask.digest
 
 
 def skips_missing_slice(mask: Mask, scan: Volume) -> bool:

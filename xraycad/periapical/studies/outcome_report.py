@@ -87,8 +87,8 @@ class OutcomeReport:
             "success_interval": success and success[1:],
         }
         self.summary = (
-            f"Of {len(courses)} lesions, {len(self._followed)} have a later visit, and {len(last)} "
-            "have an outcome at their last visit."
+            f"Lesions: {len(courses)}. With a later visit: {len(self._followed)}. With an outcome "
+            f"at their last visit: {len(last)}."
         )
         if success:
             self.summary += (
@@ -144,8 +144,9 @@ class OutcomeReport:
             warnings.append(
                 f"Lesions with no outcome at their last visit: {missing}. They may differ from the "
                 f"others. With them, the share of successes lies between {successes / count:.0%} "
-                f"and {(successes + missing) / count:.0%}. Mark them in the later scan, or write "
-                "yes in the column healed, and run the command again."
+                f"and {(successes + missing) / count:.0%}. The column reasons of the results "
+                "says why. To decide a case yourself, mark it in the later scan, or write yes in "
+                "the column healed."
             )
         return warnings
 

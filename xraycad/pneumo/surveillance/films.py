@@ -45,6 +45,7 @@ class Film:
         code: the patient's code in a sheet, if any.
         date: the day on which it was taken, if that is known.
         copies: the other paths at which it was screened.
+        was_referred: whether an older result of this film was above the threshold.
         votes: its readings from all sheets, with the names of their readers.
     """
 
@@ -53,6 +54,7 @@ class Film:
     code: str
     date: datetime.date | None
     copies: tuple[Path, ...] = ()
+    was_referred: bool = False
     votes: list[tuple[str, Reading]] = field(default_factory=list)
 
     @property
@@ -217,7 +219,7 @@ def _is_of_screen(table: Path) -> bool:
 
 
 def _read_films(tables: Sequence[Path]) -> list[Film]:
-    """The films of some tables. A film that was screened twice keeps its newest result."""
+    """The films of some tables. A film keeps its newest result, and one with a model if any."""
     alike: dict[object, list[Film]] = {}
     for table in tables:
         for row in read_sheet(table, ["file", "status"], optional=_COLUMNS, only_known=True):
@@ -242,6 +244,9 @@ def _add(film: Film, alike: list[Film]) -> None:
         if older.path == film.path or (has_its_id and len(codes) < 2):
             if has_its_id:
                 film.code, film.date = film.code or older.code, film.date or older.date
+                if older.result["model"] and not (film.result["model"] or film.is_failed):
+                    film.result = older.result
+            film.was_referred = older.was_referred or older.lead == REFERRED
             film.copies = tuple({older.path, *older.copies} - {film.path})
             alike.remove(older)
             break
@@ -253,11 +258,12 @@ def _add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclu
     film_of = {
         Entry(
             film.path,
-            film.code or film.result["patient_id"],
+            film.result["patient_id"],
             str(film.date or ""),
             film.result["accession"],
             other_paths=film.copies,
             rank=film.is_failed,
+            code=film.code,
         ): film
         for film in films
     }

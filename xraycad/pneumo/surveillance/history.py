@@ -134,6 +134,11 @@ def _warnings(films: Sequence[Film], unknown: Sequence[Film]) -> list[str]:
             f"Films that only an earlier run of their batch had: {earlier}. If you removed one "
             "because it was wrong, delete its row in the batch's folder 'earlier' too."
         )
+    if changed := [film.path.name for film in films if film.was_referred and film.lead != REFERRED]:
+        warnings.append(
+            "Films that were above the threshold in an older run, but not in the newest one, which "
+            f"counts: {len(changed)}. The first is {changed[0]}."
+        )
     if undated := sum(film.date is None for film in films):
         warnings.append(f"Films that have no date, and so are compared with no other: {undated}.")
     return warnings

@@ -87,11 +87,12 @@ class _Index:
         self._by_file: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._by_accession[patient_key(entry.accession or stem_of(entry.path))].append(entry)
-            self._by_visit[_patient_of(entry), entry.date].append(entry)
+            for patient in _patient_of(entry):
+                self._by_visit[patient, entry.date].append(entry)
             for key in set(map(file_key, (entry.path, *entry.other_paths))):
                 self._by_file[key].append(entry)
         # A sheet may use codes of its own, which the IDs in the files cannot contradict.
-        ids = {patient for patient, _ in self._by_visit} - {""}
+        ids = {patient for patient, _ in self._by_visit}
         codes = [
             patient_key(row["patient"])
             for row in rows
@@ -133,7 +134,7 @@ class _Index:
         """Accessions and file names are mistyped and reused, so the other cells must agree."""
         patient = patient_key(row["patient"])
         if patient and self._uses_their_ids:
-            found = [entry for entry in found if _patient_of(entry) in (patient, "")]
+            found = [entry for entry in found if patient in (_patient_of(entry) or {patient})]
             if not found:
                 raise RowError.in_fixed_words(_OTHER_PATIENT, row.number)
         if not (days := _days(row)):
@@ -145,8 +146,10 @@ class _Index:
         return on_the_day or near
 
 
-def _patient_of(entry: Entry) -> str:
-    return "" if is_placeholder(entry.patient_id) else patient_key(entry.patient_id)
+def _patient_of(entry: Entry) -> frozenset[str]:
+    """The keys by which a row may name the patient of an image."""
+    patient_id = "" if is_placeholder(entry.patient_id) else entry.patient_id
+    return frozenset(map(patient_key, (patient_id, entry.code))) - {""}
 
 
 def _days(row: Row) -> list[datetime.date]:
@@ -159,7 +162,7 @@ def _days(row: Row) -> list[datetime.date]:
 def _is_near(entry: Entry, patient: str, days: Sequence[datetime.date]) -> bool:
     """A van may reuse a number the next day, so only the patient can confirm a near date."""
     taken = datetime.date.fromisoformat(entry.date)
-    is_theirs = bool(patient) and _patient_of(entry) == patient
+    is_theirs = patient in _patient_of(entry)
     return is_theirs and any(abs((day - taken).days) <= SAME_VISIT_DAYS for day in days)
 
 

@@ -27,11 +27,11 @@ def kappa(
         weighted: whether to use quadratic weights. The categories must then be numbers.
 
     Returns:
-        The estimate, or None if the readers must agree by chance alone.
+        The estimate, or None if there is only one case or one category.
     """
     categories, codes = np.unique([first, second], return_inverse=True)
     size, codes = len(categories), codes.reshape(2, -1)
-    if size < 2:
+    if size < 2 or codes.shape[1] < 2:
         return None
     costs: Any = 1 - np.eye(size)
     if weighted:
