@@ -116,6 +116,14 @@ def test_text_stays_readable_when_the_theme_is_changed(reading, app):
             assert (np.median(grey) < 128, np.ptp(grey) > 140) == (is_dark, True), label.name
 
 
+def test_the_answer_to_a_button_is_scrolled_into_view(marked):
+    marked.ui.studySection.collapsed = False
+    marked.press("exportAllButton")
+    marked.wait()
+    assert "Choose a study sheet" in marked.ui.studyLabel.text
+    assert not marked.ui.studyLabel.visibleRegion().isEmpty()
+
+
 def test_choosing_an_existing_sheet_asks_nothing(reader, app, tmp_path):
     (sheet := tmp_path / "a.csv").write_text("image,patient\n")
     app.answer_file_dialog(sheet)

@@ -16,6 +16,8 @@ from xraycad.scene.tasks import Task
 
 _THEME_CHANGED = "paletteChanged(QPalette)"
 
+_ROOM_FOR_MESSAGE_PX = 80
+
 
 class Frame(ScriptedLoadableModuleWidget):
     """Panel.ui with the module's own .ui file inside it. `ui` holds the widgets of both."""
@@ -61,6 +63,11 @@ class Frame(ScriptedLoadableModuleWidget):
         def act() -> None:
             with (runner or self.runner).reporting():
                 action()
+            qt.QTimer.singleShot(0, reveal)  # once the panel has made room for the answer
+
+        def reveal() -> None:
+            if runner:
+                self.ui.scrollArea.ensureWidgetVisible(runner.shown, 0, _ROOM_FOR_MESSAGE_PX)
 
         button.connect("clicked()", act)
 

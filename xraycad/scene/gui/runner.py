@@ -68,6 +68,11 @@ class Runner:
         run = self._waiting or self._running
         return run.doing if run and not run.cancelled else ""
 
+    @property
+    def shown(self) -> Any:
+        """The progress bar while there is work, and otherwise the message label."""
+        return self._frame if self.doing else self._label
+
     def start(
         self,
         prepare: Callable[[], Task[Any]],
