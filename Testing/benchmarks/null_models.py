@@ -1,5 +1,7 @@
 """Whether validation claims more than it knows, on cohorts in which there is nothing to learn."""
 
+import os
+
 import numpy as np
 from joblib import Parallel, delayed
 from measuring import row
@@ -7,7 +9,7 @@ from measuring import row
 from cohorts import chest_auc, chest_cohort, lesion_auc, lesion_cohort
 
 METHODS = {"lesions": (lesion_cohort, lesion_auc), "radiographs": (chest_cohort, chest_auc)}
-RUNS = 400
+RUNS = int(os.environ.get("XRAYCAD_RUNS", "400"))  # these take over four hours on one core
 
 
 def _interval(method, patients, unequal, run):

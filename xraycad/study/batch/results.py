@@ -266,7 +266,7 @@ class _Results:
             if not (out / EARLIER_FOLDER / copy).exists():
                 write_bytes(out / EARLIER_FOLDER / copy, (out / name).read_bytes())
         self.messages.append(
-            "The earlier run had other cases, so its table was kept as "
+            "The earlier run had other cases or paths, so its table was kept as "
             f"{EARLIER_FOLDER}/{kept_table}."
         )
         if len(copies) > 1:
