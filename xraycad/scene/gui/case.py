@@ -32,7 +32,7 @@ class CaseWatcher(VTKObservationMixin):
         changed: Callable[[], None],
     ) -> None:
         VTKObservationMixin.__init__(self)
-        self._selector, self._chosen = selector, chosen
+        self._chosen = chosen
         self._viewed, self._removing = viewed, removing
         self._depth = 0
         self._watched: list[tuple[Node, int]] = []
