@@ -213,7 +213,7 @@ def showFollowUp(
             _put(node, segmentID, followUp.later.mask, laterNode)
         remember(node, "followUps", shown | {earlierID: {"later": segmentID}})
         showMeasurements(followUp.later, laterNode, node, segmentID)
-    elif node:
+    elif node and not correctedLater(earlierID, laterNode):  # the next measurement needs that
         remember(node, "followUps", shown | {earlierID: {}})
     return followUp
 

@@ -59,12 +59,14 @@ class PneumoCADLogic(StudyLogic):
 
     def loadTask(self, path: File) -> Task[Node]:
         """See `load`."""
-        return Task(
-            lambda _: xraycad.read_radiograph(path),
-            lambda radiograph: scene.radiographs.add_radiograph(
-                radiograph, Path(path).stem, Path(path)
-            ),
-        )
+        from xraycad.imaging.fingerprint import fingerprint
+
+        def show(radiograph: xraycad.Radiograph) -> Node:
+            node = scene.radiographs.add_radiograph(radiograph, Path(path).stem, Path(path))
+            remember(node, "fingerprint", fingerprint(radiograph.pixels))
+            return node
+
+        return Task(lambda _: xraycad.read_radiograph(path), show)
 
     def screen(self, volumeNode: Node, **options: Any) -> ScreeningResult:
         """Check a radiograph and measure its six lung zones. With a model, also score them.
@@ -141,10 +143,10 @@ class PneumoCADLogic(StudyLogic):
 
         radiograph = scene.radiographs.radiograph_of(volumeNode)
         lungs = results.userLungs(volumeNode)
-        stem, image = self._caseFiles(volumeNode, sheet, patient)
+        stem, image, fingerprint = self._caseFiles(volumeNode, sheet, patient)
         mask = results.labelImage(lungs, volumeNode) if lungs else None
         case = {"image": image, "patient": patient.strip(), "reader": reader.strip()}
-        add_radiograph(Path(sheet), stem, radiograph, mask, case, reading, **overrides)
+        add_radiograph(Path(sheet), stem, radiograph, mask, case, reading, fingerprint, **overrides)
 
     def savedGrades(self, volumeNode: Node, sheet: File, reader: str) -> tuple[Grades | None, str]:
         """Read the grades that a reader has saved for a radiograph.
@@ -162,7 +164,8 @@ class PneumoCADLogic(StudyLogic):
         """
         if Path(sheet).suffix.lower() != ".csv" or not Path(sheet).is_file():
             return None, ""
-        return pneumo.Grades.load(Path(sheet), self._caseFiles(volumeNode, sheet, "any")[1], reader)
+        _stem, image, fingerprint = self._caseFiles(volumeNode, sheet, "any")
+        return pneumo.Grades.load(Path(sheet), image, reader, fingerprint)
 
     def restoreCase(self, volumeNode: Node, sheet: File) -> None:
         """Give a radiograph the patient and the corrections that a sheet holds for it.
@@ -179,8 +182,8 @@ class PneumoCADLogic(StudyLogic):
         from xraycad.pneumo.readings.sheet_entry import saved_case
 
         if Path(sheet).suffix.lower() == ".csv" and Path(sheet).is_file():
-            image = self._caseFiles(volumeNode, sheet, "any")[1]
-            results.restore(volumeNode, saved_case(Path(sheet), image))
+            _stem, image, fingerprint = self._caseFiles(volumeNode, sheet, "any")
+            results.restore(volumeNode, saved_case(Path(sheet), image, fingerprint))
 
     def saveReport(
         self, result: ScreeningResult, path: File, grades: Grades | None = None, **case: str
@@ -233,11 +236,15 @@ class PneumoCADLogic(StudyLogic):
         """Run `xraycad.pneumo.screen_files` in Slicer's own process. It can also `export`."""
         return self._engine().screen_files(paths, out, workers=xraycad.Workers(0), **options)
 
-    def _caseFiles(self, volumeNode: Node, sheet: File, patient: str) -> tuple[Path, Path]:
-        """The stem of a case's own files, and its image: the original where there is one."""
+    def _caseFiles(self, volumeNode: Node, sheet: File, patient: str) -> tuple[Path, Path, str]:
+        """The stem of a case's own files, its image, and the fingerprint of an original image."""
         from xraycad.imaging.fingerprint import fingerprint
+        from xraycad.imaging.radiograph_files import file_fingerprint
 
         pixels = scene.radiographs.radiograph_of(volumeNode).pixels
         stem, original = case_stem(sheet, patient, fingerprint(pixels)), recall(volumeNode, "file")
-        kept = original and Path(original).is_file()
-        return stem, Path(original) if kept else stem.with_suffix(".nrrd")
+        if not (original and Path(original).is_file()):
+            return stem, stem.with_suffix(".nrrd"), ""
+        if recall(volumeNode, "fingerprint") is None:  # Slicer's reader may give other grey values
+            remember(volumeNode, "fingerprint", file_fingerprint(Path(original)))
+        return stem, Path(original), recall(volumeNode, "fingerprint")

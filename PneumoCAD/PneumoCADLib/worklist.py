@@ -8,7 +8,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from PneumoCADLib import heat_map, results
-from xraycad import pneumo
 from xraycad.errors import InputError
 from xraycad.output import EXPORTS_FOLDER, NOT_EXPORTED, default_results_folder
 from xraycad.scene import overlays, packages
@@ -38,6 +37,7 @@ class WorklistSection:
         self.preloader = Runner(None, None)  # an error is shown when its case is opened
         self._ranked: list[Path] = []
         self._byName: list[Path] = []
+        self._fingerprints: dict[Path, str] = {}
         self._read: tuple[Path, int] | None = None
         panel.onClick(ui.folderButton, self._screenFolder, self.runner)
         panel.onClick(ui.worklistButton, lambda: dialogs.open_page(self._out / "worklist.html"))
@@ -81,7 +81,8 @@ class WorklistSection:
         isResumed = recall(panel.state, "placeOf", reading) == reading
         remember(panel.state, "placeOf", reading)
         if self._current is None or not isResumed:
-            place = first_unread(self._files, Path(panel.study.sheet), ui.readerEdit.text)
+            films = ((file, self._fingerprints[file]) for file in self._files)
+            place = first_unread(films, Path(panel.study.sheet), ui.readerEdit.text)
         else:
             place = self._files.index(self._current) + by
         if not 0 <= place < len(self._files):
@@ -104,7 +105,7 @@ class WorklistSection:
                 message = _("Check the reading that you have just left. {questions}")
                 panel.runner.say(message.format(questions=questions), Tone.REVIEW)
 
-        if volumeNode := _nodeOf(file):
+        if volumeNode := self._nodeOf(file):
             show(volumeNode)
         else:
             panel.load(lambda: self._loadTask(file), show)
@@ -123,7 +124,7 @@ class WorklistSection:
         place = self._files.index(file) + 1
         if place == len(self._files):
             return
-        if (volumeNode := _nodeOf(following := self._files[place])) is None:
+        if (volumeNode := self._nodeOf(following := self._files[place])) is None:
             self.preloader.start(lambda: self._loadTask(following), screen)
         elif not results.zonesOf(volumeNode):
             screen(volumeNode)
@@ -145,11 +146,15 @@ class WorklistSection:
 
     def _readWorklist(self) -> None:
         packages.ensure(packages.CSV + packages.WAVELETS)
+        from xraycad.pneumo.batch import ranked_fingerprints
+
         table = self._out / "results.csv"
         if not table.is_file():
             raise InputError(_("Screen a folder first, under Folder."))
         if self._read != (stamp := (self._out, table.stat().st_mtime_ns)):
-            self._ranked = [file.absolute() for file in pneumo.worklist(self._out)]
+            ranked = ranked_fingerprints(self._out).items()
+            self._fingerprints = {file.absolute(): fingerprint for file, fingerprint in ranked}
+            self._ranked = list(self._fingerprints)
             self._byName, self._read = sorted(self._ranked), stamp
 
     def _screenFolder(self) -> None:
@@ -197,7 +202,11 @@ class WorklistSection:
                 heat_map.remove(node)
                 overlays.remove_with_overlays(node)
 
-
-def _nodeOf(file: Path) -> Node:
-    nodes = reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
-    return next((node for node in nodes if recall(node, "file") == str(file)), None)
+    def _nodeOf(self, file: Path) -> Node:
+        """A node of that file, unless another film has been saved and screened there since."""
+        fingerprint = self._fingerprints[file]
+        for node in reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")):
+            isSame = not fingerprint or recall(node, "fingerprint") in (None, fingerprint)
+            if recall(node, "file") == str(file) and isSame:
+                return node
+        return None

@@ -165,6 +165,15 @@ def test_a_resolution_that_differs_by_class_is_refused(run, chest_sheet, tmp_pat
     )
 
 
+def test_readings_of_films_that_have_been_replaced_are_not_trained_on(run, chest_sheet, tmp_path):
+    def of_other_films(rows):
+        return [row | {"image_fingerprint": "other" * (n % 2)} for n, row in enumerate(rows)]
+
+    sheet = variant(chest_sheet, "replaced.csv", of_other_films)
+    printed = run("pneumo", "train", sheet, "--out", tmp_path, "--jobs", 0, status=2)
+    assert "Another image has been saved at this path" in printed
+
+
 def held_out(folder):
     with (folder / "held_out.csv").open() as file:
         return {int(row["row"]): row for row in csv.DictReader(file)}

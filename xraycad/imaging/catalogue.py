@@ -33,6 +33,7 @@ class Entry:
         other_paths: the other paths by which a sheet could name it.
         rank: among the images of one examination, the lowest rank is the one to use.
         code: the code that a sheet has given its patient, which is as good as the ID.
+        fingerprint: that of its pixels, if they have been read.
     """
 
     path: Path
@@ -43,6 +44,7 @@ class Entry:
     other_paths: tuple[Path, ...] = ()
     rank: int = 0
     code: str = ""
+    fingerprint: str = ""
 
 
 def stem_of(image: Path) -> str:

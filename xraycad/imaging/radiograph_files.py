@@ -1,6 +1,7 @@
 """Radiographs from DICOM, PNG, JPEG, TIFF and single-slice volume files."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -64,6 +65,13 @@ def read_radiograph(path: str | PathLike[str], *, pixel_size_mm: float | None = 
 def described_by_file(pixels: NDArray[Any], path: Path) -> Radiograph:
     """Add the header of a file to pixels that another program decoded from it."""
     return replace(_read(path, decode=False), pixels=pixels)
+
+
+def file_fingerprint(path: Path) -> str:
+    """The fingerprint of a radiograph's pixels, or an empty string if they cannot be read."""
+    with suppress(InputError):
+        return fingerprint(read_radiograph(path).pixels)
+    return ""
 
 
 def read_lung_mask(

@@ -18,7 +18,7 @@ from xraycad.imaging.formats.dicom_series import Series, find_series
 from xraycad.imaging.formats.dicom_stack import stack
 from xraycad.imaging.formats.discovery import Kind, files_in, kind_of
 from xraycad.imaging.formats.itk_files import ItkFile, nrrd_bytes
-from xraycad.imaging.formats.nifti import TWO_VOXEL_SIZES
+from xraycad.imaging.formats.nifti import AUXILIARY, TWO_VOXEL_SIZES
 from xraycad.imaging.formats.segmentations import (
     Segment,
     choose_segment,
@@ -26,14 +26,14 @@ from xraycad.imaging.formats.segmentations import (
     segment_fields,
 )
 from xraycad.imaging.grid import Grid
+from xraycad.imaging.seal import seal_of, with_seal
 from xraycad.imaging.volume import GIVE_VOXEL_SIZE, Mask, Volume, slice_spacing_reasons
 
 VolumeOrPath = Volume | str | PathLike[str]
 MaskOrPath = Mask | str | PathLike[str]
 
 _MOST_SEGMENTS = 60
-_NEEDS_REVIEW = "XRayCAD_needs_review"
-_DIGEST, _MEAN_GREY = "XRayCAD_mask_digest", "XRayCAD_mean_grey"
+_SEAL = "XRayCAD_seal"
 # The attributes of a Volume that our NRRD files keep, and their keys there.
 PROVENANCE_FIELDS = {
     "scanner": "XRayCAD_scanner",
@@ -162,11 +162,8 @@ def read_masks(path: Path, wanted: Sequence[str] = ()) -> dict[str, Mask]:
     if kind is Kind.VOLUME:
         segments, layers, grid = read_segments(file := ItkFile(path))
         chosen = _chosen_segments(segments, wanted, path.name)
-        saved: dict[str, Any] = {"needs_review": _NEEDS_REVIEW in file.fields}
-        if _DIGEST in file.fields:
-            with reading(path):
-                saved["saved_grey"] = file.fields[_DIGEST], float(file.fields[_MEAN_GREY])
-        masks = [Mask(segment.voxels_in(layers), grid, **saved).tight() for segment in chosen]
+        seal = file.fields.get(_SEAL) or file.fields.get(AUXILIARY, "")
+        masks = [with_seal(Mask(one.voxels_in(layers), grid).tight(), seal) for one in chosen]
     elif kind is Kind.DICOM and is_segmentation(header := read_header(path)):
         with reading(path):
             names = segment_names(header)
@@ -222,8 +219,6 @@ def mask_bytes(mask: Mask, name: str = "Lesion", reference: Grid | None = None) 
         reference: the grid of the whole scan, so that Segment Editor can paint anywhere in it.
     """
     fields = segment_fields(mask, name, reference)
-    if mask.needs_review:  # an editor drops this field when it saves a correction
-        fields[_NEEDS_REVIEW] = "yes"
-    if mask.saved_grey:
-        fields[_DIGEST], fields[_MEAN_GREY] = map(str, mask.saved_grey)
+    if seal := seal_of(mask):
+        fields[_SEAL] = seal
     return nrrd_bytes(mask.voxels.astype(np.uint8), mask.grid, fields)

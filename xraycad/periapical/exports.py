@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from xraycad.errors import InputError, as_path, expect
+from xraycad.imaging.seal import seal_of
 from xraycad.imaging.volume import Volume
 from xraycad.periapical.lesion import Lesion
 from xraycad.periapical.pictures import LESION_COLOUR
@@ -149,10 +150,9 @@ def _stl(lesion: Lesion) -> list[bytes]:
 def _nifti(lesion: Lesion) -> list[bytes]:
     from xraycad.imaging.formats.nifti import label_bytes
 
-    corner = lesion.scan.whole_grid.corner_of(lesion.mask.grid).tolist()
-    return [
-        label_bytes(lesion.mask.voxels, corner, lesion.scan.whole_grid, _statement(lesion).line)
-    ]
+    mask, grid = lesion.mask_to_save, lesion.scan.whole_grid
+    corner = grid.corner_of(mask.grid).tolist()
+    return [label_bytes(mask.voxels, corner, grid, _statement(lesion).line, seal_of(mask))]
 
 
 def _dicom(lesion: Lesion, name: str) -> list[bytes]:
@@ -170,7 +170,7 @@ def _dicom(lesion: Lesion, name: str) -> list[bytes]:
         algorithm = Concept(f"walker-{method}", f"Random walker, {method} method")
     corner = scan.whole_grid.corner_of(lesion.mask.grid).tolist()
     made = segmentation(
-        lesion.mask,
+        lesion.mask_to_save,
         corner,
         scan.dicom,
         statement,

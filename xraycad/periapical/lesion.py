@@ -181,8 +181,10 @@ class Lesion:
 
     @property
     def mask_to_save(self) -> Mask:
-        """The mask with its mean grey value, by which `measure` notices a wrong scan."""
-        return replace(self.mask, saved_grey=(self.mask.digest, self.features["mean"]))
+        """The mask with what `measure` needs to notice a wrong scan, or a doubtful result."""
+        is_doubtful = bool(set(self.segmentation_reasons) - set(self.scan.review_reasons))
+        saved_grey = self.mask.digest, self.features["mean"]
+        return replace(self.mask, needs_review=is_doubtful, saved_grey=saved_grey)
 
     @property
     def expected_dice(self) -> float | None:

@@ -199,15 +199,20 @@ def worklist(out: str | PathLike[str]) -> list[Path]:
     Raises:
         InputError: if the folder has no readable results.csv.
     """
+    return list(ranked_fingerprints(as_path(out, "`out`")))
+
+
+def ranked_fingerprints(out: Path) -> dict[Path, str]:
+    """The paths of `worklist`, each with the fingerprint of its image."""
     rows = read_sheet(
-        as_path(out, "`out`") / "results.csv",
+        out / "results.csv",
         ["file", "status"],
-        optional=["model", "score", "opacity_index", "path"],
+        optional=["model", "score", "opacity_index", "path", "fingerprint"],
         only_known=True,
     )
     column = "score" if any(row["model"] for row in rows) else "opacity_index"
     rows.sort(key=lambda row: urgency(row["status"], float(row[column] or 0)))
-    return [Path(row["path"] or row["file"]) for row in rows]
+    return {Path(row["path"] or row["file"]): row["fingerprint"] for row in rows}
 
 
 def _images(paths: list[Path], out: Path, lungs: Path | None) -> list[Path]:

@@ -27,6 +27,7 @@ from xraycad.progress import Progress, part_of
 from xraycad.status import Method, Status
 from xraycad.study.batch.runner import Job, Workers, run_batch
 from xraycad.study.batch.store import Outcome, Store
+from xraycad.study.io.rows import FINGERPRINT
 from xraycad.study.training.cohort import (
     Case,
     Cohort,
@@ -83,6 +84,7 @@ def read_cases(images: Sequence[ImageReadings], pixel_size_mm: float | None = No
             _job(image, pixel_size_mm),
             image.scanner,
             image.rows[1:],
+            max(row[FINGERPRINT] for row in image.rows),
         )
         for image in images
         if image.final is not None

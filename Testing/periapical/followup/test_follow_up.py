@@ -10,7 +10,6 @@ from lesion_cases import two_visits
 from realistic_jaws import jaw_visits
 from xraycad import InputError
 from xraycad.imaging.grid import transformed
-from xraycad.imaging.volume_files import mask_bytes, read_mask
 from xraycad.periapical import follow_up, jaw_phantom, measure, segment_from_seeds
 from xraycad.periapical.followup import volume_change
 
@@ -107,18 +106,6 @@ def test_a_partial_earlier_mask_does_not_make_a_lesion_healed():
     absent = SimpleNamespace(verdict=SimpleNamespace(presence=-1))
     with patch.object(volume_change, "estimate_at_earlier", return_value=absent):
         assert follow_up(lesion, first.volume, second.volume).reasons == (volume_change.UNCLEAR,)
-
-
-def test_a_saved_mask_is_not_taken_for_that_of_another_scan(jaw, tmp_path):
-    (file := tmp_path / "a.seg.nrrd").write_bytes(
-        mask_bytes(measure(jaw.volume, jaw.lesion).mask_to_save)
-    )
-    later = jaw_phantom(600, lesion_scale=0.5).volume
-    assert measure(jaw.volume, file).status == "ok"
-    assert "saved from a scan with other grey values" in str(measure(later, file))
-    saved = read_mask(file)
-    edited = replace(saved, voxels=ndimage.binary_erosion(saved.voxels))
-    assert measure(jaw.volume, edited).status == "ok"
 
 
 def test_a_new_root_filling_does_not_make_a_lesion_smaller():

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
+from PIL import Image
 
-from xraycad import InputError
+from xraycad import InputError, pneumo
 from xraycad.pneumo import PROFUSIONS, ZONES, Grades
 from xraycad.pneumo.readings.ilo import Reading, parse_reading, reconcile, spreadsheet_safe_code
 
@@ -103,6 +105,19 @@ def graded(codes, **more):
 )
 def test_gbz_stages(grades, stage, is_open):
     assert (grades.stage().name, bool(grades.stage().caveats)) == (stage, is_open)
+
+
+def test_a_reading_stays_with_its_film_when_another_gets_its_path(tmp_path):
+    sheet, image = tmp_path / "readings.csv", tmp_path / "a.png"
+    for seed, code in enumerate(("2/2", "0/0")):
+        Image.fromarray(np.random.default_rng(seed).integers(0, 255, (300, 300), "u1")).save(image)
+        assert Grades.load(sheet, image, "A") == (None, "")
+        Grades({}, code, 1).save(sheet, image, "7", "A")
+    assert Grades.load(sheet, image, "A")[0].overall == "0/0"
+    assert [row["reading"] for row in pneumo.reconcile(sheet, tmp_path / "out").rows] == [
+        "P2_2",
+        "P0_0",
+    ]
 
 
 def test_readings_are_saved_by_reader_and_come_back(tmp_path):

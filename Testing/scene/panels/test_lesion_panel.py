@@ -285,6 +285,18 @@ def test_painting_one_lesion_never_cuts_into_another(marked, app, jaw, by_toolba
     assert settings.GetOverwriteMode() == settings.OverwriteAllSegments
 
 
+def test_a_slip_on_healed_does_not_lose_the_edited_later_lesion(marked):
+    later = periapical.simulation.later_sample().volume
+    marked.choose(scene.volumes.add_volume(later, "Second"), "laterSelector")
+    marked.press("followUpButton")
+    erase_first_half(*(segment := marked.panel.followUp.laterSegment))
+    marked.press("healedButton")
+    assert marked.status == "Finding: healed"
+    marked.press("followUpButton")
+    edited_mm3 = scene.segments.mask_of(*segment).volume_mm3
+    assert f"Later volume: {edited_mm3:.1f}" in marked.ui.reasonLabel.text
+
+
 def test_the_user_overrules_a_follow_up_that_cannot_be_registered(marked, jaw):
     other = periapical.jaw_phantom(601)
     marked.choose(later := scene.volumes.add_volume(other.volume, "Second"), "laterSelector")

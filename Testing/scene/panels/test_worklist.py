@@ -1,5 +1,7 @@
 """Reading the radiographs of a folder."""
 
+import shutil
+
 import pytest
 import slicer
 
@@ -51,6 +53,22 @@ def test_a_worklist_is_read_from_the_keyboard_with_the_next_film_ready(reader):
     ]
     reader.keys("P", "P")
     assert reader.ui.overallComboBox.currentText == "2/1"
+
+
+def test_a_new_film_at_an_old_path_is_not_taken_for_the_old_one(reader, van, tmp_path):
+    (folder := tmp_path / "inbox").mkdir()
+    shutil.copy(van.with_name("van") / "a.dcm", folder / "0.dcm")
+    reader.ui.folderPath.currentPath, reader.ui.resultsPath.currentPath = str(folder), ""
+    for name, keys in (("b", ("Z", "1")), ("c", ("Z", "2"))):
+        shutil.copy(van.with_name("van") / f"{name}.dcm", folder / "1.dcm")
+        reader.press("folderButton")
+        if name == "b":
+            pneumo.Grades({}, "0/0", 1).save(tmp_path / "readings.csv", folder / "0.dcm", "a", "A")
+        reader.keys("N")
+        assert reader.ui.caseLabel.text.startswith(f"Patient W-{name}")
+        assert reader.ui.overallComboBox.currentText == ""
+        reader.keys(*keys)
+    assert reader.saved("patient", "quality") == [["a", "1"], ["W-b", "1"], ["W-c", "2"]]
 
 
 def test_a_second_press_while_a_case_loads_skips_nothing(reader):

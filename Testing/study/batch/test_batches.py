@@ -72,6 +72,8 @@ def test_another_model_or_method_never_mixes_in(run, chest_sheet, tmp_path):
     scored, plain, paper = screened("--model", "demo"), screened(), screened("--method", "paper")
     assert (bool(scored["score"]), plain["score"], plain["model"]) == (True, "", "")
     assert paper["energy_RU_LH3"] != plain["energy_RU_LH3"]
+    (kept,) = tmp_path.glob("earlier/*.csv")  # a forgotten model loses no score
+    assert scored["score"] in kept.read_text()
 
 
 def test_a_killed_batch_resumes_to_the_same_results(chest_sheet, uninterrupted, tmp_path):

@@ -344,7 +344,7 @@ def test_a_batch_exports_each_row_and_says_which_it_could_not(run, tmp_path):
     # A later run without the option loses nothing, not even the exports of a row that has gone.
     before = {file.read_bytes() for file in tmp_path.glob("b/exports/*/*")}
     (tmp_path / "s.csv").write_text("\n".join(["scan,mask", *rows[1:]]))
-    assert "Their exports are now in earlier/exports-" in run(*words)
+    assert "Its exports are now in earlier/exports-" in run(*words)
     current, earlier = (list(tmp_path.glob(f"b/{n}*/*/*.*")) for n in ("exports", "earlier/e"))
     assert {file.read_bytes() for file in current + earlier} == before
     assert {pydicom.dcmread(file).PatientID for file in earlier} == {"007"}

@@ -1,6 +1,7 @@
 """The segments of a DICOM segmentation, which may be binary, fractional or a label map."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,10 @@ from xraycad.imaging.formats.dicom import (
 from xraycad.imaging.formats.sparse_slices import SparseSlices
 from xraycad.imaging.grid import Grid
 from xraycad.imaging.origin import Origin
+from xraycad.imaging.seal import with_seal
 from xraycad.imaging.volume import Mask
 
+PRIVATE_BLOCK, SEAL_ELEMENT = (0x0077, "XRayCAD"), 0x01
 _SAME_PLANE_MM = 0.005
 _ON_THE_GRID = 0.15  # of a step; headers round their positions
 _MOST_PLANES = 20_000
@@ -90,8 +93,16 @@ def segment_masks(path: Path, header: Dataset, wanted: Collection[int]) -> dict[
         voxels, box = (
             slices.assembled() if slices else (np.zeros((1, 1, 1), bool), np.s_[0:1, 0:1, 0:1])
         )
-        masks[segment] = Mask(voxels, grid.cropped(box), origin)
+        masks[segment] = with_seal(Mask(voxels, grid.cropped(box), origin), _seal_in(header))
     return masks
+
+
+def _seal_in(header: Dataset) -> str:
+    """An archive may store a private element as bytes of an unknown kind."""
+    with suppress(KeyError):
+        seal = header.private_block(*PRIVATE_BLOCK)[SEAL_ELEMENT].value or ""
+        return (seal.decode("latin-1") if isinstance(seal, bytes) else str(seal)).strip()
+    return ""
 
 
 def _placed_frames(path: Path, header: Dataset) -> tuple[Grid, NDArray[np.intp]]:

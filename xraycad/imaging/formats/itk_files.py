@@ -51,6 +51,7 @@ class ItkFile:
                     nifti.review_reasons,
                     nifti.voxels,
                 )
+                self.fields = nifti.fields
                 self.components: int = nifti.voxels.shape[0] * nifti.voxels.shape[-1]
                 self._rescale, self._states_size = nifti.rescale, nifti.states_voxel_size
             elif is_text_header(first_bytes):

@@ -18,6 +18,7 @@ TWO_VOXEL_SIZES = (
     "The file states two voxel sizes, one in its pixdim and one in its sform. The pixdim was "
     "used. Check it, and confirm it with --voxel-size."
 )
+AUXILIARY = "aux_file"
 _HEADER_BYTES = 348
 _GZIP = b"\x1f\x8b"
 _INTEGERS = {2: "u1", 4: "i2", 8: "i4", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
@@ -36,6 +37,7 @@ class Nifti:
     rescale: tuple[float, float]
     states_voxel_size: bool
     review_reasons: tuple[str, ...]
+    fields: dict[str, str]
 
 
 def nifti_header(first_bytes: bytes) -> bytes | None:
@@ -121,6 +123,7 @@ def read_nifti(path: Path, header: bytes) -> Nifti:
         (slope, float(np.nan_to_num(intercept))) if slope and np.isfinite(slope) else (1, 0),
         bool(stated.all()),
         tuple(review_reasons),
+        {AUXILIARY: header[228:252].partition(b"\0")[0].decode("latin-1")},
     )
 
 
@@ -134,7 +137,9 @@ def _qform(stored: tuple[float, ...], steps: Floats) -> Floats:
     return np.vstack([np.column_stack([rotation * steps, offset]), [0, 0, 0, 1]])
 
 
-def label_bytes(voxels: NDArray[np.bool_], corner: Sequence[int], grid: Grid, title: str) -> bytes:
+def label_bytes(
+    voxels: NDArray[np.bool_], corner: Sequence[int], grid: Grid, title: str, auxiliary: str
+) -> bytes:
     """A .nii.gz file that covers a whole grid, which is never held in memory.
 
     Args:
@@ -142,9 +147,10 @@ def label_bytes(voxels: NDArray[np.bool_], corner: Sequence[int], grid: Grid, ti
         corner: the index of that part's first voxel.
         grid: the whole grid.
         title: up to 79 characters for the header's description.
+        auxiliary: up to 23 characters for its field `aux_file`.
     """
     packer = zlib.compressobj(1, wbits=31, strategy=zlib.Z_RLE)
-    parts = [packer.compress(_label_header(grid, title))]
+    parts = [packer.compress(_label_header(grid, title, auxiliary))]
     rows, columns = (slice(at, at + n) for at, n in zip(corner[1:], voxels.shape[1:], strict=True))
     plane = np.zeros(grid.shape[1:], np.uint8)
     for k in range(-corner[0], grid.shape[0] - corner[0]):
@@ -153,7 +159,7 @@ def label_bytes(voxels: NDArray[np.bool_], corner: Sequence[int], grid: Grid, ti
     return b"".join([*parts, packer.flush()])
 
 
-def _label_header(grid: Grid, title: str) -> bytes:
+def _label_header(grid: Grid, title: str, auxiliary: str) -> bytes:
     from scipy.spatial.transform import Rotation
 
     header, spacing_mm = bytearray(_HEADER_BYTES + 4), grid.spacing_mm[::-1]
@@ -171,6 +177,7 @@ def _label_header(grid: Grid, title: str) -> bytes:
         ("2f", 108, [len(header), 1]),  # where the voxels start, and their slope
         ("b", 123, [2]),  # millimetres
         ("79s", 148, [title.encode()]),
+        ("23s", 228, [auxiliary.encode()]),
         ("2h", 252, [_SCANNER_FRAME if has_qform else 0, _SCANNER_FRAME]),
         ("18f", 256, [*quaternion, *ijk_to_ras[:, 3], *ijk_to_ras.ravel()]),
         ("4s", 344, [b"n+1"]),

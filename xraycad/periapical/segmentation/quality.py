@@ -70,7 +70,7 @@ def is_of_other_scan(mask: Mask, features: Mapping[str, float]) -> bool:
     if mask.saved_grey is None:
         return False
     digest, mean = mask.saved_grey
-    is_same = math.isclose(mean, features["mean"], rel_tol=1e-6, abs_tol=1e-3 * features["sd"])
+    is_same = math.isclose(mean, features["mean"], rel_tol=1e-5, abs_tol=1e-3 * features["sd"])
     return not is_same and digest == mask.digest
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import InputError, as_path, expect
+from xraycad.imaging.radiograph_files import file_fingerprint
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.form import (
     PLEURA,
@@ -32,7 +33,7 @@ from xraycad.pneumo.readings.ilo import (
     spreadsheet_safe_code,
 )
 from xraycad.study.io.columns import normalised
-from xraycad.study.io.rows import Row
+from xraycad.study.io.rows import FINGERPRINT, Row
 from xraycad.study.io.sheet_editing import get_row, put_row
 
 LARGE_OPACITIES = ("", "A", "B", "C")
@@ -170,13 +171,16 @@ class Grades:
         return [fact for fact in facts if fact[1]]
 
     @classmethod
-    def load(cls, sheet: File, image: File, reader: str) -> tuple[Self | None, str]:
+    def load(
+        cls, sheet: File, image: File, reader: str, fingerprint: str | None = None
+    ) -> tuple[Self | None, str]:
         """Read the grades that `save` wrote.
 
         Args:
             sheet: the .csv sheet.
             image: the path of the radiograph.
             reader: the name of the reader.
+            fingerprint: that of the radiograph. By default it is taken from the file.
 
         Returns:
             The grades and the patient's code, or None and "" if the sheet has no such row.
@@ -184,7 +188,9 @@ class Grades:
         Raises:
             InputError: if a cell of that row cannot be understood.
         """
-        key = {"image": as_path(image, "The image"), "reader": _text(reader, "reader")}
+        key = film_key(as_path(image, "The image"), fingerprint) | {
+            "reader": _text(reader, "reader")
+        }
         row = get_row(as_path(sheet, "The sheet"), key, [*_COLUMNS, *_ZONE_COLUMNS.values()])
         if row is None:
             return None, ""
@@ -215,7 +221,15 @@ class Grades:
             _parsed(row, "symbols", parse_symbols, "a list of ILO symbols, such as em tb"),
         )
 
-    def save(self, sheet: File, image: File, patient: str, reader: str, **more: Any) -> None:
+    def save(
+        self,
+        sheet: File,
+        image: File,
+        patient: str,
+        reader: str,
+        fingerprint: str | None = None,
+        **more: Any,
+    ) -> None:
         """Add this reading to a training sheet, or replace this reader's earlier one.
 
         Args:
@@ -223,6 +237,7 @@ class Grades:
             image: the path of the radiograph.
             patient: the code of the patient.
             reader: the name of the reader.
+            fingerprint: see `load`. It is saved, in case another film later gets the same path.
             **more: values for further columns, by name.
 
         Raises:
@@ -241,7 +256,8 @@ class Grades:
         ):
             reading = f"{overall} large opacity".strip()  # its category has not been given
         stage = self.stage()
-        row = {"image": as_path(image, "The image"), "patient": patient, "reader": reader}
+        film = film_key(as_path(image, "The image"), fingerprint)
+        row = {"image": film["image"], "patient": patient, "reader": reader}
         row |= {"reading": reading, "quality": str(self.quality or ""), "overall": overall}
         for zone, column in _ZONE_COLUMNS.items():
             code = self.zones.get(zone)
@@ -252,7 +268,14 @@ class Grades:
         row |= {"shape_size": self.shape_size, "pleura": pleura_text(self.pleura)}
         row |= {"symbols": " ".join(self.symbols), "questions": " ".join(self.questions())}
         row |= {"gbz_stage": stage.name, "gbz_caveats": " ".join(stage.caveats)}
-        put_row(as_path(sheet, "The sheet"), row | more, key=("image", "reader"))
+        put_row(as_path(sheet, "The sheet"), row | more | film, key=[*film, "reader"])
+
+
+def film_key(image: Path, fingerprint: str | None = None) -> dict[str, Any]:
+    """The cells by which a sheet knows a film. See `Grades.load`."""
+    if fingerprint is None:
+        fingerprint = file_fingerprint(image)
+    return {"image": image, FINGERPRINT: fingerprint} if fingerprint else {"image": image}
 
 
 def _text(text: object, what: str) -> str:
@@ -327,5 +350,5 @@ def _code(row: Row, column: str) -> str:
 
 def saved_patient(sheet: Path, image: Path, reader: str) -> str:
     """The patient of the row that `Grades.save` would replace; empty if there is none."""
-    row = get_row(sheet, {"image": image, "reader": reader.strip()}, ["patient"])
+    row = get_row(sheet, film_key(image) | {"reader": reader.strip()}, ["patient"])
     return row["patient"] if row else ""

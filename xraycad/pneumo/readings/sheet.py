@@ -20,12 +20,12 @@ from xraycad.pneumo.readings.ilo import (
     reconcile_readers,
 )
 from xraycad.study.io.columns import normalised
-from xraycad.study.io.rows import Row, RowError, patient_key, whole_number_text
+from xraycad.study.io.rows import FINGERPRINT, Row, RowError, patient_key, whole_number_text
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import Sheet, refuse_look_alikes
 from xraycad.study.training.cohort import Exclusions
 
-_OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner", *FORM_COLUMNS)
+_OPTIONAL = ("reader", "mask", "pixel_size", "inverted", "scanner", FINGERPRINT, *FORM_COLUMNS)
 UNDECIDED = "undecided"  # in an export, where a blank could be taken for a negative reading
 _BY_READER = ("reading", "large_opacity", "quality")
 
@@ -96,8 +96,21 @@ def read_image_readings(
             # Several films may have been saved under one path, one after another.
             key = file_key(path), row.header.images.get(row.number)
             by_image.setdefault(key, (path, []))[1].append(row)
-    images = (_read_image(sheet, readers, *entry, exclusions) for entry in by_image.values())
+    images = (
+        _read_image(sheet, readers, path, film, exclusions)
+        for path, same_path in by_image.values()
+        for film in _by_fingerprint(same_path)
+    )
     return [image for image in images if image]
+
+
+def _by_fingerprint(rows: list[Row]) -> list[list[Row]]:
+    """A row with no fingerprint is older than any that has one, so it is of the first film."""
+    first = next(filter(None, (row[FINGERPRINT] for row in rows)), "")
+    films: dict[str, list[Row]] = {}
+    for row in rows:
+        films.setdefault(row[FINGERPRINT] or first, []).append(row)
+    return list(films.values())
 
 
 def _readers(rows: Sequence[Row]) -> list[_Reader]:

@@ -1,5 +1,6 @@
 """Adding a radiograph to a study sheet, and finding what the sheet holds about it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from xraycad.imaging.grid import Grid
 from xraycad.imaging.picture import encoded
 from xraycad.imaging.radiograph import Radiograph
 from xraycad.output import YES_OR_NO, check_writable, write_bytes
-from xraycad.pneumo.readings.grades import Grades
+from xraycad.pneumo.readings.grades import Grades, film_key
 from xraycad.pneumo.readings.ilo import parse_reading
 from xraycad.study.io.columns import normalised
+from xraycad.study.io.rows import FINGERPRINT
 from xraycad.study.io.sheet_editing import get_rows, put_row
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import read_sheet
@@ -29,6 +31,7 @@ def add_radiograph(
     lungs: NDArray[np.uint8] | None,
     case: dict[str, Any],
     reading: Grades | str,
+    fingerprint: str = "",
     **overrides: Any,
 ) -> None:
     """Add a radiograph and its reading to a sheet, and save its lung mask at `stem`.
@@ -52,17 +55,20 @@ def add_radiograph(
         cells["mask"] = stem.with_name(f"{stem.name}-lungs.png")
         write_bytes(cells["mask"], encoded(Image.fromarray(lungs)))
     if isinstance(reading, Grades):
-        reading.save(sheet, **case, **cells)
+        reading.save(sheet, **case, fingerprint=fingerprint, **cells)
     else:
         # An earlier large opacity would make the image positive, whatever this reading says.
         cells["large_opacity"] = ""
-        put_row(sheet, case | {"reading": reading} | cells, key=("image", "reader"))
+        film = film_key(case["image"], fingerprint)
+        put_row(sheet, case | {"reading": reading} | cells | film, key=[*film, "reader"])
 
 
-def saved_case(sheet: Path, image: Path) -> dict[str, Any]:
+def saved_case(sheet: Path, image: Path, fingerprint: str) -> dict[str, Any]:
     """The `patient`, `pixel_size_mm`, `inverted` and `mask` that the rows of an image give."""
     case: dict[str, Any] = {}
-    for row in get_rows(sheet, {"image": image}, ["patient", "pixel_size", "inverted", "mask"]):
+    for row in get_rows(
+        sheet, film_key(image, fingerprint), ["patient", "pixel_size", "inverted", "mask"]
+    ):
         for name, column, read in (
             ("patient", "patient", row.text),
             ("pixel_size_mm", "pixel_size", row.millimetres),
@@ -74,15 +80,17 @@ def saved_case(sheet: Path, image: Path) -> dict[str, Any]:
     return case
 
 
-def first_unread(images: list[Path], sheet: Path, reader: str) -> int:
-    """The index of the first image that a reader has not finished, or 0 if there is none."""
+def first_unread(films: Iterable[tuple[Path, str]], sheet: Path, reader: str) -> int:
+    """Among paths with their fingerprints, the first that a reader has not finished, or else 0."""
     done = set()
     if sheet.is_file():
-        for row in read_sheet(
-            sheet, ["image"], optional=["reader", "reading", "overall", "quality"]
-        ):
+        columns = ["reader", "reading", "overall", "quality", FINGERPRINT]
+        for row in read_sheet(sheet, ["image"], optional=columns):
             is_finished = row["reading"] and (row["quality"] or not row["overall"])
             if is_finished and normalised(row["reader"]) == normalised(reader):
                 with suppress(InputError):
-                    done.add(file_key(row.path("image")))
-    return next((n for n, image in enumerate(images) if file_key(image) not in done), 0)
+                    done.add((file_key(row.path("image")), row[FINGERPRINT]))
+    for index, (image, fingerprint) in enumerate(films):
+        if done.isdisjoint((file_key(image), one) for one in ("", fingerprint)):
+            return index
+    return 0

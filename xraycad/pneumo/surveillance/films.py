@@ -45,6 +45,7 @@ class Film:
         code: the patient's code in a sheet, if any.
         date: the day on which it was taken, if that is known.
         copies: the other paths at which it was screened.
+        is_from_earlier_run: whether the latest run into its folder of results no longer had it.
         was_referred: whether an older result of this film was above the threshold.
         votes: its readings from all sheets, with the names of their readers.
     """
@@ -54,6 +55,7 @@ class Film:
     code: str
     date: datetime.date | None
     copies: tuple[Path, ...] = ()
+    is_from_earlier_run: bool = False
     was_referred: bool = False
     votes: list[tuple[str, Reading]] = field(default_factory=list)
 
@@ -63,14 +65,9 @@ class Film:
         return reconcile_readers(self.votes)
 
     @property
-    def is_from_earlier_run(self) -> bool:
-        """Whether the latest run into its folder of results no longer had it."""
-        return self.result.header.path.name != "results.csv"
-
-    @property
     def picture(self) -> Path | None:
         """Its reduced copy. The pictures of an earlier run are not kept."""
-        if not self.result["picture"] or self.is_from_earlier_run:
+        if not self.result["picture"] or self.result.header.path.name != "results.csv":
             return None
         return self.result.folder / self.result["picture"]
 
@@ -226,6 +223,7 @@ def _read_films(tables: Sequence[Path]) -> list[Film]:
             dates = set(meanings(row["study_date"]).values())
             path = Path(row["path"] or row["file"]).absolute()
             film = Film(row, path, row["patient"], dates.pop() if len(dates) == 1 else None)
+            film.is_from_earlier_run = table.name != "results.csv"
             # A van may write each day's films under the same names, so a path is the last resort.
             key: object = path, row["patient_id"], row["study_date"], row["accession"]
             if row["fingerprint"]:
@@ -264,6 +262,7 @@ def _add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclu
             other_paths=film.copies,
             rank=film.is_failed,
             code=film.code,
+            fingerprint=film.result["fingerprint"],
         ): film
         for film in films
     }

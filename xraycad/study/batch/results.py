@@ -1,5 +1,6 @@
 """Running a batch and writing its files: results.csv, results.xlsx, masks and a worklist."""
 
+import csv
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ from xraycad.study.batch.runner import Job, Work, Workers, run_batch
 from xraycad.study.batch.stamps import Stamps, text_digest
 from xraycad.study.batch.store import FEATURES, MASK, Store, open_store
 from xraycad.study.io.case_names import with_dates
+from xraycad.study.io.delimited import unescaped
 from xraycad.study.io.matching import write_unmatched
 from xraycad.study.io.result_folder import CaseFile, ResultFolder
 from xraycad.study.io.rows import Row
@@ -251,9 +253,15 @@ class _Results:
         )
 
     def _keep_earlier_run(self, exports: Iterable[tuple[str, str]]) -> None:
-        """If the earlier run has cases that this one lacks, keep its table and its own exports."""
+        """Keep the table and the exports of an earlier run with other cases or another model."""
         out, table = self.folder.path, self.folder.path / _FILES[0]
-        if not table.is_file() or self.folder.covers(_FILES[0]):
+        if not table.is_file():
+            return
+        if _model_of(table) not in ("", self.batch.cells.get("model")):
+            difference = "another model"
+        elif not self.folder.covers(_FILES[0]):
+            difference = "other cases or paths"
+        else:
             return
         run = digest_of(table)[:8]
         kept_table, kept_exports = f"results-{run}.csv", f"{EXPORTS_FOLDER}-{run}"
@@ -266,11 +274,11 @@ class _Results:
             if not (out / EARLIER_FOLDER / copy).exists():
                 write_bytes(out / EARLIER_FOLDER / copy, (out / name).read_bytes())
         self.messages.append(
-            "The earlier run had other cases or paths, so its table was kept as "
+            f"The earlier run had {difference}, so its table was kept as "
             f"{EARLIER_FOLDER}/{kept_table}."
         )
         if len(copies) > 1:
-            self.messages.append(f"Their exports are now in {EARLIER_FOLDER}/{kept_exports}.")
+            self.messages.append(f"Its exports are now in {EARLIER_FOLDER}/{kept_exports}.")
 
     def _name_masks(self) -> dict[int, str]:
         indices = [
@@ -323,6 +331,12 @@ class _Results:
             for row, values in zip(rows, numbers, strict=True)
         )
         return Worksheet("Features", [first, *names], cells)
+
+
+def _model_of(table: Path) -> str:
+    """The ID of the model with which a table of results was made, if any."""
+    with table.open(encoding="utf-8", newline="") as file:
+        return unescaped(next(csv.DictReader(file), {}).get("model", ""))
 
 
 def _summary(counts: Mapping[Lead, int], messages: Sequence[str]) -> Worksheet:

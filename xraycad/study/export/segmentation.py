@@ -10,9 +10,11 @@ from pydicom.valuerep import format_number_as_ds
 
 import xraycad
 from xraycad.imaging.formats.dicom import MANUFACTURER, Instance, number, text
+from xraycad.imaging.formats.dicom_segments import PRIVATE_BLOCK, SEAL_ELEMENT
 from xraycad.imaging.formats.dicom_series import Frame
 from xraycad.imaging.formats.dicom_source import DicomSource
 from xraycad.imaging.grid import Grid
+from xraycad.imaging.seal import seal_of
 from xraycad.imaging.volume import Mask
 from xraycad.study.export.content import Concept, Statement
 from xraycad.study.export.source import new_series, reference_to, stand_in, uid_for
@@ -62,6 +64,7 @@ def segmentation(
         **series,
     )
     made.ImageComments = " ".join(statement.sentences)
+    made.private_block(*PRIVATE_BLOCK, create=True).add_new(SEAL_ELEMENT, "LO", seal_of(mask))
     _refer_to(source, made)
     return made
 

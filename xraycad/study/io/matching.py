@@ -11,7 +11,7 @@ from xraycad.errors import InputError
 from xraycad.imaging.catalogue import Entry, radiographs_among, scans_among, stem_of
 from xraycad.imaging.formats.discovery import files_in
 from xraycad.study.io.dates import SAME_VISIT_DAYS, meanings
-from xraycad.study.io.rows import Row, RowError, is_placeholder, patient_key
+from xraycad.study.io.rows import FINGERPRINT, Row, RowError, is_placeholder, patient_key
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.tables import write_csv
 
@@ -108,6 +108,8 @@ class _Index:
             return found
         with suppress(InputError):
             at_path = self._by_file.get(file_key(row.path(column)), [])
+            if stated := row[FINGERPRINT]:
+                at_path = [entry for entry in at_path if entry.fingerprint in ("", stated)]
             return [entry for entry in at_path if entry in found] or at_path
         return []
 

@@ -17,6 +17,7 @@ from xraycad.study.io.workbooks import UNCALCULATED
 if TYPE_CHECKING:
     from xraycad.imaging.catalogue import Entry
 
+FINGERPRINT = "image_fingerprint"  # the column that tells apart the images saved under one path
 IMAGE_COLUMNS = ("scan", "image")
 _LONGEST_QUOTE = 200
 _ERROR = re.compile(r"#(N/[ADV]|NV|[^\W\d][\w/]*[!?]|[¡¿].+)|Err:\d+", re.IGNORECASE)

@@ -11,7 +11,7 @@ from xraycad.errors import InputError, MissingColumnError, reading
 from xraycad.output import check_writable, locked, write_bytes
 from xraycad.study.io.columns import Columns, normalised
 from xraycad.study.io.delimited import Delimited, escaped
-from xraycad.study.io.rows import Header, Row
+from xraycad.study.io.rows import FINGERPRINT, Header, Row
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import find_header, read_sheet, rows_below
 from xraycad.study.io.workbooks import is_workbook
@@ -47,7 +47,8 @@ def put_row(path: Path, row: Cells, key: Sequence[str]) -> None:
     cell as it is. All other cells stay exactly as they were saved.
     """
     wanted = {name: row.get(name, "") for name in key}
-    _edit(path, row, key, lambda rows: next(_matching(rows, wanted), None), fixed=key)
+    fixed = [name for name in key if name != FINGERPRINT]
+    _edit(path, row, key, lambda rows: next(_matching(rows, wanted), None), fixed)
 
 
 def append_row(path: Path, row: Cells) -> None:
@@ -116,7 +117,10 @@ def _header(path: Path, text: Delimited, names: Sequence[str]) -> tuple[str, Hea
 def _matching(rows: Sequence[Row], key: Cells) -> Iterator[Row]:
     files = {name: file_key(cell) for name, cell in key.items() if isinstance(cell, Path)}
     texts = {name: normalised(str(cell)) for name, cell in key.items() if name not in files}
+    fingerprint = texts.pop(FINGERPRINT, "")  # it matches any other if either is blank
     for row in rows:
+        if fingerprint and row[FINGERPRINT] not in ("", fingerprint):
+            continue
         try:
             if all(normalised(row[name]) == text for name, text in texts.items()) and all(
                 file_key(row.path(name)) == file for name, file in files.items()

@@ -26,6 +26,7 @@ LEAST_PATIENTS, LEAST_NEW_PATIENTS = 8, 2
 _MOST_THUMBNAILS = 120
 _NAMING = (*HEADINGS, "pixel_size_mm")
 _SEEN = "The model has already been trained or validated on an image of this patient."
+_REPLACED = "Another image has been saved at this path since it was read."
 _BOTH_CLASSES = "The same image or lesion is listed with both classes."
 # A message can quote a file's name or its header, so a shared report has these sentences instead.
 _SHAREABLE_REASONS = {
@@ -53,6 +54,7 @@ class Case:
     job: Job
     scanner: str = ""
     other_rows: Sequence[Row] = ()
+    fingerprint: str = ""  # of the image that was read, if the sheet states it
 
 
 @dataclass
@@ -184,6 +186,8 @@ class Cohort:
             if row["status"] == Status.FAILED:
                 exclusions.add(case.row, _failure(row))
                 failed += "error_kind" not in row
+            elif case.fingerprint not in ("", row.get("fingerprint")):
+                exclusions.add(case.row, RowError.in_fixed_words(_REPLACED))
             else:
                 kept.append(_Measured.of(case, key, row))
         everyone = labels_and_patients([one.case for one in kept])[1]
