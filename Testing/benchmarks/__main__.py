@@ -12,7 +12,9 @@ BENCHMARKS = {
     "solver": "lesion_speed.solver",
     "clicks": "lesion_speed.clicks",
     "table-1": "lesion_speed.table_1",
-    "lesions": "lesion_accuracy.targets",
+    "overlap": "lesion_accuracy.overlap",
+    "healthy": "lesion_accuracy.healthy",
+    "follow-up": "lesion_accuracy.follow_up",
     "anatomy": "lesion_anatomy.anatomy",
     "calibrate": "lesion_calibration.fit",
     "lungs": "chests.lungs",
@@ -41,13 +43,21 @@ BENCHMARKS = {
     "readings": "studies.readings",
     "desktop": "desktop.desktop",
 }
-# Every target of PneumoCAD.
-FILMS = [name for name, place in BENCHMARKS.items() if place.startswith(("chests.", "film_"))]
+GROUPS = {
+    "lesions": ["overlap", "healthy", "follow-up"],
+    "films": [name for name, place in BENCHMARKS.items() if place.startswith(("chests.", "film_"))],
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*BENCHMARKS, "films"]))
-names = parser.parse_args().names or list(BENCHMARKS)
-names = [name for given in names for name in (FILMS if given == "films" else [given])]
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*BENCHMARKS, *GROUPS]))
+parser.add_argument(
+    "--quick",
+    action="store_true",
+    help="only check that they work, on so few cases that the figures mean nothing",
+)
+arguments = parser.parse_args()
+names = arguments.names or list(BENCHMARKS)
+names = [name for given in names for name in GROUPS.get(given, [given])]
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark '{min(unknown)}'")
 
@@ -55,6 +65,9 @@ for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ[f"{library}_NUM_THREADS"] = "1"
 os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled only once
+if arguments.quick:
+    os.environ["XRAYCAD_QUICK"] = "yes"  # which a child process sees too
+    print("This is a quick run. Do not report its figures.")
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 # A whole run takes hours, so one that is broken does not stop the others.

@@ -13,7 +13,7 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 from chests import full_size
-from measuring import COMMAND, folder, in_process, row
+from measuring import COMMAND, amount, folder, in_process, row
 
 from dicom_files import write
 from xraycad import pneumo, read_volume
@@ -77,15 +77,17 @@ def batch():
     """`xraycad pneumo screen` on 2900 x 3000 DICOM files."""
     row("", "seconds", "images/s", "peak MB")
     with TemporaryDirectory() as work:
-        for count in (10, 50, 500):
+        for count in amount((10, 50, 500), (2,)):
             images = _archive(work, count)
             for jobs in (1, 2):
                 words = _screen(images, Path(work, f"{count}-{jobs}"), "--jobs", jobs)
                 time_s, peak_mb, _ = in_process(*words)
                 row(f"{count} images, --jobs {jobs}", time_s, count / time_s, round(peak_mb))
-        words = _screen(Path(work, "50"), Path(work, "exported"), "--export", "dicom")
+        words = _screen(
+            Path(work, str(count := amount(50, 2))), Path(work, "exported"), "--export", "dicom"
+        )
         time_s, peak_mb, _ = in_process(*words)
-        row("50 images with --export dicom", time_s, 50 / time_s, round(peak_mb))
+        row(f"{count} images with --export dicom", time_s, count / time_s, round(peak_mb))
 
 
 def trials():
@@ -93,7 +95,7 @@ def trials():
     from distributed import LocalCluster
 
     with TemporaryDirectory() as work, warnings.catch_warnings(action="ignore"):
-        images = _archive(work, 100)
+        images = _archive(work, amount(100, 10))
         whole, killed, cluster_out = (Path(work, name, "results.csv") for name in "abc")
         in_process(*_screen(images, whole.parent))
         words = _screen(images, killed.parent, "--progress-lines")
@@ -123,7 +125,7 @@ def worklist():
             _archive(work, 1) / "0.dcm", masks=False, model="demo", scanner=""
         )
         (images := Path(work, "images")).mkdir()
-        for n in range(20_000):
+        for n in range(amount(20_000, 200)):
             (images / f"{n}.dcm").touch()
 
         def copied(path, *_masks, **_options):

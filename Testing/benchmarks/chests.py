@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import film_sets
 import numpy as np
 import pywt
-from measuring import folder, row, tile, timed, worst_twenty
+from measuring import few, folder, row, tile, timed, worst_twenty
 from PIL import Image
 
 from dicom_files import write
@@ -60,7 +60,7 @@ def dense():
 def check():
     """The technical check on real radiographs, as they are and turned or inverted."""
     sets = {f"NIH {view}": film_sets.nih(view) for view in ("PA", "AP")}
-    sets["Hannover"] = sorted((folder("XRAYCAD_DATA") / "hannover_chest").glob("*g"))
+    sets["Hannover"] = few(sorted((folder("XRAYCAD_DATA") / "hannover_chest").glob("*g")), 2)
     for name, paths in sets.items():
         statuses, posed = Counter(), 0
         for n, path in enumerate(paths):

@@ -1,13 +1,14 @@
 """What PneumoCAD sees in radiographs. These are stand-in tasks, not clinical accuracies."""
 
 import csv
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import film_sets
 import numpy as np
 from film_sets import Film, is_ill, number, shenzhen, shenzhen_normals
-from measuring import PICTURES, folder, row
+from measuring import PICTURES, few, folder, row
 from PIL import Image
 
 from second_simulator import with_large_opacities
@@ -53,7 +54,7 @@ def index():
         )
         row("  whose median and 95th percentile are", *np.percentile(indices, [50, 95]))
     _heat(found, drawn, *([p for p in paths if number(p) % 2] for paths in (nodular, normal)))
-    shown = [silicosis, *(found[p] for paths in (nodular, normal) for p in paths[:7])]
+    shown = [silicosis, *(found[p] for paths in (nodular, normal) for p in islice(cycle(paths), 7))]
     tiles = [np.array(picture(one, 320).resize((340, 320))) for one in shown]
     PICTURES.mkdir(parents=True, exist_ok=True)
     sheet = np.vstack([np.hstack(tiles[n : n + 5]) for n in (0, 5, 10)])
@@ -98,7 +99,7 @@ def masses():
     sets = [shenzhen_normals(1)[:60], film_sets.films(film_sets.nih(findings="No Finding"))]
     row("", "Shenzhen, odd", "NIH")
     row("normal", *(flagged(film.radiograph for film in some) for some in sets))
-    for diameter_mm, count in ((15, 1), (25, 1), (40, 1), (55, 2)):
+    for diameter_mm, count in few(((15, 1), (25, 1), (40, 1), (55, 2)), 1):
 
         def ill(n, film, size=(diameter_mm, count)):
             where = film.pixels, film.zones > 0, film.pixel_mm

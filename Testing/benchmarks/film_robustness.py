@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import film_sets
 import numpy as np
 from film_sets import Film, shenzhen, shenzhen_normals
-from measuring import row
+from measuring import amount, few, row
 
 from film_changes import DEFECTS, PROCESSING
 from xraycad import Radiograph, pneumo
@@ -29,11 +29,12 @@ def _outcome(film, model):
 
 
 def _flips(title, model, films):
+    films = few(films, 2)
     before = [_outcome(film, model) for film in films]
     given = [n for n, (finding, _) in enumerate(before) if finding]
     row(f"{title}: {len(given)} findings in {len(films)}", "flipped", "to review", "score crossed")
     shares = {}
-    for name, change in PROCESSING.items():
+    for name, change in few(PROCESSING.items(), 1):
         after = [_outcome(_changed(film, change, n), model) for n, film in enumerate(films)]
         flipped = np.mean([after[n][0] not in (None, before[n][0]) for n in given])
         crossed = [{a[1], b[1]} == {True, False} for a, b in zip(before, after, strict=True)]
@@ -68,7 +69,10 @@ def fine_flips():
     nih = film_sets.films(film_sets.nih(findings="No Finding"))
     sets = {
         "NIH, 0.37 mm": (nih[::2], nih[1::2]),
-        "phantoms, 0.15 mm": (_phantoms(range(16)), _phantoms(range(16, 22))),
+        "phantoms, 0.15 mm": (
+            _phantoms(range(amount(16, 9))),
+            _phantoms(range(16, amount(22, 17))),
+        ),
     }
     for title, (training, tested) in sets.items():
         with TemporaryDirectory() as work:
@@ -84,9 +88,9 @@ def quality():
         return np.mean([pneumo.screen(Radiograph(film.pixels)).status == "ok" for film in films])
 
     row("", "Shenzhen, odd", "NIH", "phantoms")
-    sets.append(_phantoms(range(10)))
+    sets.append(_phantoms(range(amount(10, 1))))
     row("normal, as they are", *map(passed, sets))
-    for name, change in DEFECTS.items():
+    for name, change in few(DEFECTS.items(), 1):
         row(
             name,
             *(passed(_changed(f, change, n) for n, f in enumerate(some[:60])) for some in sets),

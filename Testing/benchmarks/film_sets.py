@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from measuring import folder
+from measuring import amount, few, folder
 from PIL import Image, ImageDraw
 
 from second_simulator import with_small_opacities
@@ -63,7 +63,8 @@ def is_ill(path):
 def shenzhen(parity=None):
     """Choices are made on the even case numbers, so the odd ones give the final figures."""
     paths = sorted(folder("XRAYCAD_NLM").glob("cxr/CHNCXR_*"))
-    return [path for path in paths if parity in (None, number(path) % 2)]
+    paths = [path for path in paths if parity in (None, number(path) % 2)]
+    return [one for ill in (False, True) for one in few((p for p in paths if is_ill(p) == ill), 12)]
 
 
 def shenzhen_normals(parity=None):
@@ -71,14 +72,15 @@ def shenzhen_normals(parity=None):
 
 
 def montgomery():
-    return sorted(folder("XRAYCAD_NLM").glob("cxr/MCUCXR_*"))
+    paths = sorted(folder("XRAYCAD_NLM").glob("cxr/MCUCXR_*"))
+    return paths[:: amount(1, 30)]
 
 
 def nih(view="PA", findings=None):
     root = folder("XRAYCAD_DATA") / "nih_chest"
     with (root / "images.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["view"] == view]
-    return [root / row["file"] for row in rows if findings in (None, row["findings"])]
+    return few((root / row["file"] for row in rows if findings in (None, row["findings"])), 20)
 
 
 def films(paths):
@@ -109,7 +111,7 @@ def dense_chests():
     with (root / "structure.csv").open(encoding="utf-8-sig") as file:
         for part in csv.DictReader(file):
             parts.setdefault(part["Filename"], []).append(part)
-    for name in sorted(parts):
+    for name in few(sorted(parts), 2):
         image = read_radiograph(root / "images" / name)
         masks = {kind: Image.new("1", image.pixels.shape[::-1]) for kind in ("lung", "cardio")}
         for part in parts[name]:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import slicer
 from chests import full_size
-from measuring import COMMAND, in_process, row, timed
+from measuring import COMMAND, few, in_process, row, timed
 
 import xraycad
 from dicom_files import write, write_jaw
@@ -154,10 +154,10 @@ def interfaces():
             User(app, module).press("sampleButton")
             row(f"{module}: panel, phantom and first result", time.perf_counter() - start)
         row("", "Python", "logic", "panel", "command")
-        for voxel_mm in (0.3, 0.15, 0.075):
+        for voxel_mm in few((0.3, 0.15, 0.075), 1):
             app.reset()
             _lesion(app, Path(work), voxel_mm)
-        for voxel_mm in (0.3, 0.14):
+        for voxel_mm in few((0.3, 0.14), 1):
             app.reset()
             _follow_up(app, Path(work), voxel_mm)
         small, full = pneumo.chest_phantom(1).radiograph.pixels, full_size(1)

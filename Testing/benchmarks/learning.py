@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-from measuring import COMMAND, in_process, row, timed
+from measuring import COMMAND, amount, in_process, row, timed
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
@@ -58,15 +58,17 @@ def _plain_script(energies, labels):
 
 def bootstrap():
     """100 resamples of 125 chest phantoms' features, beside a plain scikit-learn script."""
-    labels, names = np.arange(125) % 3 == 0, feature_names()
+    labels, names = np.arange(amount(125, 30)) % 3 == 0, feature_names()
     chests = (
         pneumo.chest_phantom(n, profusion=("0/0", "0/1")[n % 2] if not ill else "1/0")
         for n, ill in enumerate(labels)
     )
     values = np.array([list(pneumo.screen(c.radiograph).features.values()) for c in chests])
     inputs = as_inputs(values, tuple(names))
-    copies = inputs[:, None] + np.random.default_rng(0).normal(0, 0.05, (125, 4, len(names)))
-    cases = inputs, copies, labels, np.arange(125)
+    copies = inputs[:, None] + np.random.default_rng(0).normal(
+        0, 0.05, (len(labels), 4, len(names))
+    )
+    cases = inputs, copies, labels, np.arange(len(labels))
     ours_s, _ = timed(lambda: comparisons.bootstrap(pneumo.ZoneEnsemble(), *cases), 1)
     energies = inputs[:, np.char.startswith(names, "energy")]
     peer_s, _ = timed(lambda: _plain_script(energies, labels), 1)
@@ -100,11 +102,11 @@ def _cached_chests(work, count):
 def from_cache():
     """The train commands on cached features, on every core."""
     with TemporaryDirectory() as work:
-        sheet = periapical.simulation.write_cohort(jaws := Path(work, "jaws"), 150)
+        sheet = periapical.simulation.write_cohort(jaws := Path(work, "jaws"), amount(150, 20))
         row("", "seconds", "peak MB")
         for run in ("first run", "from the cache"):
             used = in_process(*COMMAND, "periapical", "train", sheet, "--out", jaws / run)
             row(f"150 jaw phantoms, {run}", used[0], round(used[1]))
-        sheet = _cached_chests(Path(work), 20_000)
+        sheet = _cached_chests(Path(work), amount(20_000, 40))
         used = in_process(*COMMAND, "pneumo", "train", sheet, "--out", Path(work, "again"))
         row("20,000 rows of drawn features", used[0], round(used[1]))

@@ -163,10 +163,3 @@ def follow_up():
             row(
                 f"  {outcome}", *np.percentile(errors or [np.nan], [50, 100]), f"  {dict(findings)}"
             )
-
-
-def targets():
-    """The overlap, the healthy sites and the follow-up."""
-    for benchmark in (overlap, healthy, follow_up):
-        benchmark()
-        print()

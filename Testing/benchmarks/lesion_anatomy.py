@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy as np
 from lesion_sets import CAVITIES, JAWS, PART, seeds
-from measuring import folder, row
+from measuring import few, folder, row
 from scipy import ndimage, spatial
 from scipy.spatial.transform import Rotation
 
@@ -112,7 +112,10 @@ def real(seed):
 def real_seeds(part):
     quadrants = "14" if part == "calibration" else "23"
     sites = real_jaw.SITES
-    return [seed for seed in seeds(87, part) if sites[seed % len(sites)].name[0] in quadrants]
+    first = seeds(87, part).start
+    return few(
+        (n for n in range(first, first + 87) if sites[n % len(sites)].name[0] in quadrants), 1
+    )
 
 
 def compared(case, mask):
@@ -187,4 +190,5 @@ def anatomy():
             ok += own[-1:] * (lesion.status == "ok")
         report(f"{name}, true mask", true)
         report(f"{name}, our segmentation", own)
-        report(f"{name}, our segmentation where it is ok", ok)
+        if ok:
+            report(f"{name}, our segmentation where it is ok", ok)

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from measuring import folder
+from measuring import amount, few, folder
 
 import real_jaw
 from lesion_cases import Known, blob
@@ -36,7 +36,7 @@ SETS = JAWS, CAVITIES, "simple jaws", "blobs", *TUMOURS
 
 def seeds(count, part):
     first = {"calibration": 0, "test": 10_000}[part]
-    return range(first, first + count)
+    return range(first, first + amount(count, 1))
 
 
 def lesions(name, part=PART):
@@ -48,7 +48,7 @@ def lesions(name, part=PART):
         return (jaw_phantom(seed, voxel_mm=(0.3, 0.2, 0.4)[seed % 3]) for seed in seeds(20, part))
     if name == "blobs":
         return map(blob, seeds(20, part))
-    tumours = islice(read_tumours(folder("XRAYCAD_TUMOURS"), TUMOURS[name], part), 80)
+    tumours = islice(read_tumours(folder("XRAYCAD_TUMOURS"), TUMOURS[name], part), amount(80, 1))
     return (Known(scan, mask, valid(Seeds.around(mask), scan.grid)) for scan, mask in tumours)
 
 
@@ -67,7 +67,9 @@ def healthy_sites(name, part=PART):
 def look_alikes():
     scan = real_jaw.whole_scan(folder("XRAYCAD_CBCT"))
     nothing = Mask(np.zeros((2, 2, 2), bool), scan.grid.cropped(np.s_[0:2, 0:2, 0:2]))
-    return (KnownJaw(scan, nothing, place.clicks, place.name) for place in real_jaw.LOOKALIKES)
+    return (
+        KnownJaw(scan, nothing, place.clicks, place.name) for place in few(real_jaw.LOOKALIKES, 1)
+    )
 
 
 def visits(name, outcome, part=PART):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import peers
 import pyamg
-from measuring import row, timed
+from measuring import amount, few, row, timed
 
 from lesion_cases import ball, dice
 from references import exact_random_walk
@@ -30,7 +30,7 @@ def _to_rounding(matrix, source):
 
 def solver():
     """The plain random walk on a noisy ball in 100³ voxels, against PyAMG run to 1e-13."""
-    case, labels = _ball(100)
+    case, labels = _ball(amount(100, 40))
     image, seeds = case.volume.voxels, (labels == 1, labels == 2)
     row("", "seconds", "largest error", "ours is")
     for width, beta in ((70, LOW_BETA), (35, HIGH_BETA)):
@@ -76,7 +76,7 @@ def _random_walk(image, labels, beta):
 
 def table_1():
     """Okada's Table I on a jaw phantom: seconds / Dice. Each peer gets its best beta of four."""
-    sides, outer_mm = (25, 50, 75, 100), periapical.jaw_phantom(700).clicks.outer_mm
+    sides, outer_mm = few((25, 50, 75, 100), 1), periapical.jaw_phantom(700).clicks.outer_mm
     cases = [periapical.jaw_phantom(700, voxel_mm=2 * outer_mm / (side - 3)) for side in sides]
     row("about", *(f"{side}³" for side in sides))
     for method in (peers.normalized_cut, peers.graph_cut, _random_walk):

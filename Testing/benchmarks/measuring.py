@@ -34,10 +34,20 @@ def folder(variable):
     return Path(os.environ[variable]).resolve()
 
 
+def amount(full, quick):
+    """The amount of work, which is smaller in a quick run."""
+    return quick if "XRAYCAD_QUICK" in os.environ else full
+
+
+def few(cases, quick):
+    """All cases, or only the first ones in a quick run."""
+    return list(cases)[: amount(None, quick)]
+
+
 def timed(work, repeats=5):
     """The median time in seconds, and the result."""
     times_s = []
-    for _ in range(repeats):
+    for _ in range(amount(repeats, 1)):
         start = time.perf_counter()
         result = work()
         times_s.append(time.perf_counter() - start)

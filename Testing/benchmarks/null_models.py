@@ -1,15 +1,13 @@
 """Whether validation claims more than it knows, on cohorts in which there is nothing to learn."""
 
-import os
-
 import numpy as np
 from joblib import Parallel, delayed
-from measuring import row
+from measuring import amount, row
 
 from cohorts import chest_auc, chest_cohort, lesion_auc, lesion_cohort
 
 METHODS = {"lesions": (lesion_cohort, lesion_auc), "radiographs": (chest_cohort, chest_auc)}
-RUNS = int(os.environ.get("XRAYCAD_RUNS", "400"))  # these take over four hours on one core
+RUNS = amount(400, 1)
 
 
 def _interval(method, patients, unequal, run):

@@ -6,7 +6,7 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measuring import COMMAND, in_process, row
+from measuring import COMMAND, amount, in_process, row
 
 from xraycad.study.io.tables import write_csv
 
@@ -27,7 +27,7 @@ def readings():
     """`pneumo reconcile` on 20,000 readings of 10,000 images."""
     with TemporaryDirectory() as name:
         work, rows = Path(name), []
-        for n in range(10_000):
+        for n in range(amount(10_000, 100)):
             (work / f"{n}.dcm").touch()
             for reader, step in (("A", 7), ("B", 11)):
                 code = "0/0" if n % step else "1/1"
