@@ -38,6 +38,7 @@ def test_commands(page, run, tmp_path, monkeypatch):
     run_examples(page, run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda p: p.name)
 def test_a_tutorial_prints_what_it_quotes_and_writes_what_it_names(
     page, run, tmp_path, monkeypatch

@@ -47,3 +47,6 @@ jobs:
         run: python3 Tools/run.py test
         env:
           XRAYCAD_SLICER_PYTHON: ${{ steps.slicer-python.outputs.python-path }}
+      - name: Run the tutorials and the long tests
+        if: runner.os == 'Linux'
+        run: python3 Tools/run.py test-slow

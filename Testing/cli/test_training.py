@@ -50,9 +50,9 @@ def test_lesions_from_sheet_to_diagnosis(run, jaw_sheet, tmp_path):
     assert "exists already" in run("periapical", "train", sheet, "--out", tmp_path / "a", status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("module", "fixture"),
-    [("periapical", "jaw_sheet"), pytest.param("pneumo", "chest_sheet", marks=pytest.mark.slow)],
+    ("module", "fixture"), [("periapical", "jaw_sheet"), ("pneumo", "chest_sheet")]
 )
 def test_the_same_model_for_any_number_of_jobs(run, request, tmp_path, module, fixture):
     sheet = request.getfixturevalue(fixture)
@@ -83,6 +83,7 @@ def test_too_few_patients_are_refused_with_the_numbers(run, jaw_sheet, tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_lesions_given_as_masks_have_no_k(run, jaw_sheet, tmp_path):
     run("periapical", "measure", jaw_sheet, "--out", tmp_path, "--masks", "--jobs", 0)
 
@@ -213,6 +214,7 @@ def test_a_lesion_with_both_diagnoses_trains_as_neither(run, jaw_sheet, tmp_path
     ]
 
 
+@pytest.mark.slow
 def test_stations_and_the_sheets_scanner_reach_the_model(run, chest_sheet, tmp_path):
     def by_station(rows):
         for n, row in enumerate(rows):

@@ -74,7 +74,7 @@ def by_device(cohort, share_astray):
     return replace(cohort, acquisitions=[COARSE if flag else FINE for flag in coarse])
 
 
-@pytest.mark.parametrize("share_astray", [0, 0.15])
+@pytest.mark.parametrize("share_astray", [0, pytest.param(0.15, marks=pytest.mark.slow)])
 def test_a_model_of_the_acquisition_alone_is_not_usable(share_astray):
     jaws = by_device(lesion_cohort(60, 0), share_astray)
     films = by_device(chest_cohort(60, 0), share_astray)
