@@ -64,7 +64,7 @@ def shenzhen(parity=None):
     """Choices are made on the even case numbers, so the odd ones give the final figures."""
     paths = sorted(folder("XRAYCAD_NLM").glob("cxr/CHNCXR_*"))
     paths = [path for path in paths if parity in (None, number(path) % 2)]
-    return [one for ill in (False, True) for one in few((p for p in paths if is_ill(p) == ill), 12)]
+    return paths[:: amount(1, len(paths) // 40)]
 
 
 def shenzhen_normals(parity=None):
