@@ -120,6 +120,22 @@ def test_a_reading_stays_with_its_film_when_another_gets_its_path(tmp_path):
     ]
 
 
+def test_a_moved_film_is_one_film_and_its_readers_must_agree(tmp_path):
+    sheet, first, second = (tmp_path / name for name in ("readings.csv", "a.png", "b.png"))
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (300, 300), "u1")).save(first)
+    Grades({}, "0/0", 1).save(sheet, first, "7", "A")
+    Grades({}, "2/2", 1).save(sheet, first.rename(second), "7", "B")
+    (row,) = pneumo.reconcile(sheet, tmp_path / "out").rows
+    assert (row["status"], row["image"]) == ("needs another reading", str(second))
+
+
+def test_a_profusion_that_is_corrected_in_one_column_only_gives_no_class(tmp_path):
+    (sheet := tmp_path / "a.csv").write_text("image,patient,reading,overall\na,7,P0_0,P2_2\n")
+    (row,) = pneumo.reconcile(sheet, tmp_path / "out").rows
+    assert row["status"] == "not used"
+    assert "is not the profusion of the reading" in row["reason"]
+
+
 def test_readings_are_saved_by_reader_and_come_back(tmp_path):
     sheet, image = tmp_path / "readings.csv", tmp_path / "a.png"
     first = graded("1/2 2/1", overall="1/2", quality=2, large_opacity="A", large_opacity_mm=(12, 8))

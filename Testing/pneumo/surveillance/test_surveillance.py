@@ -175,6 +175,15 @@ def test_a_newer_run_never_removes_a_referral_silently(results, tmp_path, model,
     assert ("above the threshold in an older run" in str(found)) == bool(model)
 
 
+def test_a_saved_reading_finds_its_film_by_its_pixels_before_its_path(results, tmp_path):
+    results(2025, ("IM1", "1", "2025-03-01", "", 0.2, "van", "abc"))
+    folder = results(2026, ("IM1", "1", "2026-03-01", "", 0.2, "van", "def"))
+    lines = ["image,patient,reading,image_fingerprint", "IM1,1,0/1,abc", "moved/IM1,1,1/1,def"]
+    (sheet := tmp_path / "a.csv").write_text("\n".join(lines))
+    found = history(folder, tmp_path / "out", readings=sheet)
+    assert [row["reading"] for row in found.rows] == ["P0_1", "P1_1"]
+
+
 def test_a_retake_does_not_make_the_next_referral_new(results, tmp_path):
     visits = ("2025-03-04", 0.9), ("2025-03-10", 0.1), ("2026-03-04", 0.9)
     folder = results(2026, *((date, "W1", date, "", score, "", date) for date, score in visits))

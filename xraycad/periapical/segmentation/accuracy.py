@@ -14,6 +14,7 @@ from xraycad.periapical.segmentation.estimate import Estimate
 DICE_CALIBRATION = 1.165, -0.28
 RANGE_CALIBRATION = 1.349, 1.333
 RANGE_COVERAGE = 0.9
+_MOST_SPREAD = 100  # a wider range would say no more
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Accuracy:
         """Judge any mask. The less it is like the network's own, the less is expected of it."""
         verdict, own = estimate.verdict, estimate.mask
         own_dice = special.expit(np.polyval(DICE_CALIBRATION, verdict.dice))
-        spread = np.exp(np.exp(np.polyval(RANGE_CALIBRATION, verdict.log_spread)))
+        log_spread = np.exp(np.polyval(RANGE_CALIBRATION, verdict.log_spread))
+        spread = np.exp(min(log_spread, np.log(_MOST_SPREAD)))
         probability = sigmoid(estimate.logits) * estimate.covered
         cells = estimate.cube.sample(np.pad(mask.voxels, 1), mask.grid.cropped(_padded(mask)))
         overlaps = [

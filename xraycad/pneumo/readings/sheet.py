@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,28 +89,30 @@ def read_image_readings(
     readers = _readers(rows)
     _refuse_look_alikes(sheet, rows)
     sheet = _with_leading_zeros(sheet, rows, [reader.reading for reader in readers])
-    by_image: dict[Hashable, tuple[Path, list[Row]]] = {}
+    by_path: dict[Hashable, list[Row]] = {}
     for row in rows:
         with exclusions.of(row):
-            path = row.path("image").absolute()
             # Several films may have been saved under one path, one after another.
-            key = file_key(path), row.header.images.get(row.number)
-            by_image.setdefault(key, (path, []))[1].append(row)
-    images = (
-        _read_image(sheet, readers, path, film, exclusions)
-        for path, same_path in by_image.values()
-        for film in _by_fingerprint(same_path)
-    )
+            key = file_key(row.path("image").absolute()), row.header.images.get(row.number)
+            by_path.setdefault(key, []).append(row)
+    images = (_read_image(sheet, readers, film, exclusions) for film in _films(by_path.values()))
     return [image for image in images if image]
 
 
-def _by_fingerprint(rows: list[Row]) -> list[list[Row]]:
-    """A row with no fingerprint is older than any that has one, so it is of the first film."""
-    first = next(filter(None, (row[FINGERPRINT] for row in rows)), "")
-    films: dict[str, list[Row]] = {}
-    for row in rows:
-        films.setdefault(row[FINGERPRINT] or first, []).append(row)
-    return list(films.values())
+def _films(by_path: Iterable[list[Row]]) -> Iterator[list[Row]]:
+    """The rows of each film. It may have been moved, or another may have been saved at its path."""
+    films: dict[Hashable, list[Row]] = {}
+    for number, rows in enumerate(by_path):
+        # A row with no fingerprint is older than any that has one, so it is of the first film.
+        first = next(filter(None, (row[FINGERPRINT] for row in rows)), "")
+        patients: dict[str, str] = {}
+        for row in rows:
+            fingerprint = row[FINGERPRINT] or first
+            patient = patients.setdefault(fingerprint, patient_key(row["patient"]))
+            films.setdefault((fingerprint, patient) if fingerprint else number, []).append(row)
+    for rows in films.values():
+        is_moved = len({row["image"] for row in rows}) > 1
+        yield sorted(rows, key=lambda row: not row.path("image").is_file()) if is_moved else rows
 
 
 def _readers(rows: Sequence[Row]) -> list[_Reader]:
@@ -214,7 +216,6 @@ def _lost_its_zeros(scale: Mapping[str, Row]) -> bool:
 def _read_image(
     sheet: Sheet,
     readers: Sequence[_Reader],
-    path: Path,
     rows: Sequence[Row],
     exclusions: Exclusions,
 ) -> ImageReadings | None:
@@ -231,7 +232,7 @@ def _read_image(
             read.append((row, readings))
     if not read:
         return None
-    image = None
+    image, path = None, rows[0].path("image").absolute()
     try:
         if len(stated) < len(rows):
             raise RowError.in_fixed_words("Another row of the same image cannot be used.")
@@ -322,6 +323,7 @@ def _reading_of(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
         )
     if reading == Reading(None):
         return reading
+    _check_overall(row, reader.reading, reading)
     large = _large_opacity(sheet, row, reader.large_opacity)
     if large is None:
         raise row.problem(
@@ -332,6 +334,14 @@ def _reading_of(sheet: Sheet, row: Row, reader: _Reader) -> Reading | None:
     if reading is None:
         return large
     return Reading(True, reading.profusion, max(large.large_opacity, reading.large_opacity))
+
+
+def _check_overall(row: Row, column: str, reading: Reading | None) -> None:
+    """A saved reading has its profusion in two columns, and a user may correct only one."""
+    name = "overall" + column.removeprefix("reading")
+    overall = parse_reading(row[name]) if row[name] else None
+    if len({one.profusion for one in (reading, overall) if one} - {None}) > 1:
+        raise row.problem(name, "is not the profusion of the reading. Correct one of the two")
 
 
 def _large_opacity(sheet: Sheet, row: Row, column: str) -> Reading | None:

@@ -19,7 +19,7 @@ from xraycad.pneumo.readings.grades import Grades, film_key
 from xraycad.pneumo.readings.ilo import parse_reading
 from xraycad.study.io.columns import normalised
 from xraycad.study.io.rows import FINGERPRINT
-from xraycad.study.io.sheet_editing import get_rows, put_row
+from xraycad.study.io.sheet_editing import get_row, get_rows, put_row
 from xraycad.study.io.sheet_paths import file_key
 from xraycad.study.io.sheets import read_sheet
 
@@ -60,6 +60,10 @@ def add_radiograph(
         # An earlier large opacity would make the image positive, whatever this reading says.
         cells["large_opacity"] = ""
         film = film_key(case["image"], fingerprint)
+        if (old := get_row(sheet, film | {"reader": case["reader"]}, ["overall"])) and old[
+            "overall"
+        ]:
+            cells["overall"] = ""
         put_row(sheet, case | {"reading": reading} | cells | film, key=[*film, "reader"])
 
 

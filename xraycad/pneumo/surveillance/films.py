@@ -268,7 +268,8 @@ def _add_readings(films: Sequence[Film], sheet: Sheet) -> tuple[list[Row], Exclu
     }
     rows, exclusions = reading_rows(sheet, among=list(film_of)), Exclusions()
     for image in read_image_readings(sheet, exclusions, rows):
-        if entry := image.row.header.images.get(image.row.number):
+        entries = (row.header.images.get(row.number) for row in image.rows)
+        if entry := next(filter(None, entries), None):
             film = film_of[entry]
             film.votes += image.votes
             film.code = film.code or image.row["patient"]

@@ -85,7 +85,9 @@ class _Index:
         self._by_accession: dict[str, list[Entry]] = defaultdict(list)
         self._by_visit: dict[tuple[str, str], list[Entry]] = defaultdict(list)
         self._by_file: dict[Hashable, list[Entry]] = defaultdict(list)
+        self._by_fingerprint: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
+            self._by_fingerprint[entry.fingerprint].append(entry)
             self._by_accession[patient_key(entry.accession or stem_of(entry.path))].append(entry)
             for patient in _patient_of(entry):
                 self._by_visit[patient, entry.date].append(entry)
@@ -110,6 +112,7 @@ class _Index:
             at_path = self._by_file.get(file_key(row.path(column)), [])
             if stated := row[FINGERPRINT]:
                 at_path = [entry for entry in at_path if entry.fingerprint in ("", stated)]
+                at_path = at_path or self._by_fingerprint.get(stated, [])
             return [entry for entry in at_path if entry in found] or at_path
         return []
 
