@@ -88,3 +88,15 @@ def test_a_batch_of_release_0_2_0(tmp_path):
 def test_an_exported_segmentation():
     mask = read_mask(STORED / "exports-1/lesion.seg.dcm")
     assert (mask.volume_mm3, mask.origin.patient_id) == (pytest.approx(256.392), "P7")
+
+
+@pytest.mark.parametrize("name", ["lesion.seg.nrrd", "lesion.nii.gz", "lesion.seg.dcm"])
+def test_a_mask_with_its_seal(name):
+    mask = read_mask(STORED / "sealed-masks-1" / name)
+    assert (mask.needs_review, mask.saved_grey) == (True, (mask.digest, 40.6927))
+
+
+def test_a_reading_with_the_fingerprint_of_its_film():
+    sheet, image = STORED / "readings-3.csv", STORED / "absent.png"
+    assert Grades.load(sheet, image, "A", "4f53e1b73d18be3be0194fa1")[0].overall == "1/0"
+    assert Grades.load(sheet, image, "A", "of another film") == (None, "")

@@ -146,7 +146,7 @@ class WorklistSection:
 
     def _readWorklist(self) -> None:
         packages.ensure(packages.CSV + packages.WAVELETS)
-        from xraycad.pneumo.batch import ranked_fingerprints
+        from xraycad.pneumo.batch import ranked_fingerprints  # which needs those packages
 
         table = self._out / "results.csv"
         if not table.is_file():

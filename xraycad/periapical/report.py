@@ -107,10 +107,8 @@ def save(
     if isinstance(result, Lesion):
         lesion, masks = result, {MASK_FILE: (result.mask_to_save, scans[0])}
     else:
-        lesion, masks = (
-            result.earlier,
-            {"earlier.seg.nrrd": (result.earlier.mask_to_save, scans[0])},
-        )
+        lesion = result.earlier
+        masks = {"earlier.seg.nrrd": (lesion.mask_to_save, scans[0])}
         if result.later:
             masks["later.seg.nrrd"] = result.later.mask_to_save, scans[1]
         if result.scan:

@@ -90,9 +90,10 @@ def segment_masks(path: Path, header: Dataset, wanted: Collection[int]) -> dict[
         used[segment].add(places[index], pixels)
     masks, origin = {}, drawn_on(header)
     for segment, slices in used.items():
-        voxels, box = (
-            slices.assembled() if slices else (np.zeros((1, 1, 1), bool), np.s_[0:1, 0:1, 0:1])
-        )
+        if slices:
+            voxels, box = slices.assembled()
+        else:
+            voxels, box = np.zeros((1, 1, 1), bool), np.s_[0:1, 0:1, 0:1]
         masks[segment] = with_seal(Mask(voxels, grid.cropped(box), origin), _seal_in(header))
     return masks
 

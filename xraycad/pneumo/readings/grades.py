@@ -188,9 +188,8 @@ class Grades:
         Raises:
             InputError: if a cell of that row cannot be understood.
         """
-        key = film_key(as_path(image, "The image"), fingerprint) | {
-            "reader": _text(reader, "reader")
-        }
+        key = film_key(as_path(image, "The image"), fingerprint)
+        key["reader"] = _text(reader, "reader")
         row = get_row(as_path(sheet, "The sheet"), key, [*_COLUMNS, *_ZONE_COLUMNS.values()])
         if row is None:
             return None, ""

@@ -60,9 +60,8 @@ def add_radiograph(
         # An earlier large opacity would make the image positive, whatever this reading says.
         cells["large_opacity"] = ""
         film = film_key(case["image"], fingerprint)
-        if (old := get_row(sheet, film | {"reader": case["reader"]}, ["overall"])) and old[
-            "overall"
-        ]:
+        old = get_row(sheet, film | {"reader": case["reader"]}, ["overall"])
+        if old and old["overall"]:  # it would contradict this reading
             cells["overall"] = ""
         put_row(sheet, case | {"reading": reading} | cells | film, key=[*film, "reader"])
 
@@ -70,9 +69,8 @@ def add_radiograph(
 def saved_case(sheet: Path, image: Path, fingerprint: str) -> dict[str, Any]:
     """The `patient`, `pixel_size_mm`, `inverted` and `mask` that the rows of an image give."""
     case: dict[str, Any] = {}
-    for row in get_rows(
-        sheet, film_key(image, fingerprint), ["patient", "pixel_size", "inverted", "mask"]
-    ):
+    columns = ["patient", "pixel_size", "inverted", "mask"]
+    for row in get_rows(sheet, film_key(image, fingerprint), columns):
         for name, column, read in (
             ("patient", "patient", row.text),
             ("pixel_size_mm", "pixel_size", row.millimetres),

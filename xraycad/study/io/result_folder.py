@@ -188,7 +188,7 @@ class ResultFolder:
         digests = {file.relative_to(draft).as_posix(): digest_of(file) for file in files}
         self.check(digests)
         for name in filter(self.is_input, digests):
-            if digests[name] != digest_of(self.path / name):
+            if (self.path / name).exists() and digests[name] != digest_of(self.path / name):
                 raise OutputError(
                     f"{self.path / name} is an input of this run, so it is not replaced. {_ADVICE}"
                 )
