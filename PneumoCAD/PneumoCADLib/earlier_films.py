@@ -39,6 +39,7 @@ class EarlierFilmsSection:
         self.pageRunner = Runner(None, self._ui.historyProblemLabel)
         self._archive: Archive | None = None
         self._source: Any = None  # the files from which the archive is, or is being, read
+        self._atCase: tuple[Node, list[int]] = (None, [])  # with the times of the sheets then
         self._wanted: Film | None = None
         self._node: Node = None
         panel.onClick(self._ui.historyButton, self._listWorkers, self.pageRunner)
@@ -49,11 +50,14 @@ class EarlierFilmsSection:
         ui.historyButton.setEnabled(
             bool(ui.historyPath.currentPath) and not ui.blindCheckBox.checked
         )
-        for film in self._films:
+        films = self._films
+        beingRead = self._own if films and self._atCase[1] != self._sheetTimes() else None
+        for film in films:
             result = film.lead.text.removeprefix("Referral: ").capitalize()
             if film.score is not None:
                 result += f" ({film.score:.2f})"
-            hidden = ["", ""] if blind else [result, film.reading_text]
+            reading = "" if film is beingRead else film.reading_text
+            hidden = ["", ""] if blind else [result, reading]
             rows.append([str(film.date or ""), *hidden, film.result["device"]])
         fill_table(ui.filmsTable, rows)
         show_message(ui.historyLabel, *self._remark())
@@ -132,12 +136,19 @@ class EarlierFilmsSection:
         chosen = Path(self._panel.study.sheet)
         return [*(s for s in sheets if s != chosen), *([chosen] if chosen.is_file() else [])]
 
+    def _sheetTimes(self) -> list[int]:
+        return [sheet.stat().st_mtime_ns for sheet in self._sheets()]
+
     def _readIfChanged(self) -> None:
-        """A new reading does not count as a change, or each key press would start this."""
+        """New readings count only at the next case, or each key press would start this."""
         folder, source = self._ui.historyPath.currentPath, None
         if folder and self._panel.isOpen:
             tables = (*Path(folder).glob("results.csv"), *Path(folder).glob("*/results.csv"))
-            source = folder, self._sheets(), [table.stat().st_mtime_ns for table in tables]
+            results = folder, self._sheets(), [table.stat().st_mtime_ns for table in tables]
+            isSame = self._source and self._source[0] == results
+            if self._atCase[0] is not self._panel.volume or not isSame:
+                self._atCase = self._panel.volume, self._sheetTimes()
+            source = results, self._atCase[1]
         if source == self._source or (folder and not self._panel.isOpen):
             return
         self._source, self._archive = source, None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -182,8 +183,20 @@ class ReadingSection:
             unsavedReaders.append(reader)
         remember(volumeNode, "unsaved", unsavedReaders)
 
+    def _withNewerGrades(self, grades: Grades) -> Grades:
+        """Keep what another program has changed in this row since it was loaded."""
+        newer, loaded = None, self._saved[0]
+        with suppress(InputError):  # saving corrects a row that cannot be understood
+            newer, _patient = self._panel.logic.savedGrades(*self._chosen)
+        if newer is None or newer == loaded:
+            return grades
+        self._fill(merged := newer.with_changes(loaded or pneumo.Grades({}), grades))
+        return merged
+
     def _save(self, reading: Grades | str) -> None:
         (volumeNode, sheet, reader), patient = self._chosen, self._ui.patientEdit.text.strip()
+        if not isinstance(reading, str):
+            reading = self._withNewerGrades(reading)
         overrides = results.overridesOf(volumeNode) | {"scanner": self._panel.scanner}
         self._panel.logic.addToStudy(volumeNode, sheet, patient, reading, reader, **overrides)
         remember(volumeNode, "savedCorrections", results.corrections(volumeNode))

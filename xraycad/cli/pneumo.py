@@ -9,6 +9,7 @@ import click
 import xraycad
 from xraycad.cli import options
 from xraycad.cli.options import PATH, say
+from xraycad.errors import InputError
 
 _pixel_size = click.option(
     "--pixel-size",
@@ -213,8 +214,8 @@ def history(
     "--save",
     type=PATH,
     metavar="SHEET",
-    help="Save the reading in this .csv sheet. This also needs --overall, --quality, --image, "
-    "--patient and --reader.",
+    help="Save the reading in this .csv sheet, in place of any earlier one by this reader. This "
+    "also needs --overall, --quality, --image, --patient and --reader.",
 )
 @click.option("--image", type=PATH, help="File of the radiograph that was read, for --save.")
 @click.option("--patient", default="", help="Code of the patient, for --save.")
@@ -251,5 +252,22 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
                 f"{patient}. That row would be lost. Give each radiograph its own path, or "
                 "correct the patient in the sheet."
             )
+        removed = _removed_findings(save, image, given["reader"], grades)
         grades.save(save, image, given["patient"], given["reader"])
+        if removed:
+            say(f"This replaces the reader's whole earlier reading, which also had: {removed}.")
     say(grades.stage(), *(f"Check this reading. {question}" for question in grades.questions()))
+
+
+def _removed_findings(sheet: Path, image: Path, reader: str, grades: Any) -> str:
+    """The findings of a reader's saved reading that their new one lacks."""
+    from xraycad.pneumo.readings.grades import Grades
+
+    try:
+        earlier, _ = Grades.load(sheet, image, reader)
+    except InputError:  # the new reading corrects that row
+        return ""
+    if earlier is None:
+        return ""
+    before, now = (dict(one.opacity_facts() + one.form_facts()) for one in (earlier, grades))
+    return "; ".join(f"{name.lower()} {text}" for name, text in before.items() if name not in now)

@@ -95,16 +95,16 @@ def write_report(
         if chest.masses.any():
             legend.append("A pink line marks where there may be a large opacity.")
         else:
-            legend.append("No large opacity was marked, but one under 25 mm is easily missed.")
+            legend.append(
+                "The automatic check found no large opacity, but it easily misses one under 25 mm."
+            )
     notes = [*legend, *screening.notes, screening.model_summary]
     cells = dict(screening.case) | {name: text for name, text in (case or {}).items() if text}
     tables.append(Table("Case", [], case_facts(cells)))
     if grades:
         rows = [(zone, grades.zones.get(zone)) for zone in ZONES]
-        rows += [
-            ("Overall (ILO)", grades.overall),
-            ("Large opacity", grades.large_opacity or "none"),
-        ]
+        rows.append(("Overall (ILO)", grades.overall))
+        rows += grades.opacity_facts() or [("Large opacity", "none")]
         rows += [("Quality", str(grades.quality or "")), *grades.form_facts()]
         tables.append(Table("Reader's grades", [], rows))
         notes = [*grades.questions(), str(grades.stage()), *notes]

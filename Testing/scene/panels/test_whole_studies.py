@@ -109,6 +109,22 @@ def names(volumes):
     return {volume.GetName() for volume in volumes}
 
 
+def test_a_changed_reading_is_never_shown_or_saved_as_it_was(reader, years, tmp_path):
+    reader.ui.historyPath.currentPath = str(years)
+    reader.ui.sheetPath.currentPath = str(sheet := tmp_path / "b.csv")
+    reader.type_in("readerEdit", "B")
+    reader.press_and_choose("openButton", film := years / "2025/1.dcm")
+    reader.keys("Z", "1")
+    assert reader.ui.filmsTable.item(0, 2).text() == ""
+    patient = reader.ui.patientEdit.text
+    pneumo.Grades({"LU": "3/3"}, "3/3", 1).save(sheet, film, patient, "B")  # in another program
+    reader.ui.qualityComboBox.setCurrentIndex(2)
+    assert pneumo.Grades.load(sheet, film, "B")[0] == pneumo.Grades({"LU": "3/3"}, "3/3", 2)
+    assert reader.ui.overallComboBox.currentText == "3/3"
+    reader.press_and_choose("openButton", years / "2026/1.dcm")
+    assert reader.ui.filmsTable.item(0, 2).text() == "readers disagree"
+
+
 def test_the_earlier_film_is_beside_its_own_worker_only(reader, years):
     reader.ui.historyPath.currentPath = str(years)
     reader.ui.besideCheckBox.setChecked(True)

@@ -99,6 +99,13 @@ def test_a_reading_of_another_patient_at_the_same_path_is_kept(run, screen, tmp_
     assert contents(tmp_path) == before
 
 
+def test_the_findings_that_a_new_reading_removes_are_named(run, screen, tmp_path):
+    words = "pneumo", "stage", *["1/1"] * 6, "--overall", "1/1", "--quality", 1, "--reader", "A"
+    words += "--image", screen()[2], "--save", tmp_path / "a.csv", "--patient", "7"
+    assert "replaces" not in run(*words, "--large-opacity", "A", "--symbols", "ca")
+    assert "also had: large opacity A; symbols ca." in run(*words)
+
+
 def test_a_corrected_voxel_size_is_the_same_lesion(run, segment, tmp_path):
     words = "periapical", "segment", segment()[2], "--out", tmp_path
     run(*words, "--center=0,0,0", "--inner", 2, "--outer", 8)

@@ -162,6 +162,23 @@ class Grades:
         if overall <= _CLEAR and (self.shape_size or self.aggregation or "ax" in self.symbols):
             yield f"Small opacities are described, but the overall profusion is {self.overall}."
 
+    def with_changes(self, before: "Grades", after: "Grades") -> Self:
+        """These grades with each field and each zone in which two others differ, as in `after`."""
+        fields = {name: now for name, now in vars(after).items() if now != vars(before)[name]}
+        zones = dict(self.zones)
+        for zone in ZONES:
+            if after.zones.get(zone) != before.zones.get(zone):
+                zones[zone] = after.zones.get(zone, "")
+        fields["zones"] = {zone: code for zone, code in zones.items() if code}
+        return replace(self, **fields)
+
+    def opacity_facts(self) -> list[tuple[str, str]]:
+        """What was entered about a large opacity and about aggregation, by name."""
+        size = "{:g} x {:g} mm".format(*self.large_opacity_mm) if any(self.large_opacity_mm) else ""
+        facts = [("Large opacity", self.large_opacity), ("Its size", size)]
+        facts.append(("Aggregation", "yes" if self.aggregation else ""))
+        return [fact for fact in facts if fact[1]]
+
     def form_facts(self) -> list[tuple[str, str]]:
         """The shape and size, the pleura and the symbols that were entered, by their names."""
         facts = [("Shape and size", self.shape_size), ("Symbols", " ".join(self.symbols))]
