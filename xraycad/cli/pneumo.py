@@ -245,26 +245,29 @@ def stage(zones: tuple[str, ...], save: Path | None, image: Path | None, **given
     if save:
         if not (image and image.is_file() and grades.is_complete):
             raise click.UsageError("--save needs --overall, --quality, and an --image that exists.")
-        patient = saved_patient(save, image, given["reader"])
+        from xraycad.imaging.radiograph_files import file_fingerprint
+
+        fingerprint = file_fingerprint(image)
+        patient = saved_patient(save, image, given["reader"], fingerprint)
         if patient and given["patient"] and patient_key(patient) != patient_key(given["patient"]):
             raise click.UsageError(
                 f"In {save.name}, this reader has already saved {image} under the patient "
                 f"{patient}. That row would be lost. Give each radiograph its own path, or "
                 "correct the patient in the sheet."
             )
-        removed = _removed_findings(save, image, given["reader"], grades)
-        grades.save(save, image, given["patient"], given["reader"])
+        removed = _removed_findings(save, image, given["reader"], fingerprint, grades)
+        grades.save(save, image, given["patient"], given["reader"], fingerprint)
         if removed:
             say(f"This replaces the reader's whole earlier reading, which also had: {removed}.")
     say(grades.stage(), *(f"Check this reading. {question}" for question in grades.questions()))
 
 
-def _removed_findings(sheet: Path, image: Path, reader: str, grades: Any) -> str:
+def _removed_findings(sheet: Path, image: Path, reader: str, fingerprint: str, grades: Any) -> str:
     """The findings of a reader's saved reading that their new one lacks."""
     from xraycad.pneumo.readings.grades import Grades
 
     try:
-        earlier, _ = Grades.load(sheet, image, reader)
+        earlier, _ = Grades.load(sheet, image, reader, fingerprint)
     except InputError:  # the new reading corrects that row
         return ""
     if earlier is None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from xraycad.errors import InputError, as_path, expect
-from xraycad.imaging.radiograph_files import file_fingerprint
 from xraycad.pneumo.lungs.zones import ZONES
 from xraycad.pneumo.readings.form import (
     PLEURA,
@@ -290,6 +289,8 @@ class Grades:
 def film_key(image: Path, fingerprint: str | None = None) -> dict[str, Any]:
     """The cells by which a sheet knows a film. See `Grades.load`."""
     if fingerprint is None:
+        from xraycad.imaging.radiograph_files import file_fingerprint  # a stage needs no decoder
+
         fingerprint = file_fingerprint(image)
     return {"image": image, FINGERPRINT: fingerprint} if fingerprint else {"image": image}
 
@@ -364,7 +365,7 @@ def _code(row: Row, column: str) -> str:
     return PROFUSIONS[reading.profusion]
 
 
-def saved_patient(sheet: Path, image: Path, reader: str) -> str:
+def saved_patient(sheet: Path, image: Path, reader: str, fingerprint: str) -> str:
     """The patient of the row that `Grades.save` would replace; empty if there is none."""
-    row = get_row(sheet, film_key(image) | {"reader": reader.strip()}, ["patient"])
+    row = get_row(sheet, film_key(image, fingerprint) | {"reader": reader.strip()}, ["patient"])
     return row["patient"] if row else ""
