@@ -1,11 +1,12 @@
 import csv
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from film_changes import PROCESSING
-from xraycad import Workers
+from xraycad import Workers, pneumo
 from xraycad.imaging.radiograph_files import write_dicom
 from xraycad.pneumo import ZONES, PneumoModel, chest_phantom, screen, screen_files, worklist
 from xraycad.pneumo.pipeline import UNSTABLE
@@ -63,3 +64,16 @@ def test_without_a_model_the_opacity_index_orders_the_worklist(tmp_path):
     assert [(row["finding"], float(row["opacity_index_RU"]) > 0) for row in rows] == [
         ("", True)
     ] * 3
+
+
+def test_a_report_always_says_whether_the_reader_saw_a_large_opacity(chest, tmp_path):
+    found, page = pneumo.screen(chest.radiograph), tmp_path / "a.html"
+    for fields, expected in (
+        ({"aggregation": True}, "Large opacity none Aggregation yes"),
+        (
+            {"large_opacity": "A", "large_opacity_mm": (30, 15)},
+            "A Size of the large opacity 30 x 15 mm",
+        ),
+    ):
+        pneumo.report.write_report(page, found, pneumo.Grades({}, "2/2", 1, **fields))
+        assert expected in " ".join(re.sub("<[^>]*>", " ", page.read_text("utf-8")).split())

@@ -104,7 +104,9 @@ def write_report(
     if grades:
         rows = [(zone, grades.zones.get(zone)) for zone in ZONES]
         rows.append(("Overall (ILO)", grades.overall))
-        rows += grades.opacity_facts() or [("Large opacity", "none")]
+        if not (grades.large_opacity or any(grades.large_opacity_mm)):
+            rows.append(("Large opacity", "none"))
+        rows += grades.opacity_facts()
         rows += [("Quality", str(grades.quality or "")), *grades.form_facts()]
         tables.append(Table("Reader's grades", [], rows))
         notes = [*grades.questions(), str(grades.stage()), *notes]

@@ -174,7 +174,7 @@ class Grades:
     def opacity_facts(self) -> list[tuple[str, str]]:
         """What was entered about a large opacity and about aggregation, by name."""
         size = "{:g} x {:g} mm".format(*self.large_opacity_mm) if any(self.large_opacity_mm) else ""
-        facts = [("Large opacity", self.large_opacity), ("Its size", size)]
+        facts = [("Large opacity", self.large_opacity), ("Size of the large opacity", size)]
         facts.append(("Aggregation", "yes" if self.aggregation else ""))
         return [fact for fact in facts if fact[1]]
 
